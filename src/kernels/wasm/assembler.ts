@@ -1,0 +1,197 @@
+/** Builds functions statement by statement, and encodes them as a WebAssembly module. */
+
+import { add, type Code, code, I32, type Int, i32, lt, unsigned, type ValueType } from "./instructions.js";
+
+/** Reads as `local.get`; `Func.set` assigns to it. */
+export type Local = readonly [0x20, Code];
+
+const EMPTY_BLOCK = 0x40;
+const END = 0x0b;
+export const MAX_PAGES = 65536;
+
+function flatten(source: Code, bytes: number[] = []): number[] {
+  for (let i = 0; i < source.length; i++) {
+    const item = source[i];
+    if (typeof item === "number") bytes.push(item);
+    else flatten(item, bytes);
+  }
+  return bytes;
+}
+
+const list = (items: Code): Code => [unsigned(items.length), items];
+const sized = (content: Code): Code => list(flatten(content));
+const text = (value: string): Code => list([...value].map((letter) => letter.charCodeAt(0)));
+const section = (id: number, entries: Code): Code => [id, sized(list(entries))];
+
+export class Func {
+  readonly params: readonly Local[];
+  private readonly locals: ValueType[] = [];
+  private readonly prologue: Code[] = [];
+  private readonly body: Code[] = [];
+
+  constructor(
+    readonly module: Assembler,
+    paramCount: number,
+  ) {
+    this.params = Array.from({ length: paramCount }, (_, index): Local => [0x20, unsigned(index)]);
+  }
+
+  emit(statement: Code): void {
+    this.body.push(statement);
+  }
+
+  set(local: Local, value: Int): void {
+    this.emit([code(value), 0x21, local[1]]);
+  }
+
+  /** A new variable. Without a value it takes the top of the operand stack. */
+  local(type: ValueType, value: Int = []): Local {
+    const local: Local = [0x20, unsigned(this.params.length + this.locals.push(type) - 1)];
+    this.set(local, value);
+    return local;
+  }
+
+  /** An i32 computed once. */
+  once(value: Int): Int {
+    return typeof value === "number" ? value : this.local(I32, value);
+  }
+
+  /** A variable computed on entry to the function, outside every loop. */
+  hoisted(type: ValueType, value: Code): Local {
+    const local = this.local(type, value);
+    this.prologue.push(this.body.pop() as Code);
+    return local;
+  }
+
+  if(condition: Int, onTrue: () => void, onFalse?: () => void): void {
+    if (typeof condition === "number") {
+      (condition ? onTrue : onFalse)?.();
+      return;
+    }
+    this.emit([condition, 0x04, EMPTY_BLOCK]);
+    onTrue();
+    if (onFalse) {
+      this.emit([0x05]);
+      onFalse();
+    }
+    this.emit([END]);
+  }
+
+  /** Runs `body`, and again for as long as the condition that it returns holds. */
+  repeat(body: () => Int): void {
+    this.emit([0x03, EMPTY_BLOCK]);
+    this.emit([code(body()), 0x0d, 0, END]);
+  }
+
+  while(condition: Int, body: () => void): void {
+    this.if(condition, () =>
+      this.repeat(() => {
+        body();
+        return condition;
+      }),
+    );
+  }
+
+  for(from: Int, to: Int, step: Int, body: (index: Int) => void): void {
+    if (typeof from === "number" && typeof to === "number" && typeof step === "number" && from + step >= to) {
+      if (from < to) body(from);
+      return;
+    }
+    const index = this.local(I32, from);
+    this.while(lt(index, this.once(to)), () => {
+      body(index);
+      this.set(index, add(index, step));
+    });
+  }
+
+  /** Runs the case numbered `selector`, which must exist. */
+  switch(selector: Code, cases: readonly Code[]): void {
+    this.emit(cases.map(() => [0x02, EMPTY_BLOCK]));
+    this.emit([selector, 0x0e, list(cases.map((_, depth) => unsigned(depth))), 0]);
+    for (const body of cases) this.emit([END, body, 0x0f]);
+  }
+
+  /** Adds `amount` to the i32 at `address`. */
+  increment(address: Int, amount: Int): void {
+    this.emit(i32.store(address, add(i32.load(address), amount)));
+  }
+
+  encode(): Code {
+    return sized([list(this.locals.map((type) => [1, type])), this.prologue, this.body, END]);
+  }
+}
+
+/** Emits a call. */
+export type Callable = (...args: Int[]) => Code;
+
+export const ints = (count: number): ValueType[] => Array<ValueType>(count).fill(I32);
+
+export class Assembler {
+  private readonly signatures: Code[] = [];
+  private readonly imports: Code[] = [];
+  private readonly functions: { index: number; func: Func }[] = [];
+  private readonly exports: Code[] = [];
+  private readonly indices = new Map<string, number>();
+
+  private declare(name: string, params: readonly ValueType[], results: readonly ValueType[]): number {
+    this.indices.set(name, this.signatures.length);
+    return this.signatures.push([0x60, list(params), list(results)]) - 1;
+  }
+
+  private callable(index: number): Callable {
+    return (...args) => [args.map(code), 0x10, unsigned(index)];
+  }
+
+  importMemory(shared: boolean): void {
+    this.imports.push([text("env"), text("memory"), 0x02, shared ? 3 : 1, 1, unsigned(MAX_PAGES)]);
+  }
+
+  /** Imports come before every `define`. */
+  importFunction(name: string, params: readonly ValueType[]): Callable {
+    const index = this.declare(name, params, []);
+    this.imports.push([text("env"), text(name), 0x00, unsigned(index)]);
+    return this.callable(index);
+  }
+
+  /** Builds the function on the first use of `name` in this module; later uses share it. */
+  define(
+    name: string,
+    params: readonly ValueType[],
+    results: readonly ValueType[],
+    build: (f: Func) => void,
+  ): Callable {
+    let index = this.indices.get(name);
+    if (index === undefined) {
+      index = this.declare(name, params, results);
+      const func = new Func(this, params.length);
+      this.functions.push({ index, func });
+      build(func);
+    }
+    return this.callable(index);
+  }
+
+  export(name: string, params: readonly ValueType[], results: readonly ValueType[], build: (f: Func) => void): void {
+    this.define(name, params, results, build);
+    this.exports.push([text(name), 0x00, unsigned(this.indices.get(name) as number)]);
+  }
+
+  encode(): Uint8Array<ArrayBuffer> {
+    const header = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
+    return new Uint8Array(
+      flatten([
+        header,
+        section(1, this.signatures),
+        section(2, this.imports),
+        section(
+          3,
+          this.functions.map(({ index }) => unsigned(index)),
+        ),
+        section(7, this.exports),
+        section(
+          10,
+          this.functions.map(({ func }) => func.encode()),
+        ),
+      ]),
+    );
+  }
+}
