@@ -49,7 +49,8 @@ def of_square(f):
 
 
 def erf_weight(z, y):
-    return 1 / (y * (1 + z * y * y))
+    # erf hardly depends on the fit once it nears 1; the floor keeps the fit from straying there.
+    return (1 / (1 + z * y * y) + 2**-50) / y
 
 
 ROOT = mp.findroot(mp.digamma, 1.46)
@@ -64,10 +65,11 @@ TABLES = {
             -HALF_LN2, (HALF_LN2, (5, 1)), (HALF_LN2, (11, 1))),
     "LOG": ("2 (atanh(s) / s - 1) / s², in s² for |s| ≤ 3 - √8", lambda z: 2 * atanh_tail(z), lambda z, _: z / 2,
             0, (LOG_RANGE, (3, 1)), (LOG_RANGE, (7, 1))),
+    # The tilt, a quarter ulp at most, offsets the rounding of s = 1/3, so that softplus(0) is the float nearest ln 2.
+    "LOG_UNIT": ("The same for |s| ≤ 1/3", lambda z: 2 * atanh_tail(z) - 2**-51 * (9 * z) ** 4, lambda z, _: z / 2,
+                 0, (mpf(1) / 9, (4, 1)), (mpf(1) / 9, (10, 1))),
     "LOG_PRECISE": ("2 (atanh(s) - s - s³/3) / s⁵, in s² for |s| ≤ 3 - √8", lambda z: 2 * (atanh_tail(z) - mpf(1) / 3) / z,
                     lambda z, _: z * z / 2, 0, (LOG_RANGE, (3, 1)), (LOG_RANGE, (7, 1))),
-    "LOG_UNIT": ("(atanh(s) / s - 1) / s², in s² for |s| ≤ 1/3", atanh_tail, lambda z, _: z,
-                 0, (mpf(1) / 9, (4, 1)), (mpf(1) / 9, (10, 1))),
     "SIN": ("(sin(r) / r - 1) / r², in r² for |r| ≤ π/4", of_square(lambda r: (mp.sin(r) / r - 1) / r**2), lambda z, _: z,
             0, (QUARTER_PI**2, (3, 1)), (QUARTER_PI**2, (6, 1))),
     "COS": ("(cos(r) - 1) / r², in r² for |r| ≤ π/4", of_square(lambda r: (mp.cos(r) - 1) / r**2), lambda z, _: z,
@@ -76,15 +78,15 @@ TABLES = {
              0, (0.25, (5, 1)), (0.25, (12, 1))),
     "ERF": ("erf(x) / (x √(1 - erf(x)²)) - 1, in x² until erf rounds to 1",
             of_square(lambda x: mp.erf(x) / x / mp.sqrt(1 - mp.erf(x) ** 2) - 1), lambda z, y: erf_weight(z, y + 1),
-            0, (16, (8, 1)), (36, (23, 1))),
+            0, (4.25**2, (9, 1)), (6.125**2, (27, 1))),
     "NORMAL_TAIL": ("e^(x²/2) normalCdf(-x) from 0 until the tail underflows", lambda x: mp.exp(x * x / 2) * mp.ncdf(-x), relative,
                     0, (14.5, (5, 6)), (39, (10, 11)), 0.5),
     "ERFINV": ("erfinv(x) / w, in w = -log(1 - x)", lambda w: mp.erfinv(-mp.expm1(-w)) / w, relative,
                0, (17, (6, 6)), (37, (14, 14))),
     "LGAMMA": ("lgamma(1 + t) / (t (t - 1)) for 0 ≤ t ≤ 9", lambda t: mp.loggamma(1 + t) / (t * (t - 1)), relative,
-               0, (9, (5, 5)), (9, (10, 10))),
+               0, (9, (6, 5)), (9, (11, 10))),
     "DIGAMMA": ("x digamma(x) / (x - its positive root) for 0 ≤ x ≤ 10", lambda x: x * mp.digamma(x) / (x - ROOT), relative,
-                0, (10, (5, 5)), (10, (11, 10))),
+                0, (10, (6, 5)), (10, (10, 10))),
 }
 
 
@@ -103,8 +105,8 @@ SUMS = {
     "LOG10_E": ("log10(e) in two words", 1 / mp.ln10, (24, 24), (53, 53)),
     "TWO_THIRDS": ("2/3 in two words", mpf(2) / 3, (24, 24), (53, 53)),
     "HALF_PI": ("π/2 in two words", mp.pi / 2, (24, 24), (53, 53)),
-    "HALF_PI_PIECES": ("π/2; up to 2¹² (f32) or 2²² (f64) times any piece but the last is exact", mp.pi / 2,
-                       (12, 12, 12, 24), (31, 31, 31, 53)),
+    "HALF_PI_PIECES": ("π/2; up to 2¹² (f32) or 2²² (f64) times any piece but the last is exact, as are the first two subtractions", mp.pi / 2,
+                       (12, 7, 12, 24), (31, 20, 31, 53)),
     "DIGAMMA_ROOT": ("The positive root of digamma in two words", ROOT, (24, 24), (53, 53)),
 }
 

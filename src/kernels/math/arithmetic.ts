@@ -31,6 +31,7 @@ export const pow = scalarFunction("pow", (x: Expr, y: Expr): Expr => {
   const [log, logLow] = preciseLog(base);
   const regular = base.gt(0).and(base.lt(Infinity));
   const [product, productLow] = widenedProduct(log, exponent);
+  // The logarithm of 0 or ∞ is an infinity.
   const limit = base.sub(0.5).div(0).mul(y);
   const magnitude = expOfPair([select(regular, product, limit), productLow.add(logLow.mul(exponent))]);
   const whole = y.floor().eq(y);

@@ -55,9 +55,14 @@ export function scaleDown(value: Expr, k: Expr, offset = 0): Expr {
   return value.mul(powerOfTwo(k, HEADROOM)).mul(2 ** (offset - HEADROOM));
 }
 
-/** e^(-rate |x|). Functions that call this alike share the work within a kernel. */
-export function reduceDecay(x: Expr, rate: number): Reduced {
-  return reduceExp(x.abs().mul(-rate).atLeast(decayLimit(x)));
+/** 2^k for k ≤ 0, from the factor that `scaleDown` uses. */
+export function smallPowerOfTwo(k: Expr): Expr {
+  return powerOfTwo(k, HEADROOM).mul(2 ** -HEADROOM);
+}
+
+/** e^(-2|x|). Functions that call this on the same `x` share the work within a kernel. */
+export function reduceDecay(x: Expr): Reduced {
+  return reduceExp(x.abs().mul(-2).atLeast(decayLimit(x)));
 }
 
 /** e^(high + low), within half an ulp before the last rounding, so that a representable result is exact. */

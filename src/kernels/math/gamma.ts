@@ -2,7 +2,7 @@
 
 import { type Expr, rarely, type ScalarFunction, scalarFunction, select } from "../expr.js";
 import { constantPair } from "./double-word.js";
-import { byType, flipSign, formatOf, horner, minus, NEGLIGIBLE, over, rational, square } from "./float.js";
+import { byType, flipSign, horner, minus, NEGLIGIBLE, over, rational, square } from "./float.js";
 import { log } from "./logarithm.js";
 import { DIGAMMA_BOTTOM, DIGAMMA_ROOT, DIGAMMA_TOP, LGAMMA_BOTTOM, LGAMMA_TOP } from "./tables.js";
 import { sinCosPi } from "./trigonometric.js";
@@ -28,6 +28,7 @@ function lgammaPositive(x: Expr): Expr {
   const small = x.lt(1);
   const t = select(small, x, x.sub(1));
   const fitted = t.mul(t.sub(1)).mul(rational(t, LGAMMA_TOP, LGAMMA_BOTTOM));
+  // Adding 0 makes lgamma(1) a positive zero.
   return select(x.lt(ASYMPTOTIC), fitted.sub(select(small, logX, 0)).add(0), stirling);
 }
 
@@ -112,7 +113,7 @@ export function polygamma(order: number): (x: Expr) => Expr {
       const offset = x.sub(x.nearest());
       const [near, far, below] = [offset.abs(), minus(1, offset.abs()), minus(1, x)].map((a) => hurwitzSum(order, a));
       if (odd) return near.add(far).sub(below);
-      const periodic = select(offset.abs().eq(0.5), 0, flipSign(near.sub(far.atMost(formatOf(x).largest)), offset));
+      const periodic = select(offset.abs().eq(0.5), 0, flipSign(near.sub(far), offset));
       return select(offset.eq(0), Number.NaN, periodic.add(below).neg());
     },
   };

@@ -34,7 +34,7 @@ export const erfc = scalarFunction("erfc", (x: Expr): Expr => {
 
 /** As u / √(1 + u²), which is odd, never passes 1, and lets one polynomial serve the whole line. */
 export const erf = scalarFunction("erf", (x: Expr): Expr => {
-  const limit = byType(x, 4.5, 6.5);
+  const limit = byType(x, 4.25, 6.125);
   const t = x.atLeast(-limit).atMost(limit);
   const u = t.add(t.mul(polynomial(square(t), ERF)));
   return u.div(square(u).add(1).sqrt());

@@ -1,7 +1,7 @@
 /** Hyperbolic functions and their inverses. */
 
 import { type Expr, scalarFunction, select } from "../expr.js";
-import { clampExponent, expm1, reduceDecay, reduceExp, scale, scaleDown } from "./exponential.js";
+import { clampExponent, expm1, reduceDecay, reduceExp, scale, scaleDown, smallPowerOfTwo } from "./exponential.js";
 import { flipSign, minus, over, square } from "./float.js";
 import { log1p } from "./logarithm.js";
 
@@ -23,8 +23,8 @@ export const cosh = scalarFunction("cosh", (x: Expr): Expr => {
 });
 
 export const tanh = scalarFunction("tanh", (x: Expr): Expr => {
-  const { k, q } = reduceDecay(x, 2);
-  const power = scaleDown(x.like(1), k);
+  const { k, q } = reduceDecay(x);
+  const power = smallPowerOfTwo(k);
   // 1 - e^(-2|x|), without cancellation near 0.
   const rise = minus(1, power).sub(power.mul(q));
   return flipSign(rise.div(minus(2, rise)), x);
@@ -32,7 +32,7 @@ export const tanh = scalarFunction("tanh", (x: Expr): Expr => {
 
 /** 1 / cosh(x)² = 4e / (1 + e)² with e = e^(-2|x|), the exponential that `tanh` uses. */
 export const sech2 = scalarFunction("sech2", (x: Expr): Expr => {
-  const { k, q } = reduceDecay(x, 2);
+  const { k, q } = reduceDecay(x);
   const e = scaleDown(q.add(1), k);
   return scaleDown(q.add(1), k, 2).div(e.mul(e.add(2)).add(1));
 });

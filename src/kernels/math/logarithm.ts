@@ -10,7 +10,17 @@ import {
   rounded,
   widenedProduct,
 } from "./double-word.js";
-import { byType, formatOf, fromExponent, minus, polynomial, square, topWord, withTopWord } from "./float.js";
+import {
+  byType,
+  formatOf,
+  fromExponent,
+  minus,
+  polynomial,
+  square,
+  type Table,
+  topWord,
+  withTopWord,
+} from "./float.js";
 import { LN2, LOG, LOG_PRECISE, LOG_UNIT, LOG10_E, TWO_THIRDS } from "./tables.js";
 
 /** 2^k (1 + f), with 1 + f within a factor √2 of 1. */
@@ -38,10 +48,9 @@ function factorPositive(x: Expr): Factored {
 }
 
 /** log(1 + f). As 2s = f - sf, the rounding of `s` touches only the smaller term. */
-function logNearOne(f: Expr): Expr {
-  const s = f.div(f.add(2));
+function logNearOne(f: Expr, table: Table = LOG, s: Expr = f.div(f.add(2))): Expr {
   const z = square(s);
-  return f.sub(s.mul(f.sub(z.mul(polynomial(z, LOG)))));
+  return f.sub(s.mul(f.sub(z.mul(polynomial(z, table)))));
 }
 
 /** Also true of NaN. */
@@ -82,11 +91,9 @@ export function preciseLog(x: Expr): Pair {
 
 /** log(1 + x) for 0 ≤ x ≤ 1, which needs no reduction and no guard. */
 export function log1pOfUnit(x: Expr): Expr {
-  // The floor keeps the square from going subnormal, which is slow.
-  const floored = x.atLeast(2 ** -56);
-  const s = floored.div(floored.add(2));
-  const z = square(s);
-  return x.mul(minus(1, s.sub(minus(1, s).mul(z).mul(polynomial(z, LOG_UNIT)))));
+  // Rounding a negligible x to 0 keeps its square from going subnormal, which is slow.
+  const flushed = x.add(2 ** -30).sub(2 ** -30);
+  return logNearOne(x, LOG_UNIT, flushed.div(x.add(2)));
 }
 
 export const log = logarithm("log", naturalLog);

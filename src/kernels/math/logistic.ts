@@ -5,7 +5,8 @@ import { reduceDecay, scaleDown } from "./exponential.js";
 import { log1pOfUnit } from "./logarithm.js";
 
 function decay(x: Expr): Expr {
-  const { k, q } = reduceDecay(x, 1);
+  // Halving first makes this the very exponential in sech2(x · 0.5), the slope of the sigmoid.
+  const { k, q } = reduceDecay(x.mul(0.5));
   return scaleDown(q.add(1), k);
 }
 
