@@ -1,0 +1,39 @@
+import { writeFileSync } from "node:fs";
+import { availableParallelism, cpus } from "node:os";
+import { installPeers } from "./install.js";
+import { parseOptions, USAGE } from "./options.js";
+import { summarize } from "./report/summary.js";
+import { runSuite } from "./suite.js";
+
+/** Modules that need this folder's packages are imported only after the install. @param {import("./options.js").Options} options */
+async function benchmark(options) {
+  installPeers();
+  const { openHost } = await import(options.browser ? "./hosts/browser.js" : "./hosts/node.js");
+  const host = await openHost(options);
+  const setting = {
+    runtime: host.runtime,
+    cpu: cpus()[0]?.model.trim() ?? "an unknown processor",
+    cores: availableParallelism(),
+    scale: options.scale,
+    odd: options.odd,
+    adapter: options.device === "webgpu" ? await host.adapter() : undefined,
+  };
+  const summary = summarize(setting, await runSuite(host, options));
+
+  console.log((await import("./report/markdown.js")).toMarkdown(summary));
+  if (options.json) writeFileSync(options.json, `${JSON.stringify(summary, null, 2)}\n`);
+  if (options.chart) writeFileSync(options.chart, (await import("./report/chart.js")).toChart(summary));
+
+  // A peer's failure is a finding; cotangent's is an error.
+  const own = summary.rows.flatMap(({ engines, variants }) => [engines.cotangent, ...Object.values(variants)]);
+  if (own.some((outcome) => outcome && outcome.status !== "ok")) process.exitCode = 1;
+}
+
+try {
+  const options = parseOptions();
+  if (options.help) console.log(USAGE);
+  else await benchmark(options);
+} catch (error) {
+  console.error(error.message);
+  process.exitCode = 1;
+}
