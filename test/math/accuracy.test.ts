@@ -19,14 +19,14 @@ const SPECIAL_BOUNDS: Record<string, number> = {
   erfinv: 8,
   lgamma: 8,
   digamma: 8,
-  "lgamma, x < 0": 16,
+  "lgamma, x < 0": 4,
   "digamma, x < 0": 16,
   polygamma1: 8,
   polygamma2: 8,
   polygamma5: 16,
   polygamma40: 64,
   "polygamma1, x < 0": 8,
-  "polygamma2, x < 0": 64,
+  "polygamma2, x < 0": 16,
 };
 
 /** These are differences that pass through 0, so a result below 1 is measured in ulps of 1. */

@@ -34,6 +34,8 @@ const VALUES: [name: string, args: number[], expected: number][] = [
   ["digamma", [-3], NAN],
   ["polygamma1", [-3], Infinity],
   ["polygamma2", [-3], NAN],
+  ["polygamma200", [-0.25], Infinity],
+  ["polygamma201", [-0.25], Infinity],
   ["softplus", [100], 100],
   ["cos", [0], 1],
   ["hypot", [3, -4], 5],

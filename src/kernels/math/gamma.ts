@@ -2,8 +2,9 @@
 
 import { type Expr, rarely, type ScalarFunction, scalarFunction, select } from "../expr.js";
 import { constantPair } from "./double-word.js";
-import { byType, flipSign, horner, minus, NEGLIGIBLE, over, rational, square } from "./float.js";
-import { log } from "./logarithm.js";
+import { expm1 } from "./exponential.js";
+import { byType, flipSign, formatOf, horner, minus, NEGLIGIBLE, over, rational, square } from "./float.js";
+import { log, log1p } from "./logarithm.js";
 import { DIGAMMA_BOTTOM, DIGAMMA_ROOT, DIGAMMA_TOP, LGAMMA_BOTTOM, LGAMMA_TOP } from "./tables.js";
 import { sinCosPi } from "./trigonometric.js";
 
@@ -32,11 +33,22 @@ function lgammaPositive(x: Expr): Expr {
   return select(x.lt(ASYMPTOTIC), fitted.sub(select(small, logX, 0)).add(0), stirling);
 }
 
+/** Below minus this, no float is near a root of lgamma. */
+const LAST_ROOT = 20;
+
 const lgammaNegative: ScalarFunction = {
   name: "lgammaNegative",
   body: (x) => {
     const reflected = log(over(Math.PI, x.mul(sinCosPi(x).sine).abs())).sub(lgammaPositive(x.abs()));
-    return select(x.floor().eq(x), Infinity, reflected);
+    // Near its roots the two terms above cancel. There, Γ(x) = Γ(x + 1) / x is applied until the argument passes 1.
+    let shifted = x;
+    let product = x.like(1);
+    for (let step = 0; step <= LAST_ROOT; step++) {
+      product = select(shifted.lt(1), product.mul(shifted), product);
+      shifted = select(shifted.lt(1), shifted.add(1), shifted);
+    }
+    const recurred = lgammaPositive(shifted.abs()).sub(log(product.abs()));
+    return select(x.floor().eq(x), Infinity, select(x.gt(-LAST_ROOT), recurred, reflected));
   },
 };
 
@@ -61,8 +73,10 @@ function digammaPositive(x: Expr): Expr {
 const digammaNegative: ScalarFunction = {
   name: "digammaNegative",
   body: (x) => {
-    const { sine, cosine } = sinCosPi(x);
-    return select(x.floor().eq(x), Number.NaN, digammaPositive(minus(1, x)).sub(cosine.mul(Math.PI).div(sine)));
+    // π cot(πx) = 1/d + ψ(1 - d) - ψ(1 + d), where d is the exact offset from the nearest pole.
+    const d = x.sub(x.nearest());
+    const smooth = digammaPositive(d.add(1)).sub(digammaPositive(minus(1, d)));
+    return select(d.eq(0), Number.NaN, digammaPositive(minus(1, x)).sub(over(1, d)).add(smooth));
   },
 };
 
@@ -95,7 +109,8 @@ function hurwitzSum(order: number, x: Expr): Expr {
     return weight;
   });
   const bracket = inverse.mul(inverse.mul(series).add(0.5)).add(1 / order);
-  let sum = wholePower(over(root, end), order).mul(bracket.mul(root));
+  // The series diverges only where the tail is negligible, but a negative tail could still overflow into NaN.
+  let sum = wholePower(over(root, end), order).mul(bracket.atLeast(2 ** -100).mul(root));
   for (let k = direct - 1; k >= 0; k--) sum = sum.add(wholePower(over(root, k === 0 ? x : x.add(k)), order + 1));
   return sum.mul(leftover);
 }
@@ -111,10 +126,29 @@ export function polygamma(order: number): (x: Expr) => Expr {
     body: (x) => {
       // The sum over all whole k has period 1; the terms below x are then taken off it.
       const offset = x.sub(x.nearest());
-      const [near, far, below] = [offset.abs(), minus(1, offset.abs()), minus(1, x)].map((a) => hurwitzSum(order, a));
-      if (odd) return near.add(far).sub(below);
-      const periodic = select(offset.abs().eq(0.5), 0, flipSign(near.sub(far), offset));
-      return select(offset.eq(0), Number.NaN, periodic.add(below).neg());
+      const gap = offset.abs();
+      const nearest = hurwitzSum(order, gap);
+      // Smaller sums are kept finite, so that an overflow of the nearest never meets another infinity.
+      const lesser = (from: Expr): Expr => hurwitzSum(order, from).atMost(formatOf(x).largest);
+      if (odd) return nearest.sub(lesser(minus(1, x))).add(hurwitzSum(order, minus(1, gap)));
+      const next = lesser(gap.add(1));
+      // The terms of the two nearest poles cancel halfway between them, so their difference is taken as a ratio.
+      const share = expm1(log1p(gap.mul(2).sub(1).div(minus(1, gap))).mul(order + 1)).neg();
+      const periodic = select(
+        gap.eq(0.5),
+        0,
+        nearest
+          .sub(next)
+          .mul(share)
+          .add(next.sub(lesser(minus(2, gap)))),
+      );
+      return select(
+        gap.eq(0),
+        Number.NaN,
+        flipSign(periodic, offset)
+          .add(lesser(minus(1, x)))
+          .neg(),
+      );
     },
   };
   return scalarFunction(`polygamma${order}`, (x: Expr): Expr => {
