@@ -19,6 +19,7 @@ export function cachedExpectedOutputs(name, sizes, mode) {
     .digest("hex");
   const file = new URL(`${key}.json`, CACHE);
   if (!existsSync(file)) {
+    console.error(`${name.padEnd(12)} computing the reference ${mode}, once for these sizes`);
     mkdirSync(CACHE, { recursive: true });
     writeFileSync(file, JSON.stringify(expectedOutputs(WORKLOADS[name], sizes, mode)));
   }

@@ -23,12 +23,28 @@ export const relu = (x) => x.map((value) => Math.max(value, 0));
 
 /** `inner` is the length of the contracted axis. @type {(a: Flat, b: Flat, inner: number) => Flat} */
 export function matmul(a, b, inner) {
-  const [rows, columns] = [a.length / inner, b.length / inner];
+  const rows = (a.length / inner) | 0;
+  const columns = (b.length / inner) | 0;
   const product = new Float64Array(rows * columns);
-  for (let i = 0; i < rows; i++) {
-    for (let k = 0; k < inner; k++) {
-      const factor = a[i * inner + k];
-      for (let j = 0; j < columns; j++) product[i * columns + j] += factor * b[k * columns + j];
+  // Four columns at a time keep four independent sums in registers: this loop is most of the reference's time.
+  const last = columns - 1;
+  for (let j = 0; j < columns; j += 4) {
+    const [c0, c1, c2, c3] = [j, j + 1, j + 2, j + 3].map((column) =>
+      new Float64Array(inner).map((_, k) => b[k * columns + Math.min(column, last)]),
+    );
+    for (let i = 0; i < rows; i++) {
+      let [s0, s1, s2, s3] = [0, 0, 0, 0];
+      for (let k = 0; k < inner; k++) {
+        const factor = a[i * inner + k];
+        s0 += factor * c0[k];
+        s1 += factor * c1[k];
+        s2 += factor * c2[k];
+        s3 += factor * c3[k];
+      }
+      product[i * columns + j] = s0;
+      if (j + 1 <= last) product[i * columns + j + 1] = s1;
+      if (j + 2 <= last) product[i * columns + j + 2] = s2;
+      if (j + 3 <= last) product[i * columns + j + 3] = s3;
     }
   }
   return product;

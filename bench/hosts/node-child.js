@@ -16,7 +16,7 @@ function peakBytes() {
 async function exposeWebGpu() {
   const { create, globals } = await import("webgpu");
   Object.assign(globalThis, globals);
-  globalThis.navigator ??= {};
+  globalThis.navigator ??= { userAgent: "Node.js" };
   Object.assign(navigator, { gpu: create([]) });
 }
 

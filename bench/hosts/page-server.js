@@ -14,7 +14,7 @@ const ISOLATION = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-E
 
 /** Serves an empty page and the engines' bundles on loopback. */
 export async function startPageServer() {
-  const files = new Map([["", "<!doctype html><title>Benchmark</title>"]]);
+  const files = new Map([["", '<!doctype html><title>Benchmark</title><link rel="icon" href="data:,">']]);
   const server = createServer((request, response) => {
     const name = basename(new URL(request.url, "http://localhost").pathname);
     const type = CONTENT_TYPES[extname(name)];
