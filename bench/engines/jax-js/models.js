@@ -1,6 +1,6 @@
 // jax-js moves its arguments: every use of an array but the last takes `.ref`.
 
-import { grad, lax, nn, numpy as np, tree, vmap } from "@jax-js/jax";
+import { grad, jit, lax, nn, numpy as np, tree, vmap } from "@jax-js/jax";
 
 /** @type {(logits: np.Array, labels: np.Array) => np.Array} */
 const meanCrossEntropy = (logits, labels) => {
@@ -21,6 +21,16 @@ function convolutionBlock(x, kernel, scale, offset) {
     .add(offset.reshape([-1, 1, 1]));
   return lax.reduceWindow(nn.relu(normalized), np.max, [2, 2], [2, 2]);
 }
+
+/** One pendulum step. Without a `jit` of its own, a thousand of them overflow the stack. */
+const swing = jit(
+  /** @type {(state: np.Array[], stiffness: np.Array, dt: number) => np.Array[]} */
+  ([angle, velocity], stiffness, dt) => {
+    const next = velocity.sub(np.sin(angle.ref).mul(stiffness).mul(dt));
+    return [angle.add(next.ref.mul(dt)), next];
+  },
+  { staticArgnums: [2] },
+);
 
 /** @type {Record<string, (params: Record<string, any>, data: Record<string, np.Array>, sizes: Record<string, number>) => any>} */
 export const MODELS = {
@@ -72,16 +82,12 @@ export const MODELS = {
     return y.mul(logits.ref).sub(nn.softplus(logits)).sum().sub(np.square(w).sum().mul(0.5));
   },
 
-  // It has no `scan`. Unrolling is slow to compile, but runs many times faster than a loop over compiled steps.
-  ode({ angle, velocity, stiffness }, _, { steps, duration }) {
-    const dt = duration / steps;
-    const pull = stiffness.mul(dt);
-    for (let i = 0; i < steps; i++) {
-      velocity = velocity.sub(np.sin(angle.ref).mul(pull.ref));
-      angle = angle.add(velocity.ref.mul(dt));
-    }
-    pull.dispose();
-    return np.square(angle).add(np.square(velocity)).sum();
+  // It has no `scan`. Unrolling is slow to compile, but runs many times faster than a loop outside `jit`.
+  ode(p, _, { steps, duration }) {
+    let state = [p.angle, p.velocity];
+    for (let i = 0; i < steps; i++) state = swing(state, p.stiffness.ref, duration / steps);
+    p.stiffness.dispose();
+    return np.square(state[0]).add(np.square(state[1])).sum();
   },
 
   eager({ x }, _, { rounds }) {
