@@ -1,0 +1,42 @@
+import type { ElementArray, ElementType } from "./dtype.js";
+import type { Plan } from "./plan.js";
+
+/**
+ * Where tensors live and operations run.
+ * @group Tensors
+ */
+export interface Device {
+  /** `"cpu"` or `"webgpu"`. */
+  readonly name: string;
+}
+
+export interface Backend extends Device {
+  /**
+   * @param name The operation or function, for errors.
+   * @param specialise Whether to compile sizes and literals in. Otherwise plans of one structure share their code.
+   */
+  compile(plan: Plan, name: string, specialise: boolean): Executable;
+  /** Takes ownership of `array`. */
+  upload(array: ElementArray, type: ElementType): DeviceBuffer;
+}
+
+/** Immutable elements on a device, reclaimed by the garbage collector. */
+export interface DeviceBuffer {
+  readonly backend: Backend;
+  readonly type: ElementType;
+  readonly size: number;
+  /** The tensors made over this buffer and not disposed. With one holder, donation may overwrite it. */
+  holders: number;
+  /** The elements, which the caller must not change. */
+  read(): Promise<ElementArray>;
+  /** Gives the memory back before the collector would. */
+  release(): void;
+}
+
+/** A number stands for a buffer that is full of it, and belongs to no device. */
+export type Elements = DeviceBuffer | number;
+
+export interface Executable {
+  /** @param donated Buffers that nothing else holds, free to be overwritten with outputs. */
+  run(inputs: readonly Elements[], donated?: DeviceBuffer[]): Elements[];
+}

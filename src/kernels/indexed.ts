@@ -1,0 +1,70 @@
+/** Lazy arrays that are addressed by data. */
+
+import { select } from "./expr.js";
+import { sizeOf } from "./layout.js";
+import {
+  allAxes,
+  copy,
+  distinct,
+  effect,
+  inMemory,
+  type Lazy,
+  literal,
+  map,
+  type Node,
+  reduce,
+  reindex,
+  typeOf,
+  waitFor,
+} from "./lazy.js";
+
+/** Makes the error for an index that is out of range. Null where indices are known to be in range. */
+export type IndexError = ((index: number) => Error) | null;
+
+function checkRange(indices: Lazy, size: number, error: IndexError): Node[] {
+  if (!error) return [];
+  // Both i and ~i name a place i from one end, so one maximum finds the worst index. The low bit keeps its sign.
+  const keys = map((i) => select(i.lt(0), i.not().shl(1).or(1), i.shl(1)).bitcast("u32"), [distinct(indices)]);
+  const decode = (key: number): Error => error(key & 1 ? ~(key >>> 1) : key >>> 1);
+  return [effect({ kind: "check", limit: 2 * size, error: decode }, [reduce("max", keys, allAxes(keys))])];
+}
+
+/** Offsets are clamped, so that even an index that fails its check touches no other memory. */
+function offsetsInto(x: Lazy, indices: Lazy, axis: number): Lazy {
+  const [size, stride] = [x.shape[axis], x.strides[axis]].map((value) => literal("i32", value, indices.shape));
+  return map(
+    (i, n, step) => select(i.lt(0), i.add(n), i).atMost(n.sub(1)).atLeast(0).mul(step),
+    [indices, size, stride],
+  );
+}
+
+/** `x` over the shape of `indices`, held at 0 along `axis`. */
+function origins(x: Lazy, indices: Lazy, axis: number): Lazy {
+  return reindex(
+    x,
+    indices.shape,
+    x.shape.map((_, i) => (i === axis ? null : [i, 1])),
+  );
+}
+
+/** Picks along `axis`. `indices` has the shape of `x` on every other axis, and `x` is not empty unless it is. */
+export function gather(x: Lazy, indices: Lazy, axis: number, error: IndexError): Lazy {
+  if (sizeOf(indices.shape) === 0) return literal(typeOf(x), 0, indices.shape);
+  const stored = inMemory(x);
+  const after = checkRange(indices, x.shape[axis], error);
+  const element = typeOf(x) === "u16" ? "u16" : undefined;
+  return map((value) => value, [origins(stored, indices, axis), offsetsInto(stored, indices, axis)], {
+    gathers: true,
+    after,
+    element,
+  });
+}
+
+/** The transpose of `gather`, added to `x`. */
+export function scatterAdd(x: Lazy, indices: Lazy, updates: Lazy, axis: number, error: IndexError): Lazy {
+  if (sizeOf(indices.shape) === 0) return x;
+  const target = copy(x);
+  const inputs = [origins(target, indices, axis), offsetsInto(target, indices, axis), updates];
+  const step = effect({ kind: "scatter", axis }, inputs, [target.node.slot], checkRange(indices, x.shape[axis], error));
+  return waitFor(step, target.node.slot, x.shape);
+}

@@ -1,0 +1,230 @@
+/**
+ * The array half of the kernel IR. A primitive's kernel describes its result as a graph of lazy arrays,
+ * and `schedule` fuses that graph into a plan. Changes of layout are views, and cost nothing.
+ */
+
+import { type ElementType, scalarTypeOf } from "./dtype.js";
+import { type Expr, input, type ScalarType } from "./expr.js";
+import { denseLayout, isRowMajor, type Layout, range, reshapeStrides, type Shape, sizeOf } from "./layout.js";
+import { identityOf, type Operation, type ReduceOp, type Slot, summarise } from "./plan.js";
+
+export type ElementFunction = (...args: Expr[]) => Expr;
+
+export type NodeContent =
+  | { readonly kind: "literal"; readonly value: number }
+  /** Holds `i` at position `i`. */
+  | { readonly kind: "index" }
+  /** In its slot once the nodes in `after` have run. */
+  | { readonly kind: "stored" }
+  /** With `gathers`, the first operand is read at an extra offset that the second gives. */
+  | {
+      readonly kind: "map";
+      readonly apply: ElementFunction;
+      readonly cost: number;
+      readonly written: Layout;
+      readonly gathers: boolean;
+    }
+  | { readonly kind: "reduce"; readonly op: ReduceOp; readonly written: Layout }
+  | { readonly kind: "operation"; readonly operation: Operation; readonly outputs: readonly Slot[] };
+
+/** Ids rise with creation, so they order any graph topologically. */
+export interface Node {
+  readonly id: number;
+  readonly content: NodeContent;
+  readonly slot: Slot;
+  readonly operands: readonly Lazy[];
+  readonly after: readonly Node[];
+}
+
+/** A view of a node's flat values. */
+export interface Lazy extends Layout {
+  readonly node: Node;
+  readonly shape: Shape;
+}
+
+let nodeCount = 0;
+
+function node(content: NodeContent, slot: Slot, operands: readonly Lazy[] = [], after: readonly Node[] = []): Node {
+  return { id: nodeCount++, content, slot, operands, after };
+}
+
+function whole(source: Node, shape: Shape): Lazy {
+  return { node: source, shape, strides: denseLayout(shape).strides, offset: 0 };
+}
+
+export const typeOf = (x: Lazy): ElementType => x.node.slot.type;
+
+/** Whether `x` is all of its node, in order. */
+export function isWhole(x: Lazy): boolean {
+  return x.offset === 0 && sizeOf(x.shape) === x.node.slot.size && isRowMajor(x.shape, x.strides);
+}
+
+export function source(slot: Slot): Lazy {
+  return whole(node({ kind: "stored" }, slot), [slot.size]);
+}
+
+/** Numbers that depend on shapes or parameters go in as literals, never as constants of an expression: see `Read`. */
+export function literal(type: ElementType, value: number, shape: Shape): Lazy {
+  return { node: node({ kind: "literal", value }, { type, size: 1 }), shape, strides: shape.map(() => 0), offset: 0 };
+}
+
+/** The i32 positions that `layout` gives. */
+export function affine(shape: Shape, { strides, offset }: Layout): Lazy {
+  const live = strides.map((stride, axis) => (shape[axis] === 1 ? 0 : stride));
+  return { node: node({ kind: "index" }, { type: "i32", size: 0 }), shape, strides: live, offset };
+}
+
+/** One step along a new axis moves `step` along the old `axis`. Null repeats. */
+export type AxisSource = readonly [axis: number, step: number] | null;
+
+/** Transposes, broadcasts, slices, flips and sliding windows. `starts` is the old coordinate of the first element. */
+export function reindex(x: Lazy, shape: Shape, axes: readonly AxisSource[], starts: readonly number[] = []): Lazy {
+  const strides = axes.map((from, i) => (from && shape[i] !== 1 ? x.strides[from[0]] * from[1] + 0 : 0));
+  const offset = starts.reduce((sum, start, axis) => sum + start * x.strides[axis], x.offset);
+  return { node: x.node, shape, strides, offset };
+}
+
+export function permute(x: Lazy, order: readonly number[]): Lazy {
+  return reindex(
+    x,
+    order.map((axis) => x.shape[axis]),
+    order.map((axis) => [axis, 1]),
+  );
+}
+
+export function broadcast(x: Lazy, shape: Shape): Lazy {
+  const added = shape.length - x.shape.length;
+  return reindex(
+    x,
+    shape,
+    shape.map((_, i) => (i >= added && x.shape[i - added] !== 1 ? [i - added, 1] : null)),
+  );
+}
+
+export function window(x: Lazy, starts: readonly number[], shape: Shape, steps: readonly number[] = []): Lazy {
+  return reindex(
+    x,
+    shape,
+    shape.map((_, axis) => [axis, steps[axis] ?? 1]),
+    starts,
+  );
+}
+
+export function reshape(x: Lazy, shape: Shape): Lazy {
+  if (sizeOf(shape) === 0) return literal(typeOf(x), 0, shape);
+  const strides = reshapeStrides(x.shape, x.strides, shape);
+  return strides ? { node: x.node, shape, strides, offset: x.offset } : whole(copy(x).node, shape);
+}
+
+const same: ElementFunction = (x) => x;
+
+/** `x` in a dense buffer of its own. Copying a computed array fuses with computing it. */
+export function copy(x: Lazy): Lazy {
+  const content: NodeContent = { kind: "map", apply: same, cost: 1, written: denseLayout(x.shape), gathers: false };
+  return whole(node(content, { type: typeOf(x), size: sizeOf(x.shape) }, [x]), x.shape);
+}
+
+export function inMemory(x: Lazy): Lazy {
+  const { kind } = x.node.content;
+  return kind === "literal" || kind === "index" ? copy(x) : x;
+}
+
+export function dense(x: Lazy): Lazy {
+  return isRowMajor(x.shape, x.strides) ? inMemory(x) : copy(x);
+}
+
+/** `x` with its repeating axes cut to size 1, where all of `together` repeat too. */
+export function distinct(x: Lazy, together: readonly Lazy[] = [x]): Lazy {
+  return {
+    ...x,
+    shape: x.shape.map((size, axis) => (together.every(({ strides }) => strides[axis] === 0) ? 1 : size)),
+  };
+}
+
+interface MapOptions {
+  /** Stores a u32 result in 16 bits. */
+  readonly element?: "u16";
+  readonly gathers?: boolean;
+  readonly after?: readonly Node[];
+}
+
+/** Applies a function to operands of one shape. Along axes where all of them repeat, it is computed once. */
+export function map(apply: ElementFunction, operands: readonly Lazy[], options: MapOptions = {}): Lazy {
+  const sample = apply(...operands.map((operand, i) => input(scalarTypeOf(typeOf(operand)), i)));
+  const type = options.element ?? sample.type;
+  const { shape } = operands[0];
+  if (sizeOf(shape) === 0) return literal(type, 0, shape);
+  const cut = operands.map((operand) => distinct(operand, operands));
+  const domain = cut[0].shape;
+  const cost = summarise([sample]).cost;
+  const content: NodeContent = {
+    kind: "map",
+    apply,
+    cost,
+    written: denseLayout(domain),
+    gathers: options.gathers ?? false,
+  };
+  return { ...whole(node(content, { type, size: sizeOf(domain) }, cut, options.after), domain), shape };
+}
+
+export function convert(x: Lazy, type: ScalarType): Lazy {
+  return typeOf(x) === type ? x : map((value) => value.to(type), [x]);
+}
+
+/** Keeps the reduced axes, with size 1. */
+export function reduce(op: ReduceOp, x: Lazy, axes: readonly number[]): Lazy {
+  const shape = x.shape.map((size, axis) => (axes.includes(axis) ? 1 : size));
+  const type = typeOf(x);
+  if (sizeOf(x.shape) === 0) return literal(type, identityOf(op, scalarTypeOf(type)), shape);
+  if (sizeOf(shape) === sizeOf(x.shape)) return x;
+  return whole(node({ kind: "reduce", op, written: denseLayout(shape) }, { type, size: sizeOf(shape) }, [x]), shape);
+}
+
+/** A part of an assembled array: `place` picks the region that `value` fills. */
+export interface Piece {
+  readonly value: Lazy;
+  readonly place: (result: Lazy) => Lazy;
+}
+
+/** An array written in disjoint pieces. They must cover it, unless there is a `background`. */
+export function assemble(shape: Shape, pieces: readonly Piece[], background?: Lazy): Lazy {
+  const type = typeOf(pieces[0].value);
+  if (sizeOf(shape) === 0) return literal(type, 0, shape);
+  const base = background ? copy(background).node : node({ kind: "stored" }, { type, size: sizeOf(shape) });
+  const writes = pieces
+    .filter(({ value }) => sizeOf(value.shape) > 0)
+    .map(({ value, place }) => {
+      const written = place(whole(base, shape));
+      return node({ kind: "map", apply: same, cost: 1, written, gathers: false }, base.slot, [value], [base]);
+    });
+  return whole(node({ kind: "stored" }, base.slot, [], [base, ...writes]), shape);
+}
+
+/** Runs a special operation, whose result is of interest only as something to wait for. */
+export function effect(
+  operation: Operation,
+  inputs: readonly Lazy[],
+  outputs: readonly Slot[] = [],
+  after: readonly Node[] = [],
+): Node {
+  return node({ kind: "operation", operation, outputs }, { type: "bool", size: 0 }, inputs.map(inMemory), after);
+}
+
+export interface ArrayType {
+  readonly type: ElementType;
+  readonly shape: Shape;
+}
+
+/** Runs a special operation. No input or output may be empty. */
+export function operate(operation: Operation, inputs: readonly Lazy[], outputs: readonly ArrayType[]): Lazy[] {
+  const slots = outputs.map(({ type, shape }) => ({ type, size: sizeOf(shape) }));
+  const step = effect(operation, inputs, slots);
+  return slots.map((slot, i) => waitFor(step, slot, outputs[i].shape));
+}
+
+/** What `slot` holds after `step`. */
+export function waitFor(step: Node, slot: Slot, shape: Shape): Lazy {
+  return whole(node({ kind: "stored" }, slot, [], [step]), shape);
+}
+
+export const allAxes = (x: Lazy): number[] => range(x.shape.length);

@@ -1,0 +1,161 @@
+/** A plan is what a back end runs: kernels and special operations over numbered buffers, in order. */
+
+import type { ElementArray, ElementType } from "./dtype.js";
+import { type Expr, type ScalarType, select } from "./expr.js";
+import { collapse, type Layout, reshapeStrides, type Shape } from "./layout.js";
+import type { Task } from "./wasm/task.js";
+
+/** A buffer in a plan, known by its identity. It is never empty. The back end decides where it lives. */
+export interface Slot {
+  readonly type: ElementType;
+  readonly size: number;
+}
+
+export interface Access extends Layout {
+  readonly slot: Slot;
+}
+
+/** What `input(type, i)` means in a kernel. Literals stay out of the expressions, so that one compiled kernel serves any value. */
+export type Read =
+  | ({ readonly kind: "memory" } & Access)
+  | ({ readonly kind: "index" } & Layout)
+  | ({ readonly kind: "literal"; readonly type: ScalarType; readonly value: number } & Layout);
+
+export type ReduceOp = "add" | "mul" | "min" | "max";
+
+export interface Write extends Access {
+  readonly value: Expr;
+  /** Combines the values along the axes whose stride is 0. All reductions of a kernel have the same axes, and fill their slots. */
+  readonly reduce?: ReduceOp;
+}
+
+/** Computes every write at every point of `shape`. */
+export interface Kernel {
+  readonly shape: Shape;
+  readonly reads: readonly Read[];
+  readonly writes: readonly Write[];
+}
+
+/** Work that needs a schedule of its own on each device. Inputs are dense unless said otherwise; outputs always are. */
+export type Operation =
+  /** Strided [batch, rows, depth] times strided [batch, depth, columns] floats. Each field counts the axes of its group. */
+  | { readonly kind: "contract"; readonly batch: number; readonly rows: number; readonly depth: number }
+  /** A running sum or product of one strided input; "affine" takes two, and gives y[i] = a[i] * y[i - 1] + b[i] from y[-1] = 0. */
+  | { readonly kind: "scan"; readonly op: "add" | "mul" | "affine"; readonly axis: number }
+  /**
+   * Strided inputs of one shape: a target whose stride on `axis` is 0, i32 element offsets into it, and updates.
+   * Adds in place, in order along `axis`; the output is the target's slot.
+   */
+  | { readonly kind: "scatter"; readonly axis: number }
+  /** The i32 indices that sort the last axis, stably, with NaN last. */
+  | { readonly kind: "sort" }
+  /** Fails if its one u32 is `limit` or more. */
+  | { readonly kind: "check"; readonly limit: number; readonly error: (value: number) => Error }
+  /** A routine that has a schedule for the CPU alone, such as a factorisation. Other devices refuse it by `name`. */
+  | { readonly kind: "routine"; readonly name: string; readonly tasks: (step: OperationStep) => Task[] }
+  /** JavaScript, on copies of the inputs. */
+  | { readonly kind: "host"; readonly name: string; readonly run: (inputs: ElementArray[]) => ElementArray[] }
+  /**
+   * Inputs are constants, carries, then arrays to slice; outputs are the final carries, then stacked results.
+   * The body has the same, with one slice for each array.
+   */
+  | {
+      readonly kind: "loop";
+      readonly body: Plan;
+      readonly constants: number;
+      readonly carries: number;
+      readonly length: number;
+      readonly reverse: boolean;
+    }
+  /** Inputs are constants, then carries. `test` and `body` take both. Stops after `maxSteps`, if that is not null. */
+  | {
+      readonly kind: "while";
+      readonly test: Plan;
+      readonly body: Plan;
+      readonly constants: number;
+      readonly maxSteps: number | null;
+    }
+  /** The first input is the predicate; the others go to the branch. */
+  | { readonly kind: "branch"; readonly onTrue: Plan; readonly onFalse: Plan };
+
+export interface Operand extends Access {
+  readonly shape: Shape;
+}
+
+export interface OperationStep<Op extends Operation = Operation> {
+  readonly operation: Op;
+  readonly inputs: readonly Operand[];
+  readonly outputs: readonly Slot[];
+  /** For a contraction: a kernel of shape [batch, rows, columns] that reads the product, to run as each block is finished. */
+  epilogue?: Kernel;
+}
+
+export type StepOf<Kind extends Operation["kind"]> = OperationStep<Extract<Operation, { kind: Kind }>>;
+
+export type Step = Kernel | OperationStep;
+
+/** Outputs are distinct from each other and from the inputs, which are never written. */
+export interface Plan {
+  readonly inputs: readonly Slot[];
+  readonly outputs: readonly Slot[];
+  readonly steps: readonly Step[];
+}
+
+export function identityOf(op: ReduceOp, type: ScalarType): number {
+  if (op === "add" || op === "mul") return op === "add" ? 0 : 1;
+  const extremes = {
+    bool: [0, 1],
+    i32: [-(2 ** 31), 2 ** 31 - 1],
+    u32: [0, 2 ** 32 - 1],
+    f32: [-Infinity, Infinity],
+    f64: [-Infinity, Infinity],
+  };
+  return extremes[type][op === "max" ? 0 : 1];
+}
+
+export function combine(op: ReduceOp, total: Expr, value: Expr): Expr {
+  if (op === "add" || op === "mul" || total.type[0] !== "f") return total[op](value);
+  // Shorter in latency than min and max, which must also order signed zeros.
+  return select(value.isNaN(), value, op === "max" ? total.atLeast(value) : total.atMost(value));
+}
+
+function withStrides(kernel: Kernel, shape: Shape, strides: readonly (readonly number[])[]): Kernel {
+  const reads = kernel.reads.map((read, i) => ({ ...read, strides: strides[i] }));
+  return { shape, reads, writes: kernel.writes.map((write, i) => ({ ...write, strides: strides[reads.length + i] })) };
+}
+
+const stridesOf = ({ reads, writes }: Kernel): (readonly number[])[] =>
+  [...reads, ...writes].map(({ strides }) => strides);
+
+/** The same kernel over as few axes as possible. */
+export function collapseKernel(kernel: Kernel): Kernel {
+  const { shape, strides } = collapse(kernel.shape, stridesOf(kernel));
+  return withStrides(kernel, shape, strides);
+}
+
+export function reshapeKernel(kernel: Kernel, shape: Shape): Kernel | null {
+  const strides = stridesOf(kernel).map((list) => reshapeStrides(kernel.shape, list, shape));
+  return strides.every((list) => list !== null) ? withStrides(kernel, shape, strides) : null;
+}
+
+const CALL_COST = 24;
+
+/** A text that is equal for expression graphs that compute the same, and a rough count of their instructions. */
+export function summarise(roots: readonly Expr[]): { key: string; cost: number } {
+  const numbers = new Map<Expr, number>();
+  let key = "";
+  let cost = 0;
+  const visit = (expr: Expr): number => {
+    let number = numbers.get(expr);
+    if (number === undefined) {
+      const args = expr.args.map(visit);
+      key += `${expr.callee?.name ?? ""}${expr.op}${expr.type}:${Object.is(expr.value, -0) ? "-0" : expr.value}(${args})`;
+      cost += expr.callee ? CALL_COST : 1;
+      number = numbers.size;
+      numbers.set(expr, number);
+    }
+    return number;
+  };
+  const results = roots.map(visit);
+  return { key: key + results, cost };
+}

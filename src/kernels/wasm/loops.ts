@@ -1,0 +1,203 @@
+/** Chooses the loops for kernels, scans and scatters: which axis runs in lanes, and which is cut into parts. */
+
+import { BYTES, scalarTypeOf } from "../dtype.js";
+import { type Expr, input } from "../expr.js";
+import { denseLayout, isRowMajor, range, sizeOf } from "../layout.js";
+import {
+  type Access,
+  collapseKernel,
+  combine,
+  identityOf,
+  type Kernel,
+  type Operand,
+  type Read,
+  type ReduceOp,
+  type Slot,
+  type StepOf,
+} from "../plan.js";
+import { add, min, mul } from "./instructions.js";
+import { type Nest, NestRenderer, type NestWrite, type Range, stateOf } from "./nest.js";
+import { Arguments, type Task } from "./task.js";
+
+/** Elements times instructions. About 10 microseconds. */
+const WORK_PER_PART = 120_000;
+const MIN_PARALLEL_PARTS = 3;
+const MAX_PARTS = 256;
+/** Elements per partial sum: along rows, and down columns, where a block is passed over once per vector and should stay in cache. */
+const ROW_BLOCK = 32_768;
+const COLUMN_BLOCK = 8192;
+/** A transposing kernel works on strips this wide, so that the cache lines it strides over are used again. */
+const STRIP = 32;
+
+type Loops = Omit<Nest, "vectorAxis">;
+
+interface Cut {
+  readonly axis: number;
+  readonly step: number;
+  readonly parts: number;
+}
+
+/** Prefers long axes along which memory is consecutive. Adds an axis of size 1 if there is no candidate. */
+function vectorise(loops: Loops, candidates: readonly number[]): Nest {
+  const { shape, reads, writes } = loops;
+  if (candidates.length === 0) {
+    const extend = <T extends Read | NestWrite>(access: T): T => ({ ...access, strides: [...access.strides, 0] });
+    return {
+      ...loops,
+      shape: [...shape, 1],
+      reads: reads.map(extend),
+      writes: writes.map(extend),
+      vectorAxis: shape.length,
+    };
+  }
+  const cost = (axis: number): number => {
+    const strided = [...reads, ...writes].filter(({ strides }) => strides[axis] !== 0 && strides[axis] !== 1);
+    const stores = writes.filter((write) => !write.fold?.combine && write.strides[axis] !== 1);
+    return (1 + strided.length + stores.length) / Math.min(shape[axis], 4);
+  };
+  return { ...loops, vectorAxis: candidates.reduce((best, axis) => (cost(axis) <= cost(best) ? axis : best)) };
+}
+
+function cutAmong({ shape, vectorAxis }: Nest, axes: readonly number[], wanted: number): Cut {
+  if (wanted <= 1 || axes.length === 0) return { axis: 0, step: shape[0], parts: 1 };
+  const room = (axis: number): number => (axis === vectorAxis ? shape[axis] / 16 : shape[axis]);
+  const axis = axes.find((a) => room(a) >= wanted) ?? axes.reduce((best, a) => (room(a) > room(best) ? a : best));
+  const unit = axis === vectorAxis ? 16 : 1;
+  const step = Math.ceil(shape[axis] / wanted / unit) * unit;
+  return { axis, step, parts: Math.ceil(shape[axis] / step) };
+}
+
+/** Pairs of slots that are read and written at the same places only. */
+export function overwritable({ shape, reads, writes }: Pick<Nest, "shape" | "reads" | "writes">): [Slot, Slot][] {
+  const inOrder = ({ slot, offset, strides }: Access): boolean =>
+    offset === 0 && slot.size === sizeOf(shape) && isRowMajor(shape, strides);
+  const loads = reads.filter((read) => read.kind === "memory");
+  const unsafe = new Set(loads.filter((read) => !inOrder(read)).map(({ slot }) => slot));
+  const sources = loads.map(({ slot }) => slot).filter((slot) => !unsafe.has(slot));
+  // Pairing by position keeps the list short for kernels with hundreds of small buffers.
+  return writes.filter(inOrder).flatMap(({ slot }, i) =>
+    sources
+      .slice(i, i + 4)
+      .filter(({ type }) => BYTES[type] === BYTES[slot.type])
+      .map((from): [Slot, Slot] => [from, slot]),
+  );
+}
+
+/** With `partialSums`, the cut is along a reduced axis, and each part's results follow the last part's. */
+function nestTask(nest: Nest, partialSums?: Cut): Task {
+  const args = new Arguments();
+  const renderer = new NestRenderer(nest, args);
+  const { shape, reads, writes, serial, vectorAxis } = nest;
+  const worth = Math.min(MAX_PARTS, Math.floor((sizeOf(shape) * renderer.cost) / WORK_PER_PART));
+  const transposes =
+    worth > 1 &&
+    serial.length === 0 &&
+    shape.length > 1 &&
+    [...reads, ...writes].some(({ strides }) => Math.abs(strides[vectorAxis]) >= 16);
+  const free = range(shape.length).filter((axis) => !serial.includes(axis));
+  const cut =
+    partialSums ??
+    (transposes && shape[vectorAxis] > 2 * STRIP
+      ? cutAmong(nest, [vectorAxis], shape[vectorAxis] / STRIP)
+      : cutAmong(nest, free, worth));
+  const step = args.number(cut.step);
+  const shifts = writes.map(({ slot, fold }) =>
+    args.number(partialSums && fold ? (slot.size / cut.parts) * BYTES[slot.type] : 0),
+  );
+  return {
+    kind: "code",
+    key: `${renderer.key} ${cut.axis}`,
+    args,
+    parts: cut.parts,
+    parallel: worth >= MIN_PARALLEL_PARTS && cut.parts > 1,
+    overwrites: overwritable(nest),
+    emit(scope) {
+      const from = scope.f.once(mul(scope.part, step(scope)));
+      const ranges: (Range | undefined)[] = [];
+      ranges[cut.axis] = [from, scope.f.once(min(add(from, step(scope)), renderer.size(scope, cut.axis)))];
+      renderer.emit(
+        scope,
+        ranges,
+        shifts.map((shift) => mul(scope.part, shift(scope))),
+      );
+    },
+  };
+}
+
+/** Sums and products of float32 are carried in float64, which keeps them accurate at any length. */
+function widened(op: ReduceOp | "affine", value: Expr): Expr {
+  return value.type === "f32" && op !== "min" && op !== "max" ? value.to("f64") : value;
+}
+
+const memory = (access: Access): Read => ({
+  kind: "memory",
+  slot: access.slot,
+  strides: access.strides,
+  offset: access.offset,
+});
+
+/** Reduces the first axis of `partials`, [parts, result.size], into `result`. */
+export function combineTasks(op: ReduceOp, partials: Slot, result: Slot): Task[] {
+  const shape = [partials.size / result.size, result.size];
+  const value = input(scalarTypeOf(partials.type), 0);
+  const writes = [{ slot: result, strides: [0, 1], offset: 0, value, reduce: op }];
+  return kernelTasks(collapseKernel({ shape, reads: [memory({ slot: partials, ...denseLayout(shape) })], writes }));
+}
+
+export function kernelTasks(kernel: Kernel): Task[] {
+  const { shape } = kernel;
+  const reduction = kernel.writes.find((write) => write.reduce);
+  const serial = range(shape.length).filter((axis) => reduction?.strides[axis] === 0);
+  const writes = kernel.writes.map((write, index): NestWrite => {
+    const op = write.reduce;
+    if (!op) return write;
+    const term = widened(op, write.value);
+    const fold = { initial: identityOf(op, term.type), combine: (a: Expr, b: Expr): Expr => combine(op, a, b) };
+    return { ...write, value: fold.combine(stateOf(index, term.type), term), fold };
+  });
+  const nest = vectorise({ ...kernel, writes, serial }, range(shape.length));
+  if (!reduction) return [nestTask(nest)];
+
+  const size = sizeOf(shape);
+  const results = reduction.slot.size;
+  const alongRows = serial.includes(nest.vectorAxis);
+  const wanted = alongRows ? (results < 16 ? size / ROW_BLOCK : 1) : Math.min(size / COLUMN_BLOCK, size / results / 32);
+  const cut = cutAmong(nest, serial, Math.floor(wanted));
+  if (cut.parts === 1) return [nestTask(nest)];
+  const partial = nest.writes.map(
+    (write): NestWrite =>
+      write.fold ? { ...write, slot: { type: write.value.type, size: cut.parts * results } } : write,
+  );
+  const totals = kernel.writes.flatMap(({ reduce, slot }, i) =>
+    reduce ? combineTasks(reduce, partial[i].slot, slot) : [],
+  );
+  return [nestTask({ ...nest, writes: partial }, cut), ...totals];
+}
+
+/** Walks `axis` in order, with other axes in the lanes. */
+function serialTask(inputs: readonly Operand[], axis: number, write: NestWrite): Task {
+  const [{ shape }] = inputs;
+  const others = range(shape.length).filter((other) => other !== axis && shape[other] > 1);
+  return {
+    ...nestTask(vectorise({ shape, reads: inputs.map(memory), writes: [write], serial: [axis] }, others)),
+    overwrites: [],
+  };
+}
+
+export function scanTask({ operation: { op, axis }, inputs, outputs: [slot] }: StepOf<"scan">): Task {
+  const [a, b] = inputs.map((operand, i) => widened(op, input(scalarTypeOf(operand.slot.type), i)));
+  const state = stateOf(0, a.type);
+  const value = op === "affine" ? a.mul(state).add(b) : state[op](a);
+  return serialTask(inputs, axis, {
+    slot,
+    ...denseLayout(inputs[0].shape),
+    value,
+    fold: { initial: op === "mul" ? 1 : 0 },
+  });
+}
+
+export function scatterTask({ operation: { axis }, inputs }: StepOf<"scatter">): Task {
+  const type = scalarTypeOf(inputs[0].slot.type);
+  const offsets = input("i32", 1);
+  return serialTask(inputs, axis, { ...inputs[0], value: input(type, 0, offsets).add(input(type, 2)), offsets });
+}

@@ -1,0 +1,211 @@
+/** Renders a kernel as nested loops, with one axis in SIMD lanes. */
+
+import { BYTES, scalarTypeOf } from "../dtype.js";
+import { type Expr, input, type ScalarType, select } from "../expr.js";
+import { range, type Shape } from "../layout.js";
+import { type Access, type Read, summarise } from "../plan.js";
+import { add, type Code, type Int, i32x4, mul, sub, v128 } from "./instructions.js";
+import { Lanes, type Vector } from "./lanes.js";
+import type { Argument, Arguments, Scope } from "./task.js";
+import { type Place, type Stepping, Transfer } from "./transfer.js";
+
+export interface NestWrite extends Access {
+  /** May use `stateOf(its index)` if it has a `fold`. */
+  readonly value: Expr;
+  /** Element offsets for a scatter. */
+  readonly offsets?: Expr;
+  /** Makes the value a state carried along the serial axes: stored at the end with `combine`, else at every step. */
+  readonly fold?: { readonly initial: number; readonly combine?: (a: Expr, b: Expr) => Expr };
+}
+
+export interface Nest {
+  /** At least one axis. */
+  readonly shape: Shape;
+  readonly reads: readonly Read[];
+  readonly writes: readonly NestWrite[];
+  /** Axes that must be walked in order, innermost. The vector axis may be one only if every fold can combine lanes. */
+  readonly serial: readonly number[];
+  readonly vectorAxis: number;
+}
+
+export const stateOf = (write: number, type: ScalarType): Expr => input(type, -1 - write);
+
+/** Half-open. On the vector axis it starts at a multiple of 4, and ends at one or at the axis's end. */
+export type Range = readonly [from: Int, to: Int];
+
+interface Walk {
+  readonly start: Argument;
+  readonly strides: readonly Argument[];
+  readonly stepping: Stepping;
+}
+
+export class NestRenderer {
+  readonly key: string;
+  /** Rough instructions per element. */
+  readonly cost: number;
+  private readonly sizes: Argument[];
+  /** One for each read, then each write. An index read walks over numbers, not addresses. */
+  private readonly walks: Walk[];
+  private readonly literals = new Map<number, Argument[]>();
+
+  constructor(
+    private readonly nest: Nest,
+    args: Arguments,
+  ) {
+    const { shape, reads, writes, serial, vectorAxis } = nest;
+    this.sizes = shape.map((size, axis) => (axis === vectorAxis && size === 1 ? () => 1 : args.number(size)));
+    this.walks = [...reads, ...writes].map((access, index): Walk => {
+      const stride = shape[vectorAxis] === 1 ? 0 : access.strides[vectorAxis];
+      const stepping = stride === 0 ? "repeat" : stride === 1 ? "unit" : "strided";
+      if ("kind" in access && access.kind === "literal") {
+        this.literals.set(
+          index,
+          wordsOf(access.type, access.value).map((word) => args.number(word)),
+        );
+        return { start: () => 0, strides: shape.map(() => () => 0), stepping };
+      }
+      const bytes = "slot" in access ? BYTES[access.slot.type] : 1;
+      return {
+        start: "slot" in access ? args.address(access.slot, access.offset) : args.number(access.offset),
+        strides: access.strides.map((step, axis) =>
+          axis === vectorAxis && stepping !== "strided" ? () => stride * bytes : args.number(step * bytes),
+        ),
+        stepping,
+      };
+    });
+    const { key, cost } = summarise(writes.flatMap(({ value, offsets }) => (offsets ? [value, offsets] : [value])));
+    const kinds = [
+      ...reads.map((read) =>
+        read.kind === "memory" ? read.slot.type : read.kind === "literal" ? `=${read.type}` : "#",
+      ),
+      ...writes.map(({ slot, fold, offsets }) => `>${slot.type}${fold?.initial}${!fold?.combine}${!offsets}`),
+    ];
+    this.key = `${key} ${shape.length} ${serial} ${vectorAxis} ${shape[vectorAxis] === 1} ${kinds} ${this.walks.map(({ stepping }) => stepping[0])}`;
+    this.cost = cost + 2 * this.walks.length;
+  }
+
+  size(scope: Scope, axis: number): Int {
+    return this.sizes[axis](scope);
+  }
+
+  /** @param shifts Bytes to add to the address of each write. */
+  emit(scope: Scope, ranges: readonly (Range | undefined)[], shifts: readonly Int[] = []): void {
+    const { f } = scope;
+    const { shape, reads, writes, serial, vectorAxis } = this.nest;
+    const length = this.size(scope, vectorAxis);
+    const lanes = new Lanes(f, typeof length === "number" && length <= 2 ? 2 : 4);
+    const outer = range(shape.length).filter((axis) => axis !== vectorAxis);
+    const acrossLanes = serial.includes(vectorAxis);
+    const free = [...outer.filter((axis) => !serial.includes(axis)), ...(acrossLanes ? [] : [vectorAxis])];
+    const ordered = [...outer.filter((axis) => serial.includes(axis)), ...(acrossLanes ? [vectorAxis] : [])];
+    const literals = new Map(
+      [...this.literals].map(([index, words]) => [
+        index,
+        lanes.invariant((reads[index] as { type: ScalarType }).type, splatWords(words.map((word) => word(scope)))),
+      ]),
+    );
+
+    type Body = (positions: readonly Int[], transfer: Transfer) => void;
+    const loops = (axes: readonly number[], positions: readonly Int[], transfer: Transfer, body: Body): void => {
+      lanes.forget();
+      if (axes.length === 0) {
+        body(positions, transfer);
+        return;
+      }
+      const [axis, ...inner] = axes;
+      const [from, to] = ranges[axis] ?? [0, this.size(scope, axis)];
+      f.for(from, to, axis === vectorAxis ? 4 : 1, (index) => {
+        const moved = positions.map((position, i) => {
+          const distance = mul(index, this.walks[i].strides[axis](scope));
+          return distance === 0 ? position : f.once(add(position, distance));
+        });
+        const remaining = (): Int =>
+          typeof length !== "number" || (length > 4 && length % 4) ? f.once(sub(to, index)) : Math.min(length, 4);
+        loops(inner, moved, axis === vectorAxis ? new Transfer(f, lanes, remaining()) : transfer, body);
+      });
+      lanes.forget();
+    };
+    const place = ({ slot }: Access, walk: number, positions: readonly Int[], offsets?: Vector): Place => {
+      const { stepping, strides } = this.walks[walk];
+      return { type: slot.type, address: positions[walk], stepping, strideBytes: strides[vectorAxis](scope), offsets };
+    };
+    const store = (
+      index: number,
+      value: Vector,
+      positions: readonly Int[],
+      transfer: Transfer,
+      offsets?: Vector,
+    ): void => {
+      const narrowed = lanes.apply((x) => x.to(scalarTypeOf(writes[index].slot.type)), value);
+      transfer.store(place(writes[index], reads.length + index, positions, offsets), narrowed);
+    };
+
+    const element =
+      (states: readonly (Vector | undefined)[]): Body =>
+      (positions, transfer) => {
+        const read = (index: number, offsets?: Vector): Vector => {
+          if (index < 0) return states[-1 - index] as Vector;
+          const access = reads[index];
+          if (access.kind === "literal") return literals.get(index) as Vector;
+          if (access.kind === "memory") return transfer.load(place(access, index, positions, offsets));
+          const [first, step] = [positions[index], this.walks[index].strides[vectorAxis](scope)].map((value) =>
+            lanes.vector("i32", () => i32x4.splat(value), true),
+          );
+          return this.walks[index].stepping === "repeat"
+            ? first
+            : lanes.apply((x, dx, lane) => x.add(dx.mul(lane)), first, step, transfer.laneNumbers());
+        };
+        // All loads come before all stores, which lets an output take a dead input's memory.
+        const values = lanes.render(
+          writes.flatMap(({ value, offsets }) => [value, offsets ?? value]),
+          read,
+        );
+        for (const [index, { fold, offsets }] of writes.entries()) {
+          const value = values[2 * index];
+          const state = states[index];
+          if (!fold?.combine) store(index, value, positions, transfer, offsets && values[2 * index + 1]);
+          if (state)
+            lanes.assign(
+              state,
+              acrossLanes && transfer.mask ? lanes.apply(select, transfer.mask, value, state) : value,
+            );
+        }
+      };
+
+    const starts = this.walks.map(({ start }, i) => add(start(scope), shifts[i - reads.length] ?? 0));
+    loops(free, starts, new Transfer(f, lanes, 1), (positions, transfer) => {
+      const states = writes.map(
+        ({ fold, value }) => fold && lanes.vector(value.type, () => lanes.constant(value.type, fold.initial).parts[0]),
+      );
+      loops(ordered, positions, transfer, element(states));
+      for (const [index, { fold }] of writes.entries()) {
+        const state = states[index] as Vector;
+        if (fold?.combine)
+          store(index, acrossLanes ? combineLanes(lanes, state, fold.combine) : state, positions, transfer);
+      }
+    });
+  }
+}
+
+/** Leaves the combination of all lanes in the first. */
+function combineLanes(lanes: Lanes, state: Vector, combine: (a: Expr, b: Expr) => Expr): Vector {
+  const fold = (total: Vector, swapped: (half: number) => Code): Vector =>
+    lanes.apply(combine, total, lanes.vector(total.type, swapped));
+  const swapHalves = (bits: Code): Code => v128.shuffle(8, bits, bits, [1, 0]);
+  const pairs =
+    lanes.width === 2
+      ? state
+      : fold(state, (half) => (state.wide ? state.parts[1 - half] : swapHalves(state.parts[0])));
+  const [bits] = pairs.parts;
+  return fold(pairs, () => (pairs.wide ? swapHalves(bits) : v128.shuffle(4, bits, bits, [1, 0, 3, 2])));
+}
+
+function wordsOf(type: ScalarType, value: number): number[] {
+  if (type === "f64") return [...new Int32Array(Float64Array.of(value).buffer)];
+  return [type === "f32" ? new Int32Array(Float32Array.of(value).buffer)[0] : (type === "bool" ? -value : value) | 0];
+}
+
+function splatWords([low, high = low]: readonly Int[]): Code {
+  if (typeof low === "number" && typeof high === "number") return v128.constant(Int32Array.of(low, high, low, high));
+  return v128.shuffle(4, i32x4.splat(low), i32x4.splat(high), [0, 4, 0, 4]);
+}

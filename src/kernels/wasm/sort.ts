@@ -1,0 +1,98 @@
+/** A stable merge sort of each row, on (key, index) records. */
+
+import { BYTES, type ElementType } from "../dtype.js";
+import type { StepOf } from "../plan.js";
+import {
+  add,
+  type Code,
+  choose,
+  F64,
+  f32,
+  f64,
+  I32,
+  I64,
+  type Int,
+  i32,
+  i64,
+  lt,
+  min,
+  mul,
+  ne,
+  sub,
+} from "./instructions.js";
+import { Arguments, type Task } from "./task.js";
+
+const RECORD_BYTES = 16;
+const ELEMENTS_PER_PART = 2048;
+const MAX_PARTS = 64;
+
+function asFloat64(type: ElementType, address: Int): Code {
+  if (type === "f64") return f64.load(address);
+  if (type === "f32") return f64.fromF32(f32.load(address));
+  return type === "i32"
+    ? f64.fromI32(i32.load(address))
+    : f64.fromU32(type === "u32" ? i32.load(address) : i32.load8(address));
+}
+
+export function sortTask({ inputs: [keys], outputs: [order] }: StepOf<"sort">): Task {
+  const { type } = keys.slot;
+  const length = keys.shape[keys.shape.length - 1];
+  const rowCount = order.size / length;
+  const rowsPerPart = Math.max(Math.ceil(ELEMENTS_PER_PART / length), Math.ceil(rowCount / MAX_PARTS));
+  const parts = Math.ceil(rowCount / rowsPerPart);
+  const args = new Arguments();
+  const workspace = args.address({ type: "f64", size: (parts * 2 * length * RECORD_BYTES) / 8 });
+  const [source, target] = [args.address(keys.slot, keys.offset), args.address(order)];
+  const sizes = [length, rowCount, rowsPerPart].map((size) => args.number(size));
+
+  const emit: Task["emit"] = (scope) => {
+    const { f, part } = scope;
+    const [n, rows, step] = sizes.map((size) => size(scope));
+    const span = f.once(mul(n, RECORD_BYTES));
+    const from = f.local(I32, add(workspace(scope), mul(mul(part, span), 2)));
+    const to = f.local(I32, add(from, span));
+    const first = f.once(mul(part, step));
+    f.for(first, min(add(first, step), rows), 1, (row) => {
+      f.for(0, n, 1, (i) => {
+        // Adding 0 makes -0 equal 0. Flipping the low bits of negatives makes the integers order as the floats do.
+        const value = f.local(
+          F64,
+          f64.add(asFloat64(type, add(source(scope), mul(add(mul(row, n), i), BYTES[type]))), f64.constant(0)),
+        );
+        const bits = f.local(I64, i64.fromBits(value));
+        const largest = i64.shrUnsigned(i64.constant(-1), i64.constant(1));
+        const ordered = i64.xor(bits, i64.shrUnsigned(i64.shrSigned(bits, i64.constant(63)), i64.constant(1)));
+        const record = f.once(add(from, mul(i, RECORD_BYTES)));
+        f.emit([i64.store(record, choose(f64.eq(value, value), ordered, largest)), i32.store(record, i, 8)]);
+      });
+      const run = f.local(I32, RECORD_BYTES);
+      f.while(lt(run, span), () => {
+        f.for(0, span, mul(run, 2), (start) => {
+          const [middle, end] = [1, 2].map((runs) => f.once(add(from, min(add(start, mul(run, runs)), span))));
+          const [left, right, out] = [add(from, start), middle, add(to, start)].map((address) => f.local(I32, address));
+          f.repeat(() => {
+            const isRight = f.once(
+              choose(ne(left, middle), choose(ne(right, end), i64.lt(i64.load(right), i64.load(left)), 0), 1),
+            );
+            const taken = f.once(choose(isRight, right, left));
+            f.emit([i64.store(out, i64.load(taken)), i32.store(out, i32.load(taken, 8), 8)]);
+            f.set(right, add(right, mul(isRight, RECORD_BYTES)));
+            f.set(left, add(left, mul(sub(1, isRight), RECORD_BYTES)));
+            f.set(out, add(out, RECORD_BYTES));
+            return ne(add(left, right), add(middle, end));
+          });
+        });
+        const sorted = f.once(to);
+        f.set(to, from);
+        f.set(from, sorted);
+        f.set(run, mul(run, 2));
+      });
+      f.for(0, n, 1, (i) =>
+        f.emit(
+          i32.store(add(target(scope), mul(add(mul(row, n), i), 4)), i32.load(add(from, mul(i, RECORD_BYTES)), 8)),
+        ),
+      );
+    });
+  };
+  return { kind: "code", key: `sort ${type}`, args, parts, parallel: parts > 1, generic: true, emit };
+}

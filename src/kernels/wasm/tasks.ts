@@ -1,0 +1,64 @@
+/** Gives each step of a plan its schedule for the CPU. */
+
+import { sizeOf } from "../layout.js";
+import type { OperationStep, Plan, Step, StepOf } from "../plan.js";
+import { branchTask, type ControlTask, loopTask, whileTask } from "./control.js";
+import { heap } from "./heap.js";
+import { kernelTasks, scanTask, scatterTask } from "./loops.js";
+import { contractTasks } from "./matmul.js";
+import { sortTask } from "./sort.js";
+import { Arguments, type HostTask, type Task } from "./task.js";
+
+export type AnyTask = Task | HostTask | ControlTask;
+
+function argumentsOf({ inputs, outputs }: OperationStep): Arguments {
+  const args = new Arguments();
+  for (const { slot, offset } of inputs) args.address(slot, offset);
+  for (const slot of outputs) args.address(slot);
+  return args;
+}
+
+function checkTask(step: StepOf<"check">): HostTask {
+  const { limit, error } = step.operation;
+  const run = ([address]: readonly number[]): void => {
+    const value = heap().views.u32[address / 4];
+    if (value >= limit) throw error(value);
+  };
+  return { kind: "host", args: argumentsOf(step), threshold: limit, run };
+}
+
+function hostTask(step: StepOf<"host">): HostTask {
+  const { operation, inputs, outputs } = step;
+  const run = (addresses: readonly number[]): void => {
+    const arrays = inputs.map(({ slot: { type }, shape }, i) =>
+      heap().read(addresses[i], { type, size: sizeOf(shape) }),
+    );
+    for (const [i, array] of operation.run(arrays).entries())
+      heap().write(addresses[inputs.length + i], outputs[i], { array });
+  };
+  return { kind: "host", args: argumentsOf(step), run };
+}
+
+type Schedules = { [Kind in OperationStep["operation"]["kind"]]: (step: StepOf<Kind>) => AnyTask | AnyTask[] };
+
+const SCHEDULES: Schedules = {
+  contract: contractTasks,
+  scan: scanTask,
+  scatter: scatterTask,
+  sort: sortTask,
+  routine: (step) => step.operation.tasks(step),
+  check: checkTask,
+  host: hostTask,
+  loop: (step) => loopTask(step, argumentsOf(step), tasksOf),
+  while: (step) => whileTask(step, argumentsOf(step), tasksOf),
+  branch: (step) => branchTask(step, argumentsOf(step), tasksOf),
+};
+
+function tasksOfStep(step: Step): AnyTask | AnyTask[] {
+  if (!("operation" in step)) return kernelTasks(step);
+  return (SCHEDULES[step.operation.kind] as (step: OperationStep) => AnyTask | AnyTask[])(step);
+}
+
+export function tasksOf(plan: Plan): AnyTask[] {
+  return plan.steps.flatMap(tasksOfStep);
+}

@@ -1,0 +1,161 @@
+/**
+ * A pool of workers on the shared heap. The caller posts a job on a board in that memory and works on it too,
+ * waiting only for pieces that a worker has claimed. So calls stay synchronous, and never wait for a worker to start.
+ */
+
+import { heap, MAX_THREADS } from "./heap.js";
+
+// Indices of i32 words on the board. The two counters have cache lines of their own.
+const UNCLAIMED = 0;
+const UNFINISHED = 16;
+const FAILED = 17;
+const SLEEPERS = 32;
+const THREADS = 33;
+/** Module id, address and length of its bytes, task, frame, parts, pieces, and words of memory. */
+const JOB = 48;
+
+const PIECES_PER_THREAD = 8;
+const SPINS = 40_000;
+const WORKER_MODULES = 512;
+
+/** Runs parts `from` to `to` of a module's task. */
+export type TaskRunner = (task: number, frame: number, from: number, to: number, thread: number) => void;
+
+// A string survives any bundler, and needs no file beside the library. Modules reach a worker as bytes in the heap,
+// because a worker that never returns to its event loop gets no messages.
+const WORKER = `
+function work({ memory, thread }) {
+  const board = new Int32Array(memory.buffer, 0, 64);
+  const runners = new Map();
+  const mainThreadOnly = () => {};
+  const env = { memory, parallel: mainThreadOnly, host: mainThreadOnly };
+  let knownWords = 0;
+  for (let idle = 0; ; ) {
+    const threads = Atomics.load(board, ${THREADS});
+    const left = Atomics.load(board, ${UNCLAIMED});
+    if (thread >= threads) Atomics.wait(board, ${THREADS}, threads);
+    else if (left === 0) {
+      if (++idle < ${SPINS}) continue;
+      Atomics.add(board, ${SLEEPERS}, 1);
+      Atomics.wait(board, ${UNCLAIMED}, 0);
+      Atomics.sub(board, ${SLEEPERS}, 1);
+      idle = 0;
+    } else if (Atomics.compareExchange(board, ${UNCLAIMED}, left, left - 1) === left) {
+      idle = 0;
+      try {
+        const id = board[${JOB}], parts = board[${JOB + 5}], pieces = board[${JOB + 6}], words = board[${JOB + 7}];
+        if (words !== knownWords) memory.grow(0);
+        knownWords = words;
+        if (!runners.has(id)) {
+          if (runners.size >= ${WORKER_MODULES}) runners.clear();
+          const bytes = new Uint8Array(memory.buffer, board[${JOB + 1}] >>> 0, board[${JOB + 2}]).slice();
+          runners.set(id, new WebAssembly.Instance(new WebAssembly.Module(bytes), { env }).exports.task);
+        }
+        const edge = (piece) => Math.floor((piece * parts) / pieces);
+        runners.get(id)(board[${JOB + 3}], board[${JOB + 4}], edge(left - 1), edge(left), thread);
+      } catch {
+        Atomics.store(board, ${FAILED}, 1);
+      }
+      Atomics.sub(board, ${UNFINISHED}, 1);
+    }
+  }
+}`;
+
+// Asked for at run time, so that bundlers for the browser see no import.
+const nodeWorkers = (): typeof import("node:worker_threads") | undefined =>
+  globalThis.process?.getBuiltinModule?.("node:worker_threads");
+
+function startWorker(thread: number): void {
+  const data = { memory: heap().memory, thread };
+  const node = nodeWorkers();
+  if (node) {
+    const source = `import { workerData } from "node:worker_threads";${WORKER};work(workerData)`;
+    const worker = new node.Worker(new URL(`data:text/javascript,${encodeURIComponent(source)}`), {
+      workerData: data,
+      execArgv: [],
+    });
+    worker.on("error", () => {}).unref();
+  } else {
+    const source = new Blob([`${WORKER};onmessage = (event) => work(event.data)`], { type: "text/javascript" });
+    new Worker(URL.createObjectURL(source)).postMessage(data);
+  }
+}
+
+let requested: number | undefined;
+let started = 1;
+
+/**
+ * The number of threads that large CPU kernels use, the caller's included.
+ * It is 1 where memory cannot be shared, as on a page that is not cross-origin isolated.
+ * @group Compilation
+ */
+export function getThreads(): number {
+  if (!heap().isShared) return 1;
+  if (requested === undefined) {
+    const cores =
+      globalThis.process?.getBuiltinModule?.("node:os").availableParallelism() ??
+      globalThis.navigator?.hardwareConcurrency;
+    requested = Math.min(cores ?? 1, 16);
+  }
+  return requested;
+}
+
+/**
+ * Sets the number of threads, from 1 to 64. The default is the number of cores, up to 16. Results do not depend on it.
+ * @group Compilation
+ */
+export function setThreads(count: number): void {
+  if (!Number.isInteger(count) || count < 1 || count > MAX_THREADS) {
+    throw new RangeError(`setThreads: the count is ${count}; give a whole number from 1 to ${MAX_THREADS}`);
+  }
+  requested = count;
+}
+
+export interface SharedModule {
+  readonly id: number;
+  readonly task: TaskRunner;
+  readonly byteLength: number;
+}
+
+/** Runs every part of a task. The module's bytes must be in the heap at `bytesAt`. */
+export function runParallel(module: SharedModule, bytesAt: number, task: number, frame: number, parts: number): void {
+  const threads = getThreads();
+  if (threads === 1) {
+    module.task(task, frame, 0, parts, 0);
+    return;
+  }
+  const board = heap().views.i32 as Int32Array;
+  if (Atomics.exchange(board, THREADS, threads) !== threads) Atomics.notify(board, THREADS);
+  try {
+    while (started < threads) startWorker(started++);
+  } catch {
+    // Where workers are forbidden, this thread claims every piece.
+    started = MAX_THREADS;
+  }
+
+  const pieces = Math.min(parts, threads * PIECES_PER_THREAD);
+  board.set([module.id, bytesAt, module.byteLength, task, frame, parts, pieces, board.length], JOB);
+  Atomics.store(board, UNFINISHED, pieces);
+  Atomics.store(board, UNCLAIMED, pieces);
+  if (Atomics.load(board, SLEEPERS) > 0) Atomics.notify(board, UNCLAIMED);
+
+  let failure: unknown;
+  for (let left = pieces; left > 0; left = Atomics.load(board, UNCLAIMED)) {
+    if (Atomics.compareExchange(board, UNCLAIMED, left, left - 1) !== left) continue;
+    try {
+      module.task(task, frame, Math.floor(((left - 1) * parts) / pieces), Math.floor((left * parts) / pieces), 0);
+    } catch (error) {
+      failure = error;
+    }
+    Atomics.sub(board, UNFINISHED, 1);
+  }
+  // A page's main thread may not block. Elsewhere a short sleep frees the core for a worker that lost its own.
+  const maySleep = typeof document === "undefined";
+  for (let spins = 0, left = 1; left > 0; spins++) {
+    left = Atomics.load(board, UNFINISHED);
+    if (left > 0 && spins > SPINS && maySleep) Atomics.wait(board, UNFINISHED, left, 0.05);
+  }
+  if (Atomics.exchange(board, FAILED, 0) !== 0)
+    failure ??= new Error("a worker thread failed; setThreads(1) runs without workers");
+  if (failure) throw failure;
+}
