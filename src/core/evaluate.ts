@@ -1,0 +1,74 @@
+/** The bottom of the interpreter stack: runs one primitive on real values. */
+
+import { BoundedCache } from "../kernels/cache.js";
+import { range, sizeOf } from "../kernels/layout.js";
+import { Compiled } from "./compiled.js";
+import { identityKey, keyOf } from "./key.js";
+import { literalPlanes, narrow, type Planes, widen } from "./planes.js";
+import { type AnyPrimitive, outputTypes } from "./primitive.js";
+import { backendKey, backendOf, layoutKey } from "./storage.js";
+import type { Tensor } from "./tensor.js";
+import { isComplex, operationName, type TensorType } from "./type.js";
+
+/** A primitive's outputs as lazy arrays. Eager calls and compiled programs both come through here. */
+export function lowerPrimitive(
+  primitive: AnyPrimitive,
+  inputs: readonly Planes[],
+  params: unknown,
+  types: readonly TensorType[],
+  outputs: readonly TensorType[],
+): readonly Planes[] {
+  const { kernel, complexKernel, storageKernel, structure } = primitive;
+  if (outputs.every(({ shape }) => sizeOf(shape) === 0)) return outputs.map((type) => literalPlanes(type, 0));
+  if (storageKernel) return storageKernel(inputs, params, outputs, types);
+  const computes = structure !== "moves";
+  const operands = computes ? inputs.map((planes, i) => planes.map((plane) => widen(plane, types[i]))) : inputs;
+  const hasComplex = types.some(isComplex) || outputs.some(isComplex);
+  let results: readonly Planes[];
+  if (kernel && (structure || !hasComplex)) {
+    const byPlane = range(hasComplex ? 2 : 1).map((plane) =>
+      kernel(
+        operands.map((planes) => planes[plane] ?? planes[0]),
+        params,
+        outputs,
+      ),
+    );
+    results = outputs.map((_, i) => byPlane.map((plane) => plane[i]));
+  } else if (complexKernel) results = complexKernel(operands, params, outputs);
+  else
+    throw new TypeError(
+      `${operationName(primitive.name)}: complex tensors are not supported; apply it to real(z), imag(z) or abs(z)`,
+    );
+  return computes ? results.map((planes, i) => planes.map((plane) => narrow(plane, outputs[i]))) : results;
+}
+
+/** Plans hold sizes; the machine code behind them does not, and is cached apart. */
+const plans = new BoundedCache<string, Compiled>(1024);
+
+export function evaluate(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
+  return primitive.shortcut?.(inputs, params) ?? evaluateByPlan(primitive, inputs, params);
+}
+
+function evaluateByPlan(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
+  const name = operationName(primitive.name);
+  const backend = backendOf(inputs, name);
+  let key = `${identityKey(primitive)}${backendKey(backend)}${params === undefined ? "" : keyOf(params)}`;
+  for (const input of inputs) key += input.type.key + layoutKey(input);
+  let compiled = plans.get(key);
+  if (!compiled) {
+    const outputs = outputTypes(primitive, inputs, params);
+    const types = inputs.map(({ type }) => type);
+    compiled = plans.set(
+      key,
+      new Compiled(
+        backend,
+        name,
+        inputs,
+        outputs,
+        (planes) => lowerPrimitive(primitive, planes, params, types, outputs),
+        false,
+      ),
+    );
+  }
+  return compiled.run(inputs);
+}

@@ -1,0 +1,30 @@
+const identities = new WeakMap<object, number>();
+let identityCount = 0;
+
+/** Implemented by objects that caches should compare by content. */
+export const CONTENT_KEY = Symbol("content key");
+
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  // The last test admits plain objects from another realm.
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+export function identityKey(value: object): string {
+  if (!identities.has(value)) identities.set(value, identityCount++);
+  return `@${identities.get(value)}`;
+}
+
+/** A text that is equal for equal plain data. Anything else is compared by identity. */
+export function keyOf(value: unknown): string {
+  if (typeof value === "number") return Object.is(value, -0) ? "-0" : `${value}`;
+  if (typeof value === "string") return JSON.stringify(value);
+  if (value === null || (typeof value !== "object" && typeof value !== "function")) return `<${String(value)}>`;
+  if (Array.isArray(value)) return `[${value.map(keyOf)}]`;
+  if (CONTENT_KEY in value) return value[CONTENT_KEY] as string;
+  if (!isPlainObject(value)) return identityKey(value);
+  let key = "{";
+  for (const name in value) key += `${name.length}${name}:${keyOf(value[name])},`;
+  return `${key}}`;
+}

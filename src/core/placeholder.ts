@@ -1,0 +1,30 @@
+/** What a tensor holds in place of values: under `vmap` or while staging, or once its memory is gone. */
+export abstract class Placeholder {
+  /** Why `operation` cannot have the values. */
+  abstract unavailable(operation: string): Error;
+
+  /** Whether it stands for a bare number that is whole, and so may act as an integer. */
+  isWholeNumber(): boolean {
+    return false;
+  }
+}
+
+export class Released extends Placeholder {
+  constructor(private readonly how: "disposed" | "donated") {
+    super();
+  }
+
+  override unavailable(operation: string): Error {
+    const mend =
+      this.how === "disposed"
+        ? "dispose a tensor only after its last use"
+        : "use the function's result, or drop donateArgnums";
+    return new Error(`${operation}: this tensor was ${this.how}; ${mend}`);
+  }
+}
+
+export function escaped(operation: string, transform: string): Error {
+  return new Error(
+    `${operation}: this tensor escaped from a function under ${transform}, and has no value outside it; return it from that function instead`,
+  );
+}

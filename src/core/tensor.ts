@@ -1,0 +1,182 @@
+import type { Device, DeviceBuffer, Elements } from "../kernels/device.js";
+import { DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
+import type { Layout, Shape } from "../kernels/layout.js";
+import { cpu, HostBuffer } from "../kernels/wasm/cpu.js";
+import { formatValues } from "./format.js";
+import { HALF_FORMATS } from "./half.js";
+import { Placeholder, Released } from "./placeholder.js";
+import { denseElements, encodeFill } from "./storage.js";
+import { showType, type ValueType } from "./type.js";
+
+/**
+ * A flat copy of a tensor's values. Bools are bytes, half-precision floats widen to float32, and complex parts are interleaved.
+ * @group Tensors
+ */
+export type TensorData = Uint8Array | Int32Array | Uint32Array | Float32Array | Float64Array;
+
+/**
+ * A tensor's values as nested arrays, or one value for a scalar. A complex value is `[real, imaginary]`.
+ * @group Tensors
+ */
+export type NestedArray = number | boolean | NestedArray[];
+
+let tensorCount = 0;
+
+/** Rises whenever values are read out, so that a transform can tell a constant result from one computed behind its back. */
+export const reads = { count: 0 };
+
+/**
+ * An immutable array of numbers. Make one with {@link tensor}. Every operation whose first argument is a tensor is also a method.
+ * @group Tensors
+ */
+export class Tensor {
+  /** Transforms know a tensor by this, so that they need not keep it alive. @internal */
+  readonly id: number = ++tensorCount;
+  /** Whether no transform can be following it, so that a staged program may hold its value. @internal */
+  isLiteral = false;
+
+  /** @internal */
+  constructor(
+    /** @internal */ readonly type: ValueType,
+    /** @internal */ public storage: Elements | Placeholder,
+    /** How the values lie in the buffer; null for row-major and whole. @internal */ public layout: Layout | null = null,
+  ) {
+    if (typeof storage !== "number" && !(storage instanceof Placeholder)) storage.holders++;
+  }
+
+  /** The size of each axis. */
+  get shape(): Shape {
+    return this.type.shape;
+  }
+
+  /** The type of the elements. */
+  get dtype(): DType {
+    return this.type.dtype;
+  }
+
+  /** The number of axes. */
+  get ndim(): number {
+    return this.type.shape.length;
+  }
+
+  /** The number of elements. */
+  get size(): number {
+    return this.type.size;
+  }
+
+  /** Where the values live. */
+  get device(): Device {
+    const { storage } = this;
+    return typeof storage === "number" || storage instanceof Placeholder ? cpu : storage.backend;
+  }
+
+  /** The only value of a real tensor of size 1. A bool gives 0 or 1. */
+  item(): number {
+    if (this.storage instanceof Placeholder) throw this.storage.unavailable("item");
+    if (this.size !== 1)
+      throw new RangeError(`item: ${showType(this.type)} has ${this.size} values, not one; use toArray() or data()`);
+    if (DTYPES[this.dtype].planes > 1)
+      throw new TypeError("item: a complex value is not a number; use real(), imag() or toArray()");
+    reads.count++;
+    return typeof this.storage === "number" ? this.storage : this.values("item")[0];
+  }
+
+  /** The values as nested arrays. */
+  toArray(): NestedArray {
+    const values = this.values("toArray");
+    const { kind } = DTYPES[this.dtype];
+    let next = 0;
+    const build = (axis: number): NestedArray => {
+      if (axis < this.ndim) return Array.from({ length: this.shape[axis] }, () => build(axis + 1));
+      return kind === "complex"
+        ? [values[next++], values[next++]]
+        : kind === "bool"
+          ? values[next++] !== 0
+          : values[next++];
+    };
+    return build(0);
+  }
+
+  /** A flat, row-major copy of the values of a tensor on the CPU. */
+  data(): TensorData {
+    return this.values("data").slice();
+  }
+
+  /** Like {@link data}, on any device. */
+  async read(): Promise<TensorData> {
+    const elements = denseElements(this, "read");
+    return this.decode(
+      typeof elements === "number" ? encodeFill(this.dtype, elements, this.size) : await elements.read(),
+    ).slice();
+  }
+
+  /** Gives the memory back now. Never needed: unreachable tensors are collected. */
+  dispose(): void {
+    const buffer = this.surrender("disposed");
+    buffer?.release();
+  }
+
+  /** Lets `using` dispose the tensor. */
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** Makes the tensor unusable. Gives its buffer if no other tensor holds that. @internal */
+  surrender(how: "disposed" | "donated"): DeviceBuffer | null {
+    const { storage } = this;
+    if (storage instanceof Placeholder) return null;
+    this.storage = new Released(how);
+    return typeof storage !== "number" && --storage.holders === 0 ? storage : null;
+  }
+
+  /** Throws, so that `x * x` and `Math.sin(x)` are errors and not lost gradients. */
+  valueOf(): never {
+    throw new TypeError(
+      `valueOf: a ${showType(this.type)} tensor is not a number, so + - * / < and Math functions would lose its derivative; ` +
+        "use add, sub, mul, div, less, sin and so on, or item() to read its value",
+    );
+  }
+
+  /** The dtype, shape and values, with long axes cut short. */
+  toString(): string {
+    const { storage } = this;
+    const header = `Tensor ${showType(this.type)}`;
+    if (storage instanceof Placeholder) return `${header} (${storage instanceof Released ? "released" : "traced"})`;
+    if (this.device !== cpu) return `${header} on ${this.device.name}`;
+    const text = formatValues(this.type, this.values("toString"));
+    return `${header}${text.includes("\n") ? "\n" : " "}${text}`;
+  }
+
+  /** `JSON.stringify` writes a tensor as nested arrays. */
+  toJSON(): NestedArray {
+    return this.toArray();
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+
+  /** May be the tensor's own array. */
+  private values(operation: string): TensorData {
+    reads.count++;
+    const elements = denseElements(this, operation);
+    if (typeof elements === "number") return this.decode(encodeFill(this.dtype, elements, this.size));
+    if (elements instanceof HostBuffer) return this.decode(elements.array);
+    throw new Error(
+      `${operation}: this tensor is on ${elements.backend.name}, which cannot be read at once; use await read()`,
+    );
+  }
+
+  private decode(array: ElementArray): TensorData {
+    const half = HALF_FORMATS[this.dtype];
+    return half ? Float32Array.from(array, half.decode) : (array as TensorData);
+  }
+}
+
+/** Every element of `type` set to `value`, which must be exact in it. It takes no memory and follows any device. */
+export function literalOf(type: ValueType, value: number): Tensor {
+  const result = new Tensor(type, value);
+  result.isLiteral = true;
+  return result;
+}

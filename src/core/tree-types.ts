@@ -1,0 +1,49 @@
+import type { TensorValues, TypedArray } from "./create.js";
+import type { Tensor } from "./tensor.js";
+import type { Leaf } from "./tree.js";
+
+/**
+ * What an operation accepts as a tensor. An array that holds tensors is stacked.
+ * @group Tensors
+ */
+export type TensorLike = Tensor | TensorValues | readonly TensorLike[];
+
+/**
+ * What passes through a tree untouched.
+ * @group Trees
+ */
+export type TreeConstant = string | boolean | bigint | symbol | null | undefined | ((...args: never[]) => unknown);
+
+/**
+ * The tree `T` with `Value` in place of each leaf.
+ * @group Trees
+ */
+export type MapLeaves<T, Value> = TensorLike extends T
+  ? unknown extends T
+    ? T
+    : Value
+  : T extends Leaf
+    ? Value
+    : T extends TreeConstant
+      ? T
+      : T extends ReadonlyMap<infer Key, infer Item>
+        ? Map<Key, MapLeaves<Item, Value>>
+        : { [Field in keyof T]: MapLeaves<T[Field], Value> };
+
+/**
+ * The tree `T` as a transform gives it back: with tensors for leaves. A tree of tensors keeps its type.
+ * @group Trees
+ */
+export type Tensors<T> = [T] extends [MapLeaves<T, Tensor>] ? T : MapLeaves<T, Tensor>;
+
+/**
+ * The tree `T` as a transform accepts it: a number or a typed array may stand for a tensor.
+ * @group Trees
+ */
+export type TreeLike<T> = T | MapLeaves<T, Tensor | number | TypedArray>;
+
+/**
+ * The arguments `Args` as a transformed function accepts them.
+ * @group Trees
+ */
+export type ArgumentsLike<Args extends readonly unknown[]> = { [Index in keyof Args]: TreeLike<Args[Index]> };

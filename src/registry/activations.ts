@@ -1,0 +1,78 @@
+import type { Tensor } from "../core/tensor.js";
+import * as math from "../kernels/math/index.js";
+import { add, mul, saturate, sub } from "./arithmetic.js";
+import { type BinaryOperation, binary, type UnaryOperation, unary } from "./elementwise.js";
+import { equal, greater, isFiniteNumber, logicalAnd, logicalNot, where } from "./logic.js";
+import { GAUSSIAN_REACH, normalCdf, normalPdf } from "./special.js";
+import { sech2 } from "./trigonometric.js";
+
+const saves = { inputs: [0] };
+
+/** The logistic function's slope is 0 past this, in every dtype. */
+const LOGISTIC_REACH = 1000;
+
+/** `y * (1 - y)` would round to 0 in the right tail. */
+const sigmoidSlope = (x: Tensor): Tensor => mul(sech2(mul(x, 0.5)), 0.25);
+
+/**
+ * `1 / (1 + exp(-x))`.
+ * @group Activations
+ */
+export const sigmoid: UnaryOperation = unary("Sigmoid", {
+  kernel: math.sigmoid,
+  saves,
+  partials: [(t, [x]) => mul(t, sigmoidSlope(x))],
+});
+
+/**
+ * `log(1 + exp(x))`.
+ * @group Activations
+ */
+export const softplus: UnaryOperation = unary("Softplus", {
+  kernel: math.softplus,
+  saves,
+  partials: [(t, [x]) => mul(t, sigmoid(x))],
+});
+
+/**
+ * `max(x, 0)`. Its gradient at 0 is 0.
+ * @group Activations
+ */
+export const relu: UnaryOperation = unary("Relu", {
+  domain: "number",
+  kernel: (x) => x.atLeast(0),
+  saves: { outputs: [0] },
+  partials: [(t, _, y) => where(greater(y, 0), t, 0)],
+});
+
+/**
+ * `x * sigmoid(x)`.
+ * @group Activations
+ */
+export const silu: UnaryOperation = unary("Silu", {
+  kernel: (x) => x.atLeast(-LOGISTIC_REACH).mul(math.sigmoid(x)),
+  saves,
+  partials: [(t, [x]) => mul(t, add(sigmoid(x), mul(saturate(x, LOGISTIC_REACH), sigmoidSlope(x))))],
+});
+
+export const exactGelu: UnaryOperation = unary("Gelu", {
+  kernel: (x) => x.atLeast(-GAUSSIAN_REACH).mul(math.normalCdf(x)),
+  saves,
+  partials: [(t, [x]) => mul(t, add(normalCdf(x), mul(saturate(x, GAUSSIAN_REACH), normalPdf(x))))],
+});
+
+/** The share of `a` in `exp(a) + exp(b)`. Two masked terms have none. */
+function shareOf(a: Tensor, b: Tensor): Tensor {
+  const sameInfinity = logicalAnd(equal(a, b), logicalNot(isFiniteNumber(a)));
+  return sigmoid(sub(a, where(sameInfinity, 0, b)));
+}
+
+/**
+ * `log(exp(a) + exp(b))`, without overflow.
+ * @group Binary
+ */
+export const logAddExp: BinaryOperation = binary("LogAddExp", {
+  kernel: math.logAddExp,
+  saves: { inputs: [0, 1] },
+  partials: [(t, [a, b]) => mul(t, shareOf(a, b)), (t, [a, b]) => mul(t, shareOf(b, a))],
+});

@@ -1,0 +1,260 @@
+import { apply } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
+import type { TensorLike } from "../core/tree-types.js";
+import { isComplex } from "../core/type.js";
+import { type Expr, isFloat, select } from "../kernels/expr.js";
+import * as math from "../kernels/math/index.js";
+import { imaginaryPart, realPart } from "./complex-parts.js";
+import {
+  type BinaryOperation,
+  binary,
+  type ComplexExpr,
+  elementwisePrimitive,
+  type UnaryOperation,
+  unary,
+} from "./elementwise.js";
+import { equal, greater, isFiniteNumber, less, where } from "./logic.js";
+import { toTensor } from "./operands.js";
+
+export { add } from "./elementwise.js";
+
+const POSITIVE = [0.25, 4] as const;
+
+export const complexProduct = ([a, b]: ComplexExpr, [c, d]: ComplexExpr): ComplexExpr => [
+  a.mul(c).sub(b.mul(d)),
+  a.mul(d).add(b.mul(c)),
+];
+
+/** Smith's method: dividing through by the divisor's larger part keeps its square from overflowing. */
+export function complexQuotient([a, b]: ComplexExpr, [c, d]: ComplexExpr): ComplexExpr {
+  const isWide = d.abs().le(c.abs());
+  const [large, small, p, q] = [
+    [c, d],
+    [d, c],
+    [a, b],
+    [b, a],
+  ].map(([x, y]) => select(isWide, x, y));
+  const ratio = select(small.eq(0), 0, small.div(large));
+  const scale = large.add(small.mul(ratio));
+  const imaginary = q.sub(p.mul(ratio)).div(scale);
+  return [p.add(q.mul(ratio)).div(scale), select(isWide, imaginary, imaginary.neg())];
+}
+
+/**
+ * `a - b`.
+ * @group Binary
+ */
+export const sub: BinaryOperation = binary("Sub", {
+  domain: "number",
+  kernel: (a, b) => a.sub(b),
+  complex: ([a, b], [c, d]) => [a.sub(c), b.sub(d)],
+  partials: [(t) => t, (t) => neg(t)],
+});
+
+/**
+ * `a * b`.
+ * @group Binary
+ */
+export const mul: BinaryOperation = binary("Mul", {
+  domain: "number",
+  kernel: (a, b) => a.mul(b),
+  complex: complexProduct,
+  saves: { inputs: [0, 1] },
+  partials: [(t, inputs) => mul(t, inputs[1]), (t, inputs) => mul(t, inputs[0])],
+});
+
+/**
+ * `a / b`. Integers divide as float32.
+ * @group Binary
+ */
+export const div: BinaryOperation = binary("Div", {
+  kernel: (a, b) => a.div(b),
+  complex: complexQuotient,
+  saves: { inputs: [1], outputs: [0] },
+  // Squaring the divisor would overflow long before the derivative does.
+  partials: [(t, [, b]) => div(t, b), (t, [, b], y) => mul(t, neg(div(y, b)))],
+  ranges: [[-2, 2], POSITIVE],
+});
+
+function integerMod(a: Expr, b: Expr): Expr {
+  const rest = a.rem(b);
+  return select(rest.ne(0).and(rest.lt(0).xor(b.lt(0))), rest.add(b), rest);
+}
+
+/**
+ * The remainder of `a / b`, with the sign of `b`, as in Python.
+ * @group Binary
+ */
+export const mod: BinaryOperation = binary("Mod", {
+  domain: "number",
+  kernel: (a, b) => (isFloat(a.type) ? math.mod(a, b) : integerMod(a, b)),
+  saves: { inputs: [0, 1], outputs: [0] },
+  // The quotient comes from the remainder, because a / b may round up to the next whole number.
+  partials: [(t) => t, (t, [a, b], y) => mul(t, round(div(sub(y, a), b)))],
+  ranges: [
+    [-6, 6],
+    [1, 4],
+  ],
+});
+
+/**
+ * `-x`.
+ * @group Unary
+ */
+export const neg: UnaryOperation = unary("Neg", {
+  domain: "number",
+  kernel: (x) => x.neg(),
+  complex: ([a, b]) => [a.neg(), b.neg()],
+  partials: [(t) => neg(t)],
+});
+
+const realAbs = unary("Abs", {
+  domain: "number",
+  kernel: (x) => (x.type === "u32" ? x : x.abs()),
+  saves: { inputs: [0] },
+  partials: [(t, [x]) => mul(t, sign(x))],
+});
+
+/**
+ * The absolute value, or the modulus of a complex number. Its gradient at 0 is 0.
+ * @group Unary
+ */
+export function abs(x: TensorLike): Tensor {
+  const z = toTensor("abs", x);
+  return isComplex(z) ? hypot(realPart(z, undefined), imaginaryPart(z, undefined)) : realAbs(z);
+}
+
+const realSign = unary("Sign", { domain: "number", kernel: (x) => select(x.gt(0), 1, select(x.lt(0), -1, x)) });
+
+/**
+ * -1, 0 or 1; for a complex number, `z / abs(z)`.
+ * @group Unary
+ */
+export function sign(x: TensorLike): Tensor {
+  const z = toTensor("sign", x);
+  return isComplex(z) ? div(z, nonZero(abs(z))) : realSign(z);
+}
+
+/**
+ * `x * x`.
+ * @group Unary
+ */
+export const square: UnaryOperation = unary("Square", {
+  domain: "number",
+  kernel: (x) => x.mul(x),
+  complex: (z) => complexProduct(z, z),
+  saves: { inputs: [0] },
+  partials: [(t, [x]) => mul(mul(t, x), 2)],
+});
+
+/**
+ * The square root.
+ * @group Unary
+ */
+export const sqrt: UnaryOperation = unary("Sqrt", {
+  kernel: (x) => x.sqrt(),
+  saves: { outputs: [0] },
+  partials: [(t, _, y) => div(t, mul(y, 2))],
+  ranges: [POSITIVE],
+});
+
+/**
+ * `1 / sqrt(x)`.
+ * @group Unary
+ */
+export const rsqrt: UnaryOperation = unary("Rsqrt", {
+  kernel: math.rsqrt,
+  saves: { inputs: [0], outputs: [0] },
+  partials: [(t, [x], y) => mul(t, div(mul(y, -0.5), x))],
+  ranges: [POSITIVE],
+});
+
+/**
+ * `1 / x`.
+ * @group Unary
+ */
+export const reciprocal: UnaryOperation = unary("Reciprocal", {
+  kernel: (x) => x.like(1).div(x),
+  complex: (z) => complexQuotient([z[0].like(1), z[0].like(0)], z),
+  saves: { outputs: [0] },
+  partials: [(t, _, y) => neg(mul(mul(t, y), y))],
+  ranges: [POSITIVE],
+});
+
+const rounding = (name: string, op: "floor" | "ceil" | "nearest"): UnaryOperation =>
+  unary(name, { domain: "number", kernel: (x) => (isFloat(x.type) ? x[op]() : x) });
+
+/**
+ * Rounds down.
+ * @group Unary
+ */
+export const floor: UnaryOperation = rounding("Floor", "floor");
+
+/**
+ * Rounds up.
+ * @group Unary
+ */
+export const ceil: UnaryOperation = rounding("Ceil", "ceil");
+
+/**
+ * Rounds to the nearest whole number, and halves to the even one.
+ * @group Unary
+ */
+export const round: UnaryOperation = rounding("Round", "nearest");
+
+/** Selecting, not multiplying by 0, keeps an infinite cotangent out of the losing side. */
+const share = (t: Tensor, wins: Tensor, a: Tensor, b: Tensor): Tensor =>
+  where(wins, t, where(equal(a, b), mul(t, 0.5), 0));
+
+/**
+ * The greater of `a` and `b`, or NaN if either is. Ties share the gradient equally.
+ * @group Binary
+ */
+export const maximum: BinaryOperation = binary("Maximum", {
+  domain: "any",
+  kernel: (a, b) => a.max(b),
+  saves: { inputs: [0, 1] },
+  partials: [(t, [a, b]) => share(t, greater(a, b), a, b), (t, [a, b]) => share(t, greater(b, a), a, b)],
+});
+
+/**
+ * The lesser of `a` and `b`, or NaN if either is. Ties share the gradient equally.
+ * @group Binary
+ */
+export const minimum: BinaryOperation = binary("Minimum", {
+  domain: "any",
+  kernel: (a, b) => a.min(b),
+  saves: { inputs: [0, 1] },
+  partials: [(t, [a, b]) => share(t, less(a, b), a, b), (t, [a, b]) => share(t, less(b, a), a, b)],
+});
+
+/** A divisor for a quotient that is taken to be 0 at 0 / 0. */
+export const nonZero = (x: Tensor): Tensor => where(equal(x, 0), 1, x);
+
+/** `a / hypot(a, b)`, which is finite even where the length is not. */
+function cosine(a: Tensor, b: Tensor, length: Tensor): Tensor {
+  const [x, y] = [a, b].map((side) => where(isFiniteNumber(length), side, mul(side, 0.5)));
+  return div(x, nonZero(hypot(x, y)));
+}
+
+/**
+ * `sqrt(a * a + b * b)`, without overflow. Its gradient at the origin is 0.
+ * @group Binary
+ */
+export const hypot: BinaryOperation = binary("Hypot", {
+  kernel: math.hypot,
+  saves: { inputs: [0, 1], outputs: [0] },
+  partials: [(t, [a, b], y) => mul(t, cosine(a, b, y)), (t, [a, b], y) => mul(t, cosine(b, a, y))],
+});
+
+const saturatePrimitive = elementwisePrimitive<number>("Saturate", {
+  kernel: (bound) => (x) => x.atMost(bound).atLeast(-bound),
+  saves: { inputs: [0], outputs: [0] },
+  partials: [(t, [x], y) => where(equal(x, y), t, 0)],
+  samples: [{ inputs: [{ shape: [5] }], params: 1 }],
+});
+
+/** Limits a factor whose partner has underflowed to 0 by `bound`, so that their product is 0 and never NaN. */
+export function saturate(x: Tensor, bound: number): Tensor {
+  return apply(saturatePrimitive, [x], bound)[0];
+}

@@ -1,0 +1,111 @@
+/** Primitives that users declare. */
+
+import { HALF_FORMATS } from "../core/half.js";
+import { isFilled, operateOnPlanes } from "../core/planes.js";
+import type { Primitive, PrimitiveRules } from "../core/primitive.js";
+import { apply, withoutLayers } from "../core/stack.js";
+import type { TensorData } from "../core/tensor.js";
+import { checkDType, checkOptions, checkShape, show, showType, type TensorType } from "../core/type.js";
+import { ARRAYS, DTYPES, type ElementArray } from "../kernels/dtype.js";
+import { sizeOf } from "../kernels/layout.js";
+import { toTensor } from "./operands.js";
+import { register } from "./table.js";
+
+/**
+ * What {@link definePrimitive} takes: how to compute the operation, and whichever rules it should have.
+ * @group Primitives
+ */
+export interface PrimitiveDeclaration<Params>
+  extends Omit<PrimitiveRules<Params>, "samples">,
+    Partial<Pick<PrimitiveRules<Params>, "samples">> {
+  /** The flat values of each output, from those of each input. It runs in JavaScript on the CPU, under `jit` too. */
+  compute(
+    inputs: readonly TensorData[],
+    params: Params,
+    types: { readonly inputs: readonly TensorType[]; readonly outputs: readonly TensorType[] },
+  ): readonly ArrayLike<number>[];
+}
+
+const FIELDS = [
+  "name",
+  "shape",
+  "compute",
+  "saves",
+  "unusedGradients",
+  "differentiable",
+  "backward",
+  "forward",
+  "batch",
+  "samples",
+] as const;
+
+function decode(array: ElementArray | undefined, { dtype }: TensorType): TensorData {
+  const values = array ?? new ARRAYS[DTYPES[dtype].element](0);
+  const half = HALF_FORMATS[dtype];
+  return half ? Float32Array.from(values, half.decode) : (values as TensorData);
+}
+
+function encode(name: string, results: readonly ArrayLike<number>[], types: readonly TensorType[]): ElementArray[] {
+  if (!Array.isArray(results) || results.length !== types.length)
+    throw new TypeError(
+      `${name}: compute gave ${show(results)}; give an array with the values of each of its ${types.length} outputs`,
+    );
+  return types.map((type, i) => {
+    const { element, planes } = DTYPES[type.dtype];
+    const length = sizeOf(type.shape) * planes;
+    if (results[i]?.length !== length)
+      throw new RangeError(
+        `${name}: compute gave ${show(results[i])} for output ${i}, but ${showType(type)} takes ${length} numbers`,
+      );
+    const convert =
+      HALF_FORMATS[type.dtype]?.encode ?? (element === "bool" ? (value: number) => (value ? 1 : 0) : null);
+    return new ARRAYS[element](convert ? Array.from(results[i], convert) : results[i]);
+  });
+}
+
+/**
+ * Registers a new operation. It works under every transform for which it has a rule; the others say which rule is
+ * missing.
+ * @group Primitives
+ */
+export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclaration<Params>): Primitive<Params> {
+  const { name, shape, compute, samples = [] } = checkOptions("definePrimitive", declaration, FIELDS);
+  if (typeof name !== "string" || name === "")
+    throw new TypeError(`definePrimitive: the name is ${show(name)}; give a string such as "Softsign"`);
+  for (const [field, rule] of Object.entries({ shape, compute })) {
+    if (typeof rule !== "function") throw new TypeError(`definePrimitive: ${name} has no ${field} function`);
+  }
+  const primitive = register<Params>({
+    ...declaration,
+    samples,
+    shape(inputs, params) {
+      const outputs = shape(inputs, params);
+      if (!Array.isArray(outputs))
+        throw new TypeError(
+          `${name}: its shape rule gave ${show(outputs)}; give an array with a { shape, dtype } for each output`,
+        );
+      return outputs.map((output) => ({
+        shape: checkShape(name, output?.shape),
+        dtype: checkDType(name, output.dtype),
+      }));
+    },
+    storageKernel(planes, params, outputs, inputs) {
+      const run = (arrays: ElementArray[]): ElementArray[] => {
+        const values = inputs.map((type) => decode(isFilled(type) ? arrays.shift() : undefined, type));
+        return encode(
+          name,
+          withoutLayers(() => compute(values, params, { inputs, outputs })),
+          outputs,
+        ).filter(({ length }) => length > 0);
+      };
+      return operateOnPlanes({ kind: "host", name, run }, planes, outputs);
+    },
+  });
+  primitive.apply = (inputs, params) =>
+    apply(
+      primitive,
+      inputs.map((input) => toTensor(name, input)),
+      params as Params,
+    );
+  return primitive;
+}

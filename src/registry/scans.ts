@@ -1,0 +1,111 @@
+/** Running sums, products and linear recurrences. No rule divides, so zeros among the factors need no care. */
+
+import type { Tensor } from "../core/tensor.js";
+import * as lazy from "../kernels/lazy.js";
+import { mul } from "./arithmetic.js";
+import { conjugate } from "./complex-parts.js";
+import { sumDerivatives } from "./elementwise.js";
+import { linear } from "./linear.js";
+import { concatAlong, replaced, sliceAxis } from "./slicing.js";
+import { batchAll, constantLike } from "./structural.js";
+import { register } from "./table.js";
+
+export interface ScanParams {
+  readonly axis: number;
+  readonly reverse: boolean;
+}
+
+function scanKernel(
+  op: "add" | "mul" | "affine",
+  inputs: readonly lazy.Lazy[],
+  { axis, reverse }: ScanParams,
+): lazy.Lazy {
+  const [{ shape }] = inputs;
+  const starts = shape.map((size, i) => (i === axis ? size - 1 : 0));
+  const oriented = (x: lazy.Lazy): lazy.Lazy =>
+    reverse
+      ? lazy.window(
+          x,
+          starts,
+          shape,
+          shape.map((_, i) => (i === axis ? -1 : 1)),
+        )
+      : x;
+  return oriented(
+    lazy.operate({ kind: "scan", op, axis }, inputs.map(oriented), [{ type: lazy.typeOf(inputs[0]), shape }])[0],
+  );
+}
+
+const batched = ({ axis, reverse }: ScanParams): ScanParams => ({ axis: axis + 1, reverse });
+const reversed = ({ axis, reverse }: ScanParams): ScanParams => ({ axis, reverse: !reverse });
+const samplesOf = (count: number): { inputs: { shape: number[] }[]; params: ScanParams }[] =>
+  [
+    { axis: 0, reverse: false },
+    { axis: 1, reverse: true },
+  ].map((params) => ({ inputs: Array.from({ length: count }, () => ({ shape: [3, 4] })), params }));
+
+export const runningSum: (x: Tensor, params: ScanParams) => Tensor = linear<ScanParams>({
+  name: "Cumsum",
+  structure: "linear",
+  shape: (x) => x,
+  kernel: (x, params) => scanKernel("add", [x], params),
+  transpose: (cotangent, params) => runningSum(cotangent, reversed(params)),
+  batched,
+  samples: samplesOf(1),
+});
+
+/** Each element's predecessor in the scan's direction, and `first` for the one that has none. */
+export function previous(x: Tensor, { axis, reverse }: ScanParams, first: number): Tensor {
+  if (x.size === 0) return x;
+  const parts = [
+    constantLike({ shape: replaced(x.shape, axis, 1), dtype: x.dtype }, first),
+    sliceAxis(x, axis, reverse ? 1 : 0, x.shape[axis] - 1),
+  ];
+  return concatAlong(reverse ? parts.reverse() : parts, axis);
+}
+
+/** The transpose of `b => recurrence(a, b)`. */
+const recurrenceAdjoint = (a: Tensor, cotangent: Tensor, params: ScanParams): Tensor =>
+  recurrence(conjugate(previous(a, reversed(params), 0)), cotangent, reversed(params));
+
+const recurrencePrimitive = register<ScanParams>({
+  name: "LinearRecurrence",
+  shape: ([, b]) => [b],
+  kernel: (inputs, params) => [scanKernel("affine", inputs, params)],
+  saves: { inputs: [0], outputs: [0] },
+  backward:
+    ({ inputs: [a], outputs: [y], params }) =>
+    ([cotangent], wanted) => {
+      const adjoint = recurrenceAdjoint(a, cotangent as Tensor, params);
+      return [wanted[0] ? mul(adjoint, conjugate(previous(y, params, 0))) : null, adjoint];
+    },
+  forward: ([da, db], { inputs: [a], outputs: [y], params }) => [
+    recurrence(a, sumDerivatives(da && mul(da, previous(y, params, 0)), db) as Tensor, params),
+  ],
+  batch: (inputs, params, context): Tensor[] => recurrencePrimitive.apply(batchAll(inputs, context), batched(params)),
+  samples: samplesOf(2),
+});
+
+/** `y[i] = a[i] * y[i - 1] + b[i]`. Products differentiate into this, and this into itself. */
+function recurrence(a: Tensor, b: Tensor, params: ScanParams): Tensor {
+  return recurrencePrimitive.apply([a, b], params)[0];
+}
+
+const cumprodPrimitive = register<ScanParams>({
+  name: "Cumprod",
+  shape: (inputs) => inputs,
+  kernel: (inputs, params) => [scanKernel("mul", inputs, params)],
+  saves: { inputs: [0], outputs: [0] },
+  backward:
+    ({ inputs: [x], outputs: [y], params }) =>
+    ([cotangent]) => [mul(recurrenceAdjoint(x, cotangent as Tensor, params), conjugate(previous(y, params, 1)))],
+  forward: ([tangent], { inputs: [x], outputs: [y], params }) => [
+    recurrence(x, mul(tangent as Tensor, previous(y, params, 1)), params),
+  ],
+  batch: ([x], params) => [runningProduct(x, batched(params))],
+  samples: samplesOf(1),
+});
+
+export function runningProduct(x: Tensor, params: ScanParams): Tensor {
+  return cumprodPrimitive.apply([x], params)[0];
+}
