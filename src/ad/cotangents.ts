@@ -1,0 +1,69 @@
+import { type Derivative, SparseCotangent } from "../core/primitive.js";
+import type { Tensor } from "../core/tensor.js";
+import type { ValueType } from "../core/type.js";
+import { add } from "../registry/elementwise.js";
+import { scatterAlong } from "../registry/indexing.js";
+import { concatAlong } from "../registry/slicing.js";
+import { ensureShape, orZeros } from "../registry/structural.js";
+
+/** A sparse cotangent waits for others only if it covers less than this share of its tensor. */
+const SPARSE_SHARE = 1 / 8;
+
+const flat = (x: Tensor): Tensor => ensureShape(x, [x.size]);
+
+/**
+ * The running sums of a backward sweep. A contribution is added when it arrives, so fan-out costs no memory.
+ * Sparse ones wait until together they are as large as their tensor, so the cost of each is its own size.
+ */
+export class Cotangents {
+  private readonly totals: (Derivative | undefined)[];
+  private readonly waiting = new Map<number, { pieces: SparseCotangent[]; size: number }>();
+
+  constructor(private readonly types: readonly ValueType[]) {
+    this.totals = new Array(types.length);
+  }
+
+  add(slot: number, contribution: Tensor | SparseCotangent): void {
+    if (!(contribution instanceof SparseCotangent)) {
+      const total = this.totals[slot];
+      this.totals[slot] = total ? add(total, contribution) : contribution;
+    } else if (contribution.values.size >= SPARSE_SHARE * this.types[slot].size) this.add(slot, contribution.toDense());
+    else {
+      const group = this.waiting.get(slot) ?? { pieces: [], size: 0 };
+      this.waiting.set(slot, group);
+      group.pieces.push(contribution);
+      group.size += contribution.values.size;
+      if (group.size >= this.types[slot].size) this.flush(slot);
+    }
+  }
+
+  get(slot: number): Derivative {
+    if (this.waiting.size > 0) this.flush(slot);
+    return this.totals[slot] ?? null;
+  }
+
+  drop(slot: number): void {
+    this.totals[slot] = null;
+  }
+
+  private flush(slot: number): void {
+    const pieces = this.waiting.get(slot)?.pieces;
+    if (!pieces) return;
+    this.waiting.delete(slot);
+    if (pieces.length <= 2) {
+      for (const piece of pieces) this.add(slot, piece.toDense());
+      return;
+    }
+    const type = this.types[slot];
+    const indices = concatAlong(
+      pieces.map((piece) => flat(piece.flatIndices())),
+      0,
+    );
+    const values = concatAlong(
+      pieces.map((piece) => flat(piece.values)),
+      0,
+    );
+    const total = flat(orZeros(this.totals[slot] ?? null, type));
+    this.totals[slot] = ensureShape(scatterAlong(total, indices, values, { axis: 0, checkedAs: "take" }), type.shape);
+  }
+}

@@ -1,0 +1,182 @@
+/** Tools that watch primitives run. */
+
+import { Placeholder } from "../core/placeholder.js";
+import { type AnyPrimitive, outputTypes } from "../core/primitive.js";
+import { apply, checkFunction, type Layer, synchronous, withLayer } from "../core/stack.js";
+import { Tensor } from "../core/tensor.js";
+import { isDifferentiable, operationName, sameType, show, showType } from "../core/type.js";
+import { DTYPES } from "../kernels/dtype.js";
+import { identity } from "../registry/structural.js";
+import { primitives } from "../registry/table.js";
+import { blame, originOf } from "./blame.js";
+
+/**
+ * One run of a primitive.
+ * @group Looking inside
+ */
+export interface PrimitiveCall {
+  /** Its name in the registry, such as `"MatMul"`. */
+  readonly name: string;
+  /** Already promoted and broadcast. */
+  readonly inputs: readonly Tensor[];
+  /** What the operation takes besides tensors, such as axes. */
+  readonly params: unknown;
+}
+
+/**
+ * Gives a call's outputs. `next(call)` runs it, or another call in its place.
+ * @group Looking inside
+ */
+export type InterceptHandler = (call: PrimitiveCall, next: (call: PrimitiveCall) => Tensor[]) => readonly Tensor[];
+
+function interceptor(handler: InterceptHandler, role: Layer["role"]): Layer {
+  const process = (primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] => {
+    const made = new Set<Tensor>();
+    const next = (call: PrimitiveCall): Tensor[] => {
+      const target = call.name === primitive.name ? primitive : primitives().find(({ name }) => name === call.name);
+      if (!target)
+        throw new RangeError(`intercept: there is no primitive named ${show(call.name)}; primitives() lists them`);
+      const results = apply(target, call.inputs, call.params);
+      for (const result of results) made.add(result);
+      return results;
+    };
+    const types = outputTypes(primitive, inputs, params);
+    const outputs = handler({ name: primitive.name, inputs: [...inputs], params }, next);
+    if (
+      !Array.isArray(outputs) ||
+      outputs.length !== types.length ||
+      !outputs.every((output, i) => output instanceof Tensor && sameType(output, types[i]))
+    ) {
+      throw new TypeError(
+        `intercept: the handler returned ${show(outputs)} for ${primitive.name}; return an array of ${types.map(showType).join(", ")}, as next(call) does`,
+      );
+    }
+    return outputs.map((output) => (made.delete(output) ? output : identity(output)));
+  };
+  return { role, process };
+}
+
+/**
+ * Runs `f` on a device of your own: every primitive, in forward and backward passes, goes through `handler`. A
+ * compiled function is one primitive, `"Jit"`.
+ * @group Looking inside
+ */
+export function intercept<Result>(handler: InterceptHandler, f: () => Result): Result {
+  checkFunction("intercept", handler);
+  checkFunction("intercept", f);
+  return synchronous("intercept", withLayer(interceptor(handler, "other"), f));
+}
+
+/**
+ * What one primitive cost in all.
+ * @group Looking inside
+ */
+export interface ProfileEntry {
+  /** Its name in the registry. */
+  readonly name: string;
+  /** How often it ran. */
+  readonly calls: number;
+  /** The time that the calls took, compiling included. On a GPU, only the time to enqueue them. */
+  readonly milliseconds: number;
+  /** The size of its outputs. */
+  readonly bytes: number;
+}
+
+/**
+ * The outcome of {@link profile}.
+ * @group Looking inside
+ */
+export interface Profile<Result> {
+  /** What the function returned. */
+  readonly result: Result;
+  /** The slowest first. */
+  readonly primitives: readonly ProfileEntry[];
+  /** The entries as a table. */
+  toString(): string;
+}
+
+/**
+ * Runs `f`, and gives the time and bytes of each primitive.
+ * @group Looking inside
+ */
+export function profile<Result>(f: () => Result): Profile<Result> {
+  checkFunction("profile", f);
+  const totals = new Map<string, ProfileEntry>();
+  const result = intercept((call, next) => {
+    const start = performance.now();
+    const outputs = next(call);
+    const elapsed = performance.now() - start;
+    const { calls, milliseconds, bytes } = totals.get(call.name) ?? { calls: 0, milliseconds: 0, bytes: 0 };
+    const size = outputs.reduce((sum, output) => sum + output.size * DTYPES[output.dtype].bytes, bytes);
+    totals.set(call.name, { name: call.name, calls: calls + 1, milliseconds: milliseconds + elapsed, bytes: size });
+    return outputs;
+  }, f);
+  const entries = [...totals.values()].sort((a, b) => b.milliseconds - a.milliseconds);
+  const rows = [
+    ["primitive", "calls", "ms", "bytes"],
+    ...entries.map(({ name, calls, milliseconds, bytes }) => [name, `${calls}`, milliseconds.toFixed(3), `${bytes}`]),
+  ];
+  return {
+    result,
+    primitives: entries,
+    toString: () =>
+      rows.map(([name, ...cells]) => name.padEnd(24) + cells.map((cell) => cell.padStart(12)).join("")).join("\n"),
+  };
+}
+
+const LOCATION = /((?:[a-z]+:\/\/|\/|[A-Za-z]:\\)[^()]*):\d+:\d+/;
+
+/** The innermost frame outside the library, whose folder is that of the frame that made the trace. */
+function callerIn(trace: Error | null): string {
+  const frames = (trace?.stack ?? "")
+    .split("\n")
+    .flatMap((line) => (line.includes("node:") ? [] : (LOCATION.exec(line)?.slice(0, 1) ?? [])));
+  if (frames.length === 0) return "before detectAnomalies began";
+  const library = /^(.*[/\\](?:src|dist)[/\\])(?:ad[/\\]blame\.ts|[^/\\]*):\d+:\d+$/.exec(frames[0])?.[1];
+  const caller = library && frames.find((frame) => !frame.startsWith(library));
+  return caller ? `at ${caller}` : "at the stack given as this error's cause";
+}
+
+function anomaly({ name, inputs }: PrimitiveCall): Error {
+  const { origin, pass, isMasked } = blame.current ?? { origin: originOf(name), pass: null, isMasked: false };
+  const what = `${operationName(origin.name)} (${origin.name}), called ${callerIn(origin.trace)}`;
+  const operands = inputs.map(showType).join(", ");
+  const hasZero = isMasked && inputs.some((input) => input.data().includes(0));
+  const mend = hasZero
+    ? `. It is zero times infinity from the untaken branch of a where; mask that branch's input too: where(ok, ${operationName(origin.name)}(where(ok, x, 1)), other)`
+    : "; check that its input stays inside its domain";
+  const where =
+    pass === null
+      ? `the result of ${what}`
+      : `the ${pass === "backward" ? "backward pass" : "forward-mode derivative"} of ${what}`;
+  return new Error(`detectAnomalies: NaN in ${where}, from ${name} of ${operands}${mend}`, { cause: origin.trace });
+}
+
+/**
+ * Runs `f`, and throws at the first NaN, forward or backward, naming the forward operation and the line that called
+ * it.
+ * Put it around the outermost transform. Compiled functions run operation by operation. It reads every result, so it
+ * is slow, and for the CPU only.
+ * @group Looking inside
+ */
+export function detectAnomalies<Result>(f: () => Result): Result {
+  checkFunction("detectAnomalies", f);
+  const check: InterceptHandler = (call, next) => {
+    const outputs = next(call);
+    for (const output of outputs.filter(isDifferentiable)) {
+      if (output.storage instanceof Placeholder)
+        throw new Error(
+          "detectAnomalies: there are no values to check inside jit or vmap; put detectAnomalies around the outermost transform",
+        );
+      if (output.data().includes(Number.NaN)) throw anomaly(call);
+    }
+    return outputs;
+  };
+  const wasOn = blame.isOn;
+  blame.isOn = true;
+  try {
+    return synchronous("detectAnomalies", withLayer(interceptor(check, "inspects"), f));
+  } finally {
+    blame.isOn = wasOn;
+  }
+}

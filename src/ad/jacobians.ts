@@ -1,0 +1,142 @@
+/** Whole Jacobians: one forward or backward pass under `vmap`, over a basis. */
+
+import type { Derivative } from "../core/primitive.js";
+import { checkFunction } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
+import type { ArgumentsLike, MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
+import { checkOptions, isComplex, isDifferentiable, showType } from "../core/type.js";
+import { equal } from "../registry/logic.js";
+import { sliceAxis } from "../registry/slicing.js";
+import { ensureDType, ensureShape, identity, iota, moveAxis } from "../registry/structural.js";
+import { pushForward } from "./accumulator.js";
+import { type Argnums, type Picked, selectArguments } from "./arguments.js";
+import { mapFlat } from "./batching.js";
+import { publish } from "./boundary.js";
+import { recordFlat } from "./tape.js";
+import { flattened, grad, jvp } from "./transforms.js";
+
+/**
+ * Options of {@link jacfwd}, {@link jacrev} and {@link hessian}.
+ * @group Transforms
+ */
+export interface JacobianOptions<Nums extends Argnums = Argnums> {
+  /** The argument to differentiate by, or a list of them. The default is 0. */
+  readonly argnums?: Nums;
+}
+
+/**
+ * Applies a linear map to every unit vector of the leaves `from`.
+ * Block [i][j] has the axes of `from[i]`, flattened, and then those of the map's j-th result.
+ */
+function overBasis(name: string, from: readonly Tensor[], map: (units: readonly Derivative[]) => Tensor[]): Tensor[][] {
+  const complex = from.find(isComplex);
+  if (complex)
+    throw new TypeError(`${name}: ${showType(complex)} has no real basis to take; split it with real and imag`);
+  let size = 0;
+  const starts = from.map((leaf) => {
+    size += leaf.size;
+    return size - leaf.size;
+  });
+  const basis = from.map((leaf, i) =>
+    ensureShape(ensureDType(equal(iota(leaf, [size, leaf.size], [1, -1]), starts[i]), leaf.dtype), [
+      size,
+      ...leaf.shape,
+    ]),
+  );
+  const images = mapFlat((units) => map(units.map((unit) => (isDifferentiable(unit) ? unit : null))), basis, {
+    size,
+    batched: from.map(() => true),
+  });
+  return from.map((leaf, i) =>
+    images.map((image) => (from.length === 1 ? image : sliceAxis(image, 0, starts[i], leaf.size))),
+  );
+}
+
+/** Block [i][j] is the derivative of `outputs[i]` by `inputs[j]`, given the pullback between them. */
+export function reverseJacobian(
+  name: string,
+  outputs: readonly Tensor[],
+  inputs: readonly Tensor[],
+  pull: (seeds: readonly Derivative[]) => Derivative[],
+): Tensor[][] {
+  const blocks = overBasis(name, outputs, (seeds) => pull(seeds).map((cotangent, j) => publish(cotangent, inputs[j])));
+  return blocks.map((row, i) =>
+    row.map((block, j) => identity(ensureShape(block, [...outputs[i].shape, ...inputs[j].shape]))),
+  );
+}
+
+type Untyped = (...args: unknown[]) => unknown;
+
+function jacobian(name: string, mode: "forward" | "reverse", f: Untyped, options: JacobianOptions): Untyped {
+  checkFunction(name, f);
+  const { argnums = 0 } = checkOptions(name, options, ["argnums"]);
+  return (...args) => {
+    const { leaves, argumentsWith, pickedWith } = selectArguments(name, args, argnums);
+    const flat = flattened(name, f, argumentsWith);
+    let rows: Tensor[][];
+    if (mode === "reverse") {
+      const [outputs, pull] = recordFlat(flat, leaves);
+      rows = reverseJacobian(name, outputs, leaves, (seeds) => pull(seeds, true));
+    } else {
+      let outputs: readonly Tensor[] = [];
+      const columns = overBasis(name, leaves, (units) => {
+        const [values, tangents] = pushForward(flat, leaves, units);
+        outputs = values;
+        return tangents.map((tangent, i) => publish(tangent, values[i]));
+      });
+      rows = outputs.map(({ shape }, i) =>
+        columns.map((column, j) =>
+          identity(ensureShape(moveAxis(column[i], 0, shape.length), [...shape, ...leaves[j].shape])),
+        ),
+      );
+    }
+    return flat.result.build(rows.map(pickedWith));
+  };
+}
+
+/**
+ * The Jacobian by forward mode, best when there are few inputs. Each block has the output's axes, then the input's.
+ * For trees, it is the result's tree with the argument's tree at each leaf.
+ * @group Transforms
+ */
+export function jacfwd<Args extends unknown[], Result, const Nums extends Argnums = 0>(
+  f: (...args: Args) => Result,
+  options: JacobianOptions<Nums> = {},
+): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, Nums>> {
+  return jacobian("jacfwd", "forward", f as Untyped, options) as never;
+}
+
+/**
+ * The same as {@link jacfwd} by reverse mode, best when there are few outputs.
+ * @group Transforms
+ */
+export function jacrev<Args extends unknown[], Result, const Nums extends Argnums = 0>(
+  f: (...args: Args) => Result,
+  options: JacobianOptions<Nums> = {},
+): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, Nums>> {
+  return jacobian("jacrev", "reverse", f as Untyped, options) as never;
+}
+
+/**
+ * The matrix of second derivatives: {@link jacfwd} of {@link jacrev}.
+ * @group Transforms
+ */
+export function hessian<Args extends unknown[], Result, const Nums extends Argnums = 0>(
+  f: (...args: Args) => Result,
+  options: JacobianOptions<Nums> = {},
+): (...args: ArgumentsLike<Args>) => MapLeaves<Result, MapLeaves<Picked<Args, Nums>, Picked<Args, Nums>>> {
+  return jacobian("hessian", "forward", jacobian("hessian", "reverse", f as Untyped, options), options) as never;
+}
+
+/**
+ * The Hessian of a scalar function at `x`, times `v`, without forming the Hessian.
+ * @group Transforms
+ */
+export function hvp<Input>(
+  f: (x: Input) => unknown,
+  x: NoInfer<TreeLike<Input>>,
+  v: NoInfer<TreeLike<Input>>,
+): Tensors<Input> {
+  checkFunction("hvp", f);
+  return jvp(grad(f) as Untyped, [x], [v])[1] as Tensors<Input>;
+}

@@ -1,0 +1,191 @@
+/** The basic derivatives of functions of trees. */
+
+import { typesOf } from "../core/program.js";
+import { checkFunction } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
+import { flattenTensors, type TreeStructure } from "../core/tree.js";
+import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
+import { checkOptions, isDifferentiable, show, showType } from "../core/type.js";
+import { DTYPES } from "../kernels/dtype.js";
+import { constantLike } from "../registry/structural.js";
+import { pushForward } from "./accumulator.js";
+import { type Argnums, type Picked, selectArguments } from "./arguments.js";
+import { flattenDifferentiable, flattenResult, matchDerivatives, publish } from "./boundary.js";
+import { recordFlat } from "./tape.js";
+
+/**
+ * Options of {@link grad} and {@link valueAndGrad}.
+ * @group Transforms
+ */
+export interface GradOptions<Nums extends Argnums = Argnums, HasAux extends boolean = boolean> {
+  /** The argument to differentiate by, or a list of them. The default is 0. */
+  readonly argnums?: Nums;
+  /** Whether `f` returns `[value, aux]`, where `aux` is anything, and is not differentiated. */
+  readonly hasAux?: HasAux;
+}
+
+/**
+ * The second entry of a `[value, aux]` result.
+ * @group Transforms
+ */
+export type AuxOf<Result> = Result extends readonly [unknown, infer Aux]
+  ? Aux
+  : Result extends readonly (infer Item)[]
+    ? Item
+    : never;
+
+type Untyped = (...args: unknown[]) => unknown;
+
+function differentiate(
+  name: string,
+  f: Untyped,
+  options: GradOptions,
+): (...args: unknown[]) => { value: Tensor; aux: unknown; gradient: unknown } {
+  checkFunction(name, f);
+  const { argnums = 0, hasAux = false } = checkOptions(name, options, ["argnums", "hasAux"]);
+  return (...args) => {
+    const selection = selectArguments(name, args, argnums);
+    let aux: unknown;
+    const scalarIn = (result: unknown): unknown => {
+      const isPair = Array.isArray(result) && result.length === 2;
+      if (hasAux && !isPair)
+        throw new TypeError(
+          `${name}: with hasAux the function must return [value, aux], but it returned ${show(result)}`,
+        );
+      const value = hasAux ? (result as unknown[])[0] : result;
+      aux = hasAux ? (result as unknown[])[1] : undefined;
+      if (typeof value === "number" || (value as Tensor | null)?.type) return value;
+      throw new TypeError(
+        `${name}: the function must return a real scalar, but it returned ${show(value)}${isPair && !hasAux ? "; for [value, aux], pass { hasAux: true }" : ""}`,
+      );
+    };
+    const [[value], pull] = recordFlat(
+      (leaves) => flattenResult(name, () => f(...selection.argumentsWith(leaves)), scalarIn)[0],
+      selection.leaves,
+    );
+    if (value.ndim > 0 || DTYPES[value.dtype].kind !== "float") {
+      const mend =
+        value.ndim > 0
+          ? "reduce it with sum or mean, or use jacrev or vjp"
+          : "its dtype must be floating-point and real";
+      throw new TypeError(
+        `${name}: the function must return a real scalar, but it returned ${showType(value)}; ${mend}`,
+      );
+    }
+    const cotangents = pull([constantLike(value.type, 1)], true);
+    return {
+      value,
+      aux,
+      gradient: selection.pickedWith(cotangents.map((cotangent, i) => publish(cotangent, selection.leaves[i]))),
+    };
+  };
+}
+
+/**
+ * The gradient of a function that returns a real scalar. It has the structure and types of the argument; unused leaves
+ * get zeros.
+ * @group Transforms
+ */
+export function grad<Args extends unknown[], Result, const Nums extends Argnums = 0, HasAux extends boolean = false>(
+  f: (...args: Args) => Result,
+  options: GradOptions<Nums, HasAux> = {},
+): (...args: ArgumentsLike<Args>) => HasAux extends true ? [Picked<Args, Nums>, AuxOf<Result>] : Picked<Args, Nums> {
+  const run = differentiate("grad", f as Untyped, options);
+  return (...args) => {
+    const { aux, gradient } = run(...args);
+    return (options.hasAux ? [gradient, aux] : gradient) as never;
+  };
+}
+
+/**
+ * Like {@link grad}, but gives `[value, gradient]`, or `[[value, aux], gradient]`, from one evaluation.
+ * @group Transforms
+ */
+export function valueAndGrad<
+  Args extends unknown[],
+  Result,
+  const Nums extends Argnums = 0,
+  HasAux extends boolean = false,
+>(
+  f: (...args: Args) => Result,
+  options: GradOptions<Nums, HasAux> = {},
+): (...args: ArgumentsLike<Args>) => [HasAux extends true ? [Tensor, AuxOf<Result>] : Tensor, Picked<Args, Nums>] {
+  const run = differentiate("valueAndGrad", f as Untyped, options);
+  return (...args) => {
+    const { value, aux, gradient } = run(...args);
+    return [options.hasAux ? [value, aux] : value, gradient] as never;
+  };
+}
+
+function checkList(name: string, what: string, list: unknown): void {
+  if (!Array.isArray(list))
+    throw new TypeError(
+      `${name}: the ${what} are ${show(list)}; give an array with one entry for each argument, such as [x]`,
+    );
+}
+
+/** `f` on flat lists. The structure of its result is known once it has run. */
+export function flattened(
+  name: string,
+  f: (...args: never) => unknown,
+  build: (leaves: readonly Tensor[]) => unknown,
+): { (leaves: readonly Tensor[]): Tensor[]; result: TreeStructure } {
+  checkFunction(name, f);
+  const flat = (leaves: readonly Tensor[]): Tensor[] => {
+    const [outputs, structure] = flattenResult(name, () => (f as Untyped)(...(build(leaves) as unknown[])));
+    flat.result = structure;
+    return outputs;
+  };
+  flat.result = undefined as unknown as TreeStructure;
+  return flat;
+}
+
+/**
+ * Reverse mode. Gives `f(...primals)` and its pullback, which maps a cotangent of the result to one for each primal,
+ * and can be called again.
+ * @group Transforms
+ */
+export function vjp<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  primals: NoInfer<ArgumentsLike<Args>>,
+): [Tensors<Result>, (cotangent: TreeLike<Result>) => { [Index in keyof Args]: Tensors<Args[Index]> }] {
+  checkList("vjp", "primals", primals);
+  const [leaves, structure] = flattenDifferentiable("vjp", "primals", primals);
+  const flat = flattened("vjp", f, (values) => structure.build(values));
+  const [outputs, pull] = recordFlat(flat, leaves);
+  const pullback = (cotangent: unknown): never => {
+    const seeds = matchDerivatives("vjp", "cotangent", cotangent, flat.result, typesOf(outputs));
+    return structure.build(pull(seeds, false).map((result, i) => publish(result, leaves[i]))) as never;
+  };
+  return [flat.result.build(outputs) as Tensors<Result>, pullback];
+}
+
+/**
+ * Forward mode. Gives `f(...primals)` and its derivative in the direction of `tangents`. A `null` tangent is zero.
+ * @group Transforms
+ */
+export function jvp<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  primals: NoInfer<ArgumentsLike<Args>>,
+  tangents: NoInfer<{ [Index in keyof Args]: TreeLike<Args[Index]> | null }>,
+): [Tensors<Result>, Tensors<Result>] {
+  checkList("jvp", "primals", primals);
+  checkList("jvp", "tangents", tangents);
+  const [leaves, structure] = flattenTensors("jvp", "primals", primals);
+  const given = structure.match("jvp", "tangents", tangents, (value) => value === null);
+  const fixed = leaves.findIndex((leaf, i) => !isDifferentiable(leaf) && given[i] !== null);
+  if (fixed >= 0)
+    throw new TypeError(
+      `jvp: ${structure.paths("primals")[fixed]} is ${showType(leaves[fixed])}, which has no tangents; cast it to a floating-point dtype, or give null`,
+    );
+  const flat = flattened("jvp", f, (values) => structure.build(values));
+  const [outputs, results] = pushForward(
+    flat,
+    leaves,
+    matchDerivatives("jvp", "tangents", tangents, structure, typesOf(leaves)),
+  );
+  return [
+    flat.result.build(outputs),
+    flat.result.build(results.map((result, i) => publish(result, outputs[i]))),
+  ] as never;
+}
