@@ -1,0 +1,66 @@
+import type { ClosedProgram } from "../core/program.js";
+import { typesOf } from "../core/program.js";
+import type { Tensor } from "../core/tensor.js";
+import { type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
+import { isDifferentiable, sameType, show, showType, type ValueType } from "../core/type.js";
+import { stage } from "../jit/stage.js";
+import { sameShape } from "../kernels/layout.js";
+import { castLike } from "../registry/structural.js";
+
+/** The leaves of `value`, which must have the structure of another tree, and its constants: those cannot change at run time. */
+export function leavesLike(name: string, root: string, structure: TreeStructure, value: unknown): Tensor[] {
+  return structure.match(name, root, value, undefined, true).map((leaf, i) => {
+    if (typeof leaf === "number" || ArrayBuffer.isView(leaf) || (leaf as Tensor | null)?.type)
+      return leafToTensor(name, leaf as Leaf);
+    throw new TypeError(
+      `${name}: ${structure.paths(root)[i]} is ${show(leaf)}, where its counterpart is a tensor; the trees must have one structure`,
+    );
+  });
+}
+
+/** The type that both fit, or null. Only a weak one adapts, and it takes an integer dtype only if `toInteger` allows. */
+export function commonType(a: ValueType, b: ValueType, toInteger: boolean): ValueType | null {
+  if (!sameShape(a.shape, b.shape)) return null;
+  if (!a.weak && !b.weak) return sameType(a, b) ? a : null;
+  const strong = a.weak ? b : a;
+  return toInteger || isDifferentiable(strong) ? strong : null;
+}
+
+export function changedCarry(name: string, path: string, before: ValueType, after: ValueType): Error {
+  return new TypeError(
+    `${name}: ${path} starts as ${showType(before)} but becomes ${showType(after)}; it must keep its shape and dtype, so start it as a tensor of the type that it will have`,
+  );
+}
+
+/**
+ * Stages a loop's body, whose first inputs and outputs are the carry. A carry that starts as a bare number takes the dtype
+ * that the body gives it, and the body is then staged again.
+ */
+export function stageBody(
+  name: string,
+  body: (inputs: readonly Tensor[]) => readonly Tensor[],
+  init: readonly Tensor[],
+  others: readonly ValueType[],
+  paths: () => string[] = () => [],
+): [ClosedProgram, Tensor[]] {
+  for (let types = typesOf(init); ; ) {
+    let settled = types;
+    const flat = (inputs: readonly Tensor[]): Tensor[] => {
+      const outputs = body(inputs);
+      settled = types.map((type, i) => {
+        const common = commonType(
+          type,
+          outputs[i].type,
+          typeof init[i].storage === "number" && Number.isInteger(init[i].storage) && type.weak,
+        );
+        if (common) return common;
+        throw changedCarry(name, paths()[i], type, outputs[i].type);
+      });
+      return outputs.map((output, i) => (i < types.length ? castLike(output, settled[i]) : output));
+    };
+    const closed = stage(name, flat, [...types, ...others]);
+    if (settled.every((type, i) => type.key === types[i].key))
+      return [closed, init.map((value, i) => castLike(value, settled[i]))];
+    types = settled;
+  }
+}

@@ -1,0 +1,44 @@
+import { pushForward } from "../ad/accumulator.js";
+import { mapFlat } from "../ad/batching.js";
+import { pullBack } from "../ad/tape.js";
+import type { AnyPrimitive } from "../core/primitive.js";
+import { type Program, typesOf } from "../core/program.js";
+import type { Tensor } from "../core/tensor.js";
+import type { TensorType, ValueType } from "../core/type.js";
+import { lowerProgram } from "../jit/lower.js";
+import { simplify } from "../jit/simplify.js";
+import { stage } from "../jit/stage.js";
+import { type Registered, register } from "../registry/table.js";
+
+interface FusedDeclaration<Params>
+  extends Pick<AnyPrimitive<Params>, "name" | "samples" | "saves" | "unusedGradients" | "backward"> {
+  /** The operation, written with others. It captures no tensor. */
+  expand(inputs: readonly Tensor[], params: Params): readonly Tensor[];
+}
+
+/**
+ * Declares a primitive by what it expands to. It runs as that program's fused kernels, even eagerly.
+ * Its rules are the transforms of the expansion, except for a backward rule that it brings itself.
+ */
+export function fusedPrimitive<Params>({ expand, ...declaration }: FusedDeclaration<Params>): Registered<Params> {
+  const bound =
+    (params: Params) =>
+    (inputs: readonly Tensor[]): readonly Tensor[] =>
+      expand(inputs, params);
+  const programOf = (types: readonly TensorType[], params: Params): Program =>
+    stage(declaration.name, bound(params), types as ValueType[]).program;
+  return register<Params>({
+    setsWeakness: true,
+    shape: (types, params) => typesOf(programOf(types, params).outputs),
+    storageKernel: (inputs, params, _, types) => lowerProgram(simplify(programOf(types, params)).program, inputs),
+    saves: { inputs: "all" },
+    unusedGradients: "all",
+    backward:
+      ({ inputs, params }) =>
+      (cotangents, wanted) =>
+        pullBack(bound(params), inputs, wanted, cotangents),
+    forward: (tangents, { inputs, params }) => pushForward(bound(params), inputs, tangents)[1],
+    batch: (inputs, params, context) => mapFlat(bound(params), inputs, context),
+    ...declaration,
+  });
+}

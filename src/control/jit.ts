@@ -1,0 +1,156 @@
+import type { Compiled } from "../core/compiled.js";
+import { keyOf } from "../core/key.js";
+import { Placeholder } from "../core/placeholder.js";
+import { typesOf } from "../core/program.js";
+import { checkFunction, hasLayers, synchronous } from "../core/stack.js";
+import { backendOf } from "../core/storage.js";
+import { Tensor } from "../core/tensor.js";
+import { flattenLeaves, flattenTensors, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
+import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
+import { checkInteger, checkOptions } from "../core/type.js";
+import { compileProgram } from "../jit/lower.js";
+import { simplify } from "../jit/simplify.js";
+import { isReusable, stage } from "../jit/stage.js";
+import { BoundedCache } from "../kernels/cache.js";
+import type { Backend } from "../kernels/device.js";
+import { callProgram } from "./call.js";
+import { Subprogram } from "./subprogram.js";
+
+/**
+ * Options of {@link jit}.
+ * @group Compilation
+ */
+export interface JitOptions {
+  /** Arguments that `f` gets as they are, and may branch on. Each new value compiles again. */
+  readonly staticArgnums?: number | readonly number[];
+  /** Arguments whose memory the results may take. Their tensors cannot be used after the call. */
+  readonly donateArgnums?: number | readonly number[];
+}
+
+/** A function keeps between this many and twice this many signatures. */
+const SIGNATURES = 32;
+
+interface Trace {
+  readonly body: Subprogram;
+  readonly captured: readonly Tensor[];
+  readonly resultTree: TreeStructure;
+  /** For calls outside every transform, where work on captured tensors is folded. */
+  direct?: { readonly backend: Backend; readonly compiled: Compiled; readonly constants: readonly Tensor[] };
+}
+
+/** Stands in the cache for a signature whose program depends on which of its numbers are whole. */
+const DEPENDS_ON_WHOLENESS = Symbol("depends on wholeness");
+
+function isWhole(leaf: Leaf): boolean {
+  return typeof leaf === "number"
+    ? (leaf | 0) === leaf
+    : leaf instanceof Tensor && leaf.storage instanceof Placeholder && leaf.storage.isWholeNumber();
+}
+
+const indicesOf = (what: string, argnums: JitOptions["staticArgnums"] = []): number[] =>
+  [argnums].flat().map((index) => checkInteger("jit", `an entry of ${what}`, index, 0));
+
+function runDirectly(trace: Trace, inputs: readonly Tensor[], donated: readonly Tensor[] | undefined): Tensor[] {
+  const backend = backendOf(trace.captured.length > 0 ? [...inputs, ...trace.captured] : inputs, "jit");
+  if (trace.direct?.backend !== backend) {
+    const { program, constants } = simplify(trace.body.program, trace.captured);
+    trace.direct = { backend, compiled: compileProgram("jit", program, backend), constants };
+  }
+  const { compiled, constants } = trace.direct;
+  return compiled.run(constants.length > 0 ? [...inputs, ...constants] : inputs, donated);
+}
+
+/**
+ * Compiles `f` into fused kernels, once for each tree structure, shape and dtype of its arguments. A number argument
+ * is data, not a reason to compile again.
+ * `f` must be pure: it runs once per signature, without values, and the tensors that it captures are fixed then.
+ * @group Compilation
+ */
+export function jit<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  options: JitOptions = {},
+): (...args: ArgumentsLike<Args>) => Tensors<Result> {
+  checkFunction("jit", f);
+  checkOptions("jit", options, ["staticArgnums", "donateArgnums"]);
+  const statics = indicesOf("staticArgnums", options.staticArgnums);
+  const donors = indicesOf("donateArgnums", options.donateArgnums);
+  if (donors.some((index) => statics.includes(index)))
+    throw new RangeError("jit: an argument cannot be both static and donated");
+  const cache = new BoundedCache<string, Trace | typeof DEPENDS_ON_WHOLENESS>(SIGNATURES);
+
+  const traceFor = (
+    args: readonly unknown[],
+    leaves: readonly Leaf[],
+    structure: TreeStructure,
+    inputs: readonly Tensor[],
+  ): Trace => {
+    let key = structure.key;
+    for (const input of inputs) key += input.type.key;
+    for (const index of statics) key += keyOf(args[index]);
+    let cached = cache.get(key);
+    if (cached === DEPENDS_ON_WHOLENESS) cached = cache.get(key + leaves.map(isWhole));
+    if (cached) return cached as Trace;
+
+    let resultTree!: TreeStructure;
+    const flat = (values: readonly Tensor[]): Tensor[] => {
+      const staged = (structure.build(values) as unknown[]).map((arg, index) =>
+        statics.includes(index) ? args[index] : arg,
+      );
+      const [outputs, tree] = flattenTensors("jit", "the result", synchronous("jit", f(...(staged as Args))));
+      resultTree = tree;
+      return outputs;
+    };
+    // Noted in a list that is emptied afterwards, because staged tensors may outlive the call and must not hold its arguments.
+    const asked = { leaves, any: false };
+    const closed = stage(
+      "jit",
+      flat,
+      typesOf(inputs),
+      inputs.map(({ type }, i) => (type.weak ? wholenessOf(asked, i) : null)),
+    );
+    asked.leaves = [];
+    const trace = { body: new Subprogram(closed.program), captured: closed.captured, resultTree };
+    if (!isReusable(closed)) return trace;
+    if (asked.any) cache.set(key, DEPENDS_ON_WHOLENESS);
+    cache.set(asked.any ? key + leaves.map(isWhole) : key, trace);
+    return trace;
+  };
+
+  return (...args) => {
+    const [leaves, structure] = flattenLeaves(
+      "jit",
+      "args",
+      statics.length > 0 ? args.map((arg, index) => (statics.includes(index) ? null : arg)) : args,
+    );
+    const inputs = leaves.map((leaf) => leafToTensor("jit", leaf));
+    const trace = traceFor(args, leaves, structure, inputs);
+    // Under a transform nothing is donated, because a backward pass may need the arguments.
+    const outputs = hasLayers()
+      ? callProgram(trace.body, [...inputs, ...trace.captured])
+      : runDirectly(trace, inputs, donors.length > 0 ? donatedTensors(args, donors, inputs, trace) : undefined);
+    return trace.resultTree.build(outputs) as Tensors<Result>;
+  };
+}
+
+function wholenessOf(asked: { leaves: readonly Leaf[]; any: boolean }, index: number): () => boolean {
+  return () => {
+    asked.any = true;
+    return isWhole(asked.leaves[index]);
+  };
+}
+
+/** A tensor that is also captured, or also passed in an argument that is kept, is not donated. */
+function donatedTensors(
+  args: readonly unknown[],
+  donors: readonly number[],
+  inputs: readonly Tensor[],
+  { captured }: Trace,
+): Tensor[] {
+  const offered = donors
+    .flatMap((index) => flattenLeaves("jit", `args[${index}]`, args[index])[0])
+    .filter((leaf) => leaf instanceof Tensor);
+  const uses = new Map<Tensor, number>();
+  for (const tensor of [...inputs, ...captured]) uses.set(tensor, (uses.get(tensor) ?? 0) + 1);
+  for (const tensor of offered) uses.set(tensor, (uses.get(tensor) as number) - 1);
+  return offered.filter((tensor) => uses.get(tensor) === 0);
+}

@@ -1,0 +1,203 @@
+/** What staging makes of a function, without running it. */
+
+import { keyOf } from "../core/key.js";
+import { type Program, typesOf, type Variable } from "../core/program.js";
+import { checkFunction, synchronous } from "../core/stack.js";
+import { flattenTensors, type TreeStructure } from "../core/tree.js";
+import type { ArgumentsLike, MapLeaves } from "../core/tree-types.js";
+import { showShape, showType, type TensorType } from "../core/type.js";
+import type { Expr } from "../kernels/expr.js";
+import type { Kernel, Plan, Slot, Step } from "../kernels/plan.js";
+import { cpu } from "../kernels/wasm/cpu.js";
+import { compileProgram } from "./lower.js";
+import { simplify } from "./simplify.js";
+import { stage } from "./stage.js";
+
+function stageCall(name: string, f: (...args: never) => unknown, args: readonly unknown[]): [Program, TreeStructure] {
+  checkFunction(name, f);
+  const [leaves, structure] = flattenTensors(name, "args", args);
+  const given = structure.match(name, "args", args);
+  let resultTree!: TreeStructure;
+  const flat: Parameters<typeof stage>[1] = (inputs) => {
+    const [outputs, tree] = flattenTensors(
+      name,
+      "the result",
+      synchronous(name, f(...(structure.build(inputs) as never))),
+    );
+    resultTree = tree;
+    return outputs;
+  };
+  const { program } = stage(
+    name,
+    flat,
+    typesOf(leaves),
+    given.map((value) => (typeof value === "number" ? () => Number.isInteger(value) : null)),
+  );
+  return [program, resultTree];
+}
+
+/**
+ * The shapes and dtypes of `f(...args)`, without computing it.
+ * @group Looking inside
+ */
+export function evalShape<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  ...args: NoInfer<ArgumentsLike<Args>>
+): MapLeaves<Result, TensorType> {
+  const [program, tree] = stageCall("evalShape", f, args);
+  return tree.build(program.outputs.map(({ type: { shape, dtype } }) => ({ shape, dtype }))) as never;
+}
+
+/**
+ * One pass over memory in a compiled function.
+ * @group Looking inside
+ */
+export interface KernelSummary {
+  /** `"map"`, `"reduce"`, or a special operation such as `"contract"` or `"loop"`. */
+  readonly kind: string;
+  /** The points that it visits; for a special operation, the shape of its first input. */
+  readonly shape: readonly number[];
+  /** The scalar operations fused into it. */
+  readonly operations: readonly string[];
+  /** The buffers that it reads. */
+  readonly reads: readonly string[];
+  /** The buffers that it writes. */
+  readonly writes: readonly string[];
+  /** The kernels inside a loop or a branch. */
+  readonly body: readonly KernelSummary[];
+}
+
+/**
+ * The outcome of {@link explain}.
+ * @group Looking inside
+ */
+export interface Explanation {
+  /** The simplified program, one primitive a line. */
+  readonly program: string;
+  /** What runs, in order. */
+  readonly kernels: readonly KernelSummary[];
+  /** The program and its kernels as text. */
+  toString(): string;
+  /** The kernels and the buffers between them, as a Mermaid flowchart. */
+  toMermaid(): string;
+}
+
+function programText({ inputs, equations, outputs }: Program): string {
+  const names = new Map<number, string>();
+  const define = ({ id, type }: Variable): string => `${names.set(id, `v${names.size}`).get(id)}: ${showType(type)}`;
+  const use = ({ id, literal }: Variable): string => names.get(id) ?? `${literal?.storage}`;
+  const head = `(${inputs.map(define).join(", ")}) =>`;
+  const lines = equations.map(({ primitive, params, inputs: operands, outputs: results }) => {
+    const settings =
+      params === undefined || primitive.rescope
+        ? ""
+        : ` ${typeof params === "object" ? JSON.stringify(params) : keyOf(params)}`;
+    return `  ${results.map(define).join(", ")} = ${primitive.name}(${operands.map(use).join(", ")})${settings}`;
+  });
+  return [head, ...lines, `  return ${outputs.map(use).join(", ")}`].join("\n");
+}
+
+function operationsIn({ writes }: Kernel): string[] {
+  const seen = new Set<Expr>();
+  const visit = (expr: Expr): void => {
+    if (seen.has(expr)) return;
+    expr.args.forEach(visit);
+    seen.add(expr);
+  };
+  for (const { value } of writes) visit(value);
+  const scalar = [...seen]
+    .filter(({ op }) => op !== "const" && op !== "input")
+    .map(({ op, callee }) => callee?.name ?? op);
+  return [...scalar, ...writes.flatMap(({ reduce }) => (reduce ? [`reduce ${reduce}`] : []))];
+}
+
+function summariesOf(plan: Plan, prefix: string): KernelSummary[] {
+  const names = new Map<Slot, string>(
+    [plan.inputs, plan.outputs].flatMap((slots, side) =>
+      slots.map((slot, i) => [slot, `${prefix}${side ? "out" : "in"}${i}`] as const),
+    ),
+  );
+  const named = (slots: readonly Slot[]): string[] =>
+    [...new Set(slots)].map(
+      (slot) => names.get(slot) ?? (names.set(slot, `${prefix}t${names.size}`).get(slot) as string),
+    );
+  const loaded = (kernel?: Kernel): Slot[] =>
+    kernel?.reads.flatMap((read) => (read.kind === "memory" ? [read.slot] : [])) ?? [];
+  const stored = (kernel?: Kernel): Slot[] => kernel?.writes.map(({ slot }) => slot) ?? [];
+  return plan.steps.map((step: Step, index): KernelSummary => {
+    if (!("operation" in step)) {
+      const kind = step.writes.some(({ reduce }) => reduce) ? "reduce" : "map";
+      return {
+        kind,
+        shape: step.shape,
+        operations: operationsIn(step),
+        reads: named(loaded(step)),
+        writes: named(stored(step)),
+        body: [],
+      };
+    }
+    const { operation, inputs, outputs, epilogue } = step;
+    const nested = Object.values(operation).filter(
+      (value): value is Plan => typeof value === "object" && value !== null && "steps" in value,
+    );
+    return {
+      kind: operation.kind,
+      shape: inputs[0]?.shape ?? [],
+      operations: epilogue ? operationsIn(epilogue) : "name" in operation ? [operation.name] : [],
+      reads: named([...inputs.map(({ slot }) => slot), ...loaded(epilogue).filter((slot) => !outputs.includes(slot))]),
+      writes: named([...outputs, ...stored(epilogue)]),
+      body: nested.flatMap((inner, i) => summariesOf(inner, `${prefix}k${index}_${i}_`)),
+    };
+  });
+}
+
+const heading = ({ kind, shape, operations }: KernelSummary): string =>
+  `${kind} ${showShape(shape)}${operations.length > 0 ? `: ${operations.join(", ")}` : ""}`;
+
+function kernelLines(kernels: readonly KernelSummary[], indent: string): string[] {
+  return kernels.flatMap((kernel) => [
+    `${indent}${kernel.writes.join(", ")} <- ${heading(kernel)} (${kernel.reads.join(", ")})`,
+    ...kernelLines(kernel.body, `${indent}  `),
+  ]);
+}
+
+/** Entity codes for all but letters and digits, so that a user's name for a primitive stays text. */
+const mermaidText = (text: string): string =>
+  `"${text.replace(/[^A-Za-z0-9 ,:]/gu, (letter) => `#${letter.codePointAt(0)};`)}"`;
+
+function mermaidLines(kernels: readonly KernelSummary[], prefix: string): string[] {
+  return kernels.flatMap((kernel, index) => {
+    const id = `${prefix}k${index}`;
+    const box =
+      kernel.body.length > 0
+        ? [`subgraph ${id}[${mermaidText(heading(kernel))}]`, ...mermaidLines(kernel.body, `${id}_`), "end"]
+        : [`${id}[${mermaidText(heading(kernel))}]`];
+    return [
+      ...box,
+      ...kernel.reads.map((name) => `${name}([${name}]) --> ${id}`),
+      ...kernel.writes.map((name) => `${id} --> ${name}([${name}])`),
+    ];
+  });
+}
+
+/**
+ * The program that `jit` stages from `f(...args)`, and the fused kernels that it becomes.
+ * @group Looking inside
+ */
+export function explain<Args extends unknown[]>(
+  f: (...args: Args) => unknown,
+  ...args: NoInfer<ArgumentsLike<Args>>
+): Explanation {
+  const { program } = simplify(stageCall("explain", f, args)[0]);
+  const text = programText(program);
+  const kernels = summariesOf(compileProgram("explain", program, cpu).plan, "");
+  return {
+    program: text,
+    kernels,
+    toString: () =>
+      [text, "", `${kernels.length} kernel${kernels.length === 1 ? "" : "s"}:`, ...kernelLines(kernels, "  ")].join(
+        "\n",
+      ),
+    toMermaid: () => ["flowchart TD", ...mermaidLines(kernels, "")].join("\n  "),
+  };
+}
