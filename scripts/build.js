@@ -1,0 +1,17 @@
+// Bundles the entry points into dist/. They share chunks, so that there is one core and one registry.
+import { rmSync } from "node:fs";
+import { build } from "esbuild";
+import { ENTRY_POINTS } from "./entry-points.js";
+
+if (!process.argv.includes("--keep")) rmSync("dist", { recursive: true, force: true });
+await build({
+  entryPoints: ENTRY_POINTS,
+  outdir: "dist",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "neutral",
+  target: "es2023",
+  packages: "external",
+  logLevel: "warning",
+});

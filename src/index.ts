@@ -1,0 +1,50 @@
+/**
+ * Tensors, their operations, and the transforms that differentiate, batch and compile functions of them.
+ * @module cotangent
+ */
+
+import "./library/methods.js";
+
+export type { Argnums, Picked } from "./ad/arguments.js";
+export { checkpoint, customJvp, customVjp } from "./ad/custom.js";
+export {
+  detectAnomalies,
+  type InterceptHandler,
+  intercept,
+  type PrimitiveCall,
+  type Profile,
+  type ProfileEntry,
+  profile,
+} from "./ad/inspect.js";
+export { hessian, hvp, type JacobianOptions, jacfwd, jacrev } from "./ad/jacobians.js";
+export { type Derivatives, ForwardAccumulator, GradientTape, type UnconnectedOptions } from "./ad/recorders.js";
+export { type AuxOf, type GradOptions, grad, jvp, valueAndGrad, vjp } from "./ad/transforms.js";
+export { type AxisTree, type VmapOptions, vmap } from "./ad/vmap.js";
+export { cond } from "./control/cond.js";
+export { type JitOptions, jit } from "./control/jit.js";
+export { type ScanOptions, scan } from "./control/scan.js";
+export { type WhileOptions, whileLoop } from "./control/while.js";
+export type { TensorOptions, TensorValues, TypedArray } from "./core/create.js";
+export { type NestedArray, Tensor, type TensorData } from "./core/tensor.js";
+export type { Leaf, TreeStructure } from "./core/tree.js";
+export type { ArgumentsLike, MapLeaves, TensorLike, Tensors, TreeConstant, TreeLike } from "./core/tree-types.js";
+export type { Axes, TensorType } from "./core/type.js";
+export { type Explanation, evalShape, explain, type KernelSummary } from "./jit/explain.js";
+export type { Device } from "./kernels/device.js";
+export type { DType } from "./kernels/dtype.js";
+export type { Shape } from "./kernels/layout.js";
+export { getThreads, setThreads } from "./kernels/wasm/threads.js";
+export type { BatchNormOptions } from "./library/batch-norm.js";
+export { arange, eye, full, linspace, ones, tensor, zeros } from "./library/creation.js";
+export { einsum } from "./library/einsum.js";
+export * as fft from "./library/fft/index.js";
+export type { SliceSpec } from "./library/indexing.js";
+export { concat, stack } from "./library/layout.js";
+export * as linalg from "./library/linalg/index.js";
+export type { TensorMethods } from "./library/methods.js";
+export * from "./library/networks/dropout.js";
+export * from "./library/operations.js";
+export * as random from "./library/random/index.js";
+export type { NormOptions, ReduceOperation, ReduceOptions, VarianceOptions } from "./library/statistics.js";
+export * as tree from "./library/trees.js";
+export type { BinaryOperation, UnaryOperation } from "./registry/elementwise.js";

@@ -1,0 +1,179 @@
+import { backendFor, filled, fromValues, type TensorOptions } from "../core/create.js";
+import { hasLayer } from "../core/stack.js";
+import { Tensor } from "../core/tensor.js";
+import type { TensorLike } from "../core/tree-types.js";
+import { checkDType, checkInteger, checkOptions, checkShape, checkSize, show, ValueType } from "../core/type.js";
+import type { DType } from "../kernels/dtype.js";
+import type { Shape } from "../kernels/layout.js";
+import { add, mul } from "../registry/arithmetic.js";
+import { equal, where } from "../registry/logic.js";
+import { holdsTensor, toTensor } from "../registry/operands.js";
+import { castAlways, coordinates, ensureDType, ensureShape, iota } from "../registry/structural.js";
+import { toIndices } from "./indexing.js";
+import { broadcastTo, reshape } from "./layout.js";
+import { to } from "./transfer.js";
+
+const OPTIONS = ["dtype", "device"] as const;
+
+/**
+ * Copies a number, a boolean, a nested array or a typed array into a tensor. Flat data with `shape` is reshaped.
+ * Arrays of numbers default to float32, and typed arrays keep their type. A bare number is a weak float64, which takes
+ * the dtype of the tensor it meets. Complex data is `[real, imaginary]` pairs, nested or interleaved.
+ * @group Tensors
+ */
+export function tensor(data: TensorLike, options: TensorOptions & { readonly shape?: Shape } = {}): Tensor {
+  const { shape, dtype, device } = checkOptions("tensor", options, ["shape", ...OPTIONS]);
+  if (!holdsTensor(data)) return fromValues("tensor", data as Parameters<typeof fromValues>[1], options);
+  const stacked = toTensor("tensor", data);
+  const result = reshape(dtype ? cast(stacked, dtype) : stacked, shape ?? stacked.shape);
+  return device ? to(result, device) : result;
+}
+
+/**
+ * Converts to another dtype. Floats truncate to integers, saturating; complex numbers keep their real part.
+ * @group Tensors
+ */
+export function cast(x: TensorLike, dtype: DType): Tensor {
+  checkDType("cast", dtype);
+  // Straight to the dtype, so that an array of numbers does not pass through float32.
+  return castAlways(
+    Array.isArray(x) && !holdsTensor(x) ? fromValues("cast", x, { dtype: "float64" }) : toTensor("cast", x),
+    dtype,
+  );
+}
+
+function fill(name: string, shape: Shape, value: number, options: TensorOptions, natural: DType = "float32"): Tensor {
+  const { dtype = natural, device } = checkOptions(name, options, OPTIONS);
+  const type = new ValueType(checkShape(name, shape), checkDType(name, dtype));
+  checkSize(name, type);
+  const result = filled(name, type, value, backendFor(name, device));
+  // Made while staging, so no enclosing transform follows it, and the program may hold it.
+  result.isLiteral = typeof result.storage === "number" && hasLayer("stages");
+  return result;
+}
+
+/**
+ * A tensor full of one value. The default dtype is float32, or bool for a boolean.
+ * @group Tensors
+ */
+export function full(shape: Shape, value: number | boolean | Tensor, options: TensorOptions = {}): Tensor {
+  if (value instanceof Tensor) return broadcastTo(tensor(value, options), shape);
+  if (typeof value !== "number" && typeof value !== "boolean")
+    throw new TypeError(`full: the value is ${show(value)}; give a number, a boolean or a tensor`);
+  return fill("full", shape, Number(value), options, typeof value === "boolean" ? "bool" : "float32");
+}
+
+/**
+ * A tensor of zeros, float32 by default.
+ * @group Tensors
+ */
+export function zeros(shape: Shape, options: TensorOptions = {}): Tensor {
+  return fill("zeros", shape, 0, options);
+}
+
+/**
+ * A tensor of ones, float32 by default.
+ * @group Tensors
+ */
+export function ones(shape: Shape, options: TensorOptions = {}): Tensor {
+  return fill("ones", shape, 1, options);
+}
+
+function fillLike(name: string, x: TensorLike, value: number, options: TensorOptions): Tensor {
+  const { shape, dtype, device, type } = toTensor(name, x);
+  const result = fill(name, shape, value, { ...options, device: options.device ?? device }, dtype);
+  return type.weak && !options.dtype ? new Tensor(type, result.storage, result.layout) : result;
+}
+
+/**
+ * Zeros with the shape, dtype and device of `x`.
+ * @group Tensors
+ */
+export function zerosLike(x: TensorLike, options: TensorOptions = {}): Tensor {
+  return fillLike("zerosLike", x, 0, options);
+}
+
+/**
+ * Ones with the shape, dtype and device of `x`.
+ * @group Tensors
+ */
+export function onesLike(x: TensorLike, options: TensorOptions = {}): Tensor {
+  return fillLike("onesLike", x, 1, options);
+}
+
+function checkFinite(name: string, values: Record<string, unknown>): void {
+  for (const [what, value] of Object.entries(values))
+    if (!Number.isFinite(value)) throw new RangeError(`${name}: ${what} is ${show(value)}; give a finite number`);
+}
+
+/** Computes from 0, 1, 2, ... in float64 on the CPU, then rounds once. */
+function fromSteps(
+  name: string,
+  count: number,
+  options: TensorOptions,
+  natural: DType,
+  compute: (steps: Tensor) => Tensor,
+): Tensor {
+  const { dtype = natural, device } = checkOptions(name, options, OPTIONS);
+  checkSize(name, { shape: [count], dtype: checkDType(name, dtype) });
+  const result = ensureDType(compute(ensureDType(iota(toTensor(name, 0), [count], [1]), "float64")), dtype);
+  return device ? to(result, device) : result;
+}
+
+/**
+ * The numbers from `start` up to but not including `stop`, `step` apart. With one number, from 0 up to it. As in
+ * NumPy, whole numbers give integers (int32); others give float32.
+ * @group Tensors
+ */
+export function arange(
+  start: number,
+  stop?: number | TensorOptions,
+  step?: number | TensorOptions,
+  options?: TensorOptions,
+): Tensor {
+  const given = [start, stop, step, options].filter((argument) => argument !== undefined);
+  const settings = typeof given.at(-1) === "object" ? (given.pop() as TensorOptions) : {};
+  const [from, until, by = 1] = (given.length === 1 ? [0, ...given] : given) as number[];
+  checkFinite("arange", { start: from, stop: until, step: by });
+  if (by === 0) throw new RangeError("arange: step is 0; give a positive or negative step");
+  const natural = [from, until, by].every((value) => (value | 0) === value) ? "int32" : "float32";
+  return fromSteps("arange", Math.max(0, Math.ceil((until - from) / by)), settings, natural, (steps) =>
+    add(mul(steps, by), from),
+  );
+}
+
+/**
+ * `count` evenly spaced numbers from `start` to `stop`, both included. The default dtype is float32.
+ * @group Tensors
+ */
+export function linspace(start: number, stop: number, count = 50, options: TensorOptions = {}): Tensor {
+  checkFinite("linspace", { start, stop });
+  checkInteger("linspace", "count", count, 0);
+  const last = Math.max(count - 1, 1);
+  return fromSteps("linspace", count, options, "float32", (steps) =>
+    where(equal(steps, last), stop, add(mul(steps, (stop - start) / last), start)),
+  );
+}
+
+/**
+ * A matrix with ones on its diagonal, float32 by default. It is square unless `columns` is given.
+ * @group Tensors
+ */
+export function eye(rows: number, columns?: number | TensorOptions, options: TensorOptions = {}): Tensor {
+  const [width = rows, settings] = typeof columns === "object" ? [rows, columns] : [columns, options];
+  const anchor = fill("eye", [rows, width], 0, settings);
+  return castAlways(equal(iota(anchor, anchor.shape, [1, -1]), 0), anchor.dtype);
+}
+
+/**
+ * Adds a last axis of size `depth`, with 1 at each index and 0 elsewhere. An index outside 0 to `depth - 1` gives all
+ * zeros.
+ * @group Tensors
+ */
+export function oneHot(indices: TensorLike, depth: number, options: TensorOptions = {}): Tensor {
+  const { dtype = "float32", device } = checkOptions("oneHot", options, OPTIONS);
+  const labels = toIndices("oneHot", indices);
+  const classes = coordinates(labels, [checkInteger("oneHot", "depth", depth, 0)], 0);
+  const result = castAlways(equal(ensureShape(labels, [...labels.shape, 1]), classes), checkDType("oneHot", dtype));
+  return device ? to(result, device) : result;
+}

@@ -1,0 +1,82 @@
+/** Diagonals and triangles of the last two axes. An `offset` above 0 is above the main diagonal. */
+
+import type { Tensor } from "../core/tensor.js";
+import type { TensorLike } from "../core/tree-types.js";
+import { checkInteger, showType } from "../core/type.js";
+import { greaterEqual, lessEqual, where } from "../registry/logic.js";
+import { toTensor } from "../registry/operands.js";
+import { embed, sliceAxis } from "../registry/slicing.js";
+import { constantLike, ensureShape, iota, reshapeTo } from "../registry/structural.js";
+import { sum } from "./statistics.js";
+
+function toMatrices(name: string, x: TensorLike, offset: number): Tensor {
+  const source = toTensor(name, x);
+  checkInteger(name, "the offset", offset);
+  if (source.ndim < 2) throw new RangeError(`${name}: ${showType(source)} is not a matrix; it needs at least two axes`);
+  return source;
+}
+
+/**
+ * The diagonal of the last two axes, or the one `offset` above it.
+ * @group Layout
+ */
+export function diagonal(x: TensorLike, offset = 0): Tensor {
+  const source = toMatrices("diagonal", x, offset);
+  const [rows, columns] = source.shape.slice(-2);
+  const [row, column] = [Math.max(0, -offset), Math.max(0, offset)];
+  const flat = ensureShape(source, [...source.shape.slice(0, -2), rows * columns]);
+  return sliceAxis(
+    flat,
+    flat.ndim - 1,
+    row * columns + column,
+    Math.max(0, Math.min(rows - row, columns - column)),
+    columns + 1,
+  );
+}
+
+/**
+ * The sum of the diagonal of the last two axes, or of the one `offset` above it.
+ * @group Layout
+ */
+export function trace(x: TensorLike, offset = 0): Tensor {
+  return sum(diagonal(toMatrices("trace", x, offset), offset), -1);
+}
+
+/**
+ * The square matrix with a vector on its diagonal, or the diagonal of a matrix.
+ * @group Layout
+ */
+export function diag(x: TensorLike, offset = 0): Tensor {
+  const source = toTensor("diag", x);
+  if (source.ndim === 2) return diagonal(source, offset);
+  if (source.ndim !== 1)
+    throw new RangeError(
+      `diag: ${showType(source)} is neither a vector nor a matrix; for batches use diagonal, or vmap`,
+    );
+  const size = source.size + Math.abs(checkInteger("diag", "the offset", offset));
+  return reshapeTo(
+    embed(source, { starts: [offset < 0 ? -offset * size : offset], steps: [size + 1], shape: [size * size] }),
+    { shape: [size, size] },
+  );
+}
+
+function triangle(name: string, keeps: typeof lessEqual, x: TensorLike, offset: number): Tensor {
+  const source = toMatrices(name, x, offset);
+  return where(keeps(iota(source, source.shape.slice(-2), [-1, 1]), offset), source, constantLike(source, 0));
+}
+
+/**
+ * Zeros what lies above the diagonal, or above the one `offset` above it.
+ * @group Layout
+ */
+export function tril(x: TensorLike, offset = 0): Tensor {
+  return triangle("tril", lessEqual, x, offset);
+}
+
+/**
+ * Zeros what lies below the diagonal, or below the one `offset` above it.
+ * @group Layout
+ */
+export function triu(x: TensorLike, offset = 0): Tensor {
+  return triangle("triu", greaterEqual, x, offset);
+}

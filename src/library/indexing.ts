@@ -1,0 +1,147 @@
+import { fromValues, type TensorValues } from "../core/create.js";
+import type { Tensor } from "../core/tensor.js";
+import type { TensorLike } from "../core/tree-types.js";
+import { checkAxis, checkInteger, show, showType } from "../core/type.js";
+import { floor, minimum } from "../registry/arithmetic.js";
+import { gatherAlong, scatterAlong, spreadIndices } from "../registry/indexing.js";
+import { equal, where } from "../registry/logic.js";
+import { broadcastShapes, holdsTensor, promote, toTensor } from "../registry/operands.js";
+import { replaced, sliceWindow } from "../registry/slicing.js";
+import { ensureBroadcast, ensureDType, ensureShape } from "../registry/structural.js";
+import { broadcastTo } from "./layout.js";
+
+/** Out of range for every tensor. */
+const NO_INDEX = 2 ** 31 - 1;
+
+/** As int32. A computed number that is no index becomes one that is out of range, never a near one. */
+export function toIndices(name: string, value: TensorLike): Tensor {
+  if (!holdsTensor(value) && !(value instanceof Int32Array)) {
+    const exact = fromValues(name, value as TensorValues, { dtype: "float64" });
+    const numbers = exact.data();
+    const bad = numbers.find((index) => (index | 0) !== index);
+    if (bad !== undefined)
+      throw new RangeError(`${name}: index ${bad} is ${Number.isInteger(bad) ? "out of range" : "not a whole number"}`);
+    return fromValues(name, numbers, { dtype: "int32", shape: exact.shape });
+  }
+  const indices = toTensor(name, value);
+  if (indices.dtype === "int32") return indices;
+  if (indices.dtype === "uint32") return ensureDType(minimum(indices, NO_INDEX), "int32");
+  if (indices.type.weak) return ensureDType(where(equal(indices, floor(indices)), indices, NO_INDEX), "int32");
+  throw new TypeError(
+    `${name}: the indices are ${showType(indices)}, not integers; make them with { dtype: "int32" }, or cast them`,
+  );
+}
+
+/**
+ * For one axis: an index, which removes the axis; `null` for all of it; or `[start, stop, step]` as in Python, with
+ * `null` for an open end.
+ * @group Indexing
+ */
+export type SliceSpec = number | null | readonly (number | null)[];
+
+function resolveRange(spec: readonly (number | null)[], size: number): [start: number, step: number, count: number] {
+  const [start, stop, step] = ["start", "stop", "step"].map((what, i) =>
+    spec[i] === null || spec[i] === undefined ? null : checkInteger("slice", `the ${what}`, spec[i]),
+  );
+  if (step === 0 || spec.length > 3)
+    throw new RangeError(
+      `slice: ${show(spec)} is not a range; give [start, stop] or [start, stop, step], with a step other than 0`,
+    );
+  const stride = step ?? 1;
+  const [low, high] = stride > 0 ? [0, size] : [-1, size - 1];
+  const clamp = (index: number | null, open: number): number =>
+    index === null ? open : Math.min(high, Math.max(low, index < 0 ? index + size : index));
+  const first = clamp(start, stride > 0 ? low : high);
+  const count = Math.max(0, Math.ceil((clamp(stop, stride > 0 ? high : low) - first) / stride));
+  return [first, count > 1 ? stride : 1, count];
+}
+
+/**
+ * Picks part of each leading axis, as `x[...]` does in Python: `slice(x, 0, [1, null])` is `x[0, 1:]`. Negative
+ * indices count from the end.
+ * @group Indexing
+ */
+export function slice(x: TensorLike, ...specs: readonly SliceSpec[]): Tensor {
+  const source = toTensor("slice", x);
+  if (specs.length > source.ndim)
+    throw new RangeError(
+      `slice: ${specs.length} specs are too many for ${showType(source)}; give at most one for each axis`,
+    );
+  const ranges = source.shape.map((size, axis) => {
+    const spec = specs[axis] ?? [];
+    if (Array.isArray(spec)) return resolveRange(spec, size);
+    if (typeof spec !== "number")
+      throw new TypeError(
+        `slice: the spec for axis ${axis} is ${show(spec)}; give an index, null or [start, stop, step], or use take for indices in a tensor`,
+      );
+    if (checkInteger("slice", "an index", spec) >= -size && spec < size) return [spec < 0 ? spec + size : spec, 1, 1];
+    throw new RangeError(`slice: index ${spec} is out of range for axis ${axis} of ${showType(source)}`);
+  });
+  const [starts, steps, shape] = [0, 1, 2].map((field) => ranges.map((entry) => entry[field]));
+  return ensureShape(
+    sliceWindow(source, { starts, steps, shape }),
+    shape.filter((_, axis) => typeof specs[axis] !== "number"),
+  );
+}
+
+const takenShape = ({ shape }: Tensor, indices: Tensor, axis: number): number[] =>
+  shape.toSpliced(axis, 1, ...indices.shape);
+
+/**
+ * Picks slices along `axis`, which the axes of `indices` replace. Negative indices count from the end; others out of
+ * range are errors.
+ * @group Indexing
+ */
+export function take(x: TensorLike, indices: TensorLike, axis = 0): Tensor {
+  const source = toTensor("take", x);
+  const along = checkAxis("take", source, axis);
+  const list = toIndices("take", indices);
+  return ensureShape(
+    gatherAlong(source, spreadIndices(list, source.shape, along), { axis: along, checkedAs: "take" }),
+    takenShape(source, list, along),
+  );
+}
+
+/**
+ * Picks single elements along `axis`. `indices` has the rank of `x`, and broadcasts with it on the other axes.
+ * @group Indexing
+ */
+export function takeAlongAxis(x: TensorLike, indices: TensorLike, axis = -1): Tensor {
+  const source = toTensor("takeAlongAxis", x);
+  const along = checkAxis("takeAlongAxis", source, axis);
+  const list = toIndices("takeAlongAxis", indices);
+  if (list.ndim !== source.ndim)
+    throw new RangeError(
+      `takeAlongAxis: the indices are ${showType(list)}, but must have the ${source.ndim} axes of ${showType(source)}; use expandDims, or take`,
+    );
+  const others = broadcastShapes(
+    "takeAlongAxis",
+    [source, list].map(({ shape, dtype }) => ({ shape: replaced(shape, along, 1), dtype })),
+  );
+  const [table, picks] = [source, list].map((operand) =>
+    ensureBroadcast(operand, replaced(others, along, operand.shape[along])),
+  );
+  return gatherAlong(table, picks, { axis: along, checkedAs: "takeAlongAxis" });
+}
+
+/**
+ * `x` with `updates` added at `indices` along `axis`. Repeated indices add up. `updates` broadcasts to the shape that
+ * {@link take} would give.
+ * @group Indexing
+ */
+export function scatterAdd(x: TensorLike, indices: TensorLike, updates: TensorLike, axis = 0): Tensor {
+  const [target, values] = promote("scatterAdd", [x, updates], "number");
+  const along = checkAxis("scatterAdd", target, axis);
+  const list = toIndices("scatterAdd", indices);
+  const shape = takenShape(target, list, along);
+  if (values.ndim > shape.length || values.shape.some((size, i) => size !== 1 && size !== shape.at(i - values.ndim))) {
+    throw new RangeError(
+      `scatterAdd: the updates are ${showType(values)}, but must broadcast to ${show(shape)}: the shape of x, with that of the indices for axis ${along}`,
+    );
+  }
+  const spread = spreadIndices(list, target.shape, along);
+  return scatterAlong(target, spread, ensureShape(broadcastTo(values, shape), spread.shape), {
+    axis: along,
+    checkedAs: "scatterAdd",
+  });
+}

@@ -1,0 +1,108 @@
+/** Elementwise functions that are composed of others. */
+
+import type { Tensor } from "../core/tensor.js";
+import { flattenTensors } from "../core/tree.js";
+import type { TensorLike, Tensors } from "../core/tree-types.js";
+import { checkOptions, isComplex } from "../core/type.js";
+import { exactGelu, sigmoid, softplus } from "../registry/activations.js";
+import { abs, add, maximum, minimum, mul, neg, saturate, square, sub } from "../registry/arithmetic.js";
+import { expm1 } from "../registry/exponential.js";
+import {
+  equal,
+  greater,
+  greaterEqual,
+  isFiniteNumber,
+  lessEqual,
+  logicalAnd,
+  logicalOr,
+  where,
+} from "../registry/logic.js";
+import { inFloat32, promote, toFloat, toTensor } from "../registry/operands.js";
+import { detach, identity } from "../registry/structural.js";
+import { all } from "./statistics.js";
+
+/**
+ * The same values, as constants to every derivative. It takes a tensor or a tree.
+ * @group Custom rules
+ */
+export function stopGradient<T>(x: T): Tensors<T> {
+  const [leaves, structure] = flattenTensors("stopGradient", "x", x);
+  return structure.build(leaves.map(detach)) as Tensors<T>;
+}
+
+/**
+ * Limits `x` to the range from `min` to `max`; either may be `null`. At a bound the gradient is shared, as in {@link
+ * maximum}.
+ * @group Binary
+ */
+export function clip(x: TensorLike, min: TensorLike | null, max: TensorLike | null = null): Tensor {
+  const raised = min === null || min === undefined ? identity(toTensor("clip", x)) : maximum(x, min);
+  return max === null ? raised : minimum(raised, max);
+}
+
+/**
+ * Whether `abs(a - b) <= atol + rtol * abs(b)` everywhere. It reads the values. The defaults are 1e-5 for `rtol` and
+ * 1e-8 for `atol`.
+ * @group Binary
+ */
+export function allClose(
+  a: TensorLike,
+  b: TensorLike,
+  options: { readonly rtol?: number; readonly atol?: number } = {},
+): boolean {
+  const { rtol = 1e-5, atol = 1e-8 } = checkOptions("allClose", options, ["rtol", "atol"]);
+  const [x, y] = promote("allClose", [a, b], "float");
+  const isNear = logicalAnd(isFiniteNumber(y), lessEqual(abs(sub(x, y)), add(mul(abs(y), rtol), atol)));
+  return all(logicalOr(equal(x, y), isNear)).item() === 1;
+}
+
+function toReal(name: string, value: TensorLike): Tensor {
+  const x = toFloat(name, value);
+  if (isComplex(x)) throw new TypeError(`${name}: ${x.dtype} is not supported; apply it to real(z), imag(z) or abs(z)`);
+  return x;
+}
+
+/**
+ * `log(sigmoid(x))`, without overflow.
+ * @group Activations
+ */
+export function logSigmoid(x: TensorLike): Tensor {
+  return neg(softplus(neg(toReal("logSigmoid", x))));
+}
+
+/**
+ * `x` where it is positive, and `exp(x) - 1` elsewhere.
+ * @group Activations
+ */
+export function elu(x: TensorLike): Tensor {
+  const value = toReal("elu", x);
+  const isPositive = greater(value, 0);
+  return where(isPositive, value, expm1(where(isPositive, 0, value)));
+}
+
+/**
+ * `x` where it is not negative, and `slope * x` elsewhere.
+ * @group Activations
+ */
+export function leakyRelu(x: TensorLike, slope: TensorLike = 0.01): Tensor {
+  const value = toReal("leakyRelu", x);
+  return where(greaterEqual(value, 0), value, mul(value, slope));
+}
+
+/** The approximate gate is exactly 0 or 1 past this. */
+const GATE_REACH = 30;
+
+/**
+ * `x` times the standard normal distribution function at `x`, or with `approximate` its usual tanh form.
+ * @group Activations
+ */
+export function gelu(x: TensorLike, options: { readonly approximate?: boolean } = {}): Tensor {
+  const value = toReal("gelu", x);
+  if (!checkOptions("gelu", options, ["approximate"]).approximate) return exactGelu(value);
+  return inFloat32(value, (wide) => {
+    const near = saturate(wide, GATE_REACH);
+    // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the left tail.
+    const gate = sigmoid(mul(mul(near, add(mul(square(near), 0.044715), 1)), 2 * Math.sqrt(2 / Math.PI)));
+    return where(greater(wide, GATE_REACH), wide, mul(near, gate));
+  });
+}

@@ -1,0 +1,218 @@
+/** Reductions, with their axes, options and dtypes as users give them. */
+
+import type { Tensor } from "../core/tensor.js";
+import type { TensorLike } from "../core/tree-types.js";
+import { type Axes, checkAxes, checkOptions, isComplex, show, showType } from "../core/type.js";
+import { denseLayout, sizeOf } from "../kernels/layout.js";
+import { abs, add, div, mul, nonZero, square, sub } from "../registry/arithmetic.js";
+import { imaginaryPart, realPart } from "../registry/complex-parts.js";
+import { pow } from "../registry/exponential.js";
+import { equal, isFiniteNumber, isNotANumber, logicalOr, notEqual, where } from "../registry/logic.js";
+import { type Domain, inFloat32, promote } from "../registry/operands.js";
+import { maxOver, minOver, normOver, productOver, type Reduction } from "../registry/reductions.js";
+import { logSumExpOver } from "../registry/softmax.js";
+import { type AxesParams, detach, ensureDType, ensureShape, iota, sumOver } from "../registry/structural.js";
+
+/**
+ * What every reduction takes.
+ * @group Reductions
+ */
+export interface ReduceOptions {
+  /** Whether the reduced axes stay, with size 1. */
+  readonly keepDims?: boolean;
+}
+
+/**
+ * Reduces `x` over one axis, several, or all of them.
+ * @group Reductions
+ */
+export type ReduceOperation<Options = ReduceOptions> = (x: TensorLike, axis?: Axes, options?: Options) => Tensor;
+
+const countOf = ({ shape }: Tensor, { axes }: AxesParams): number => sizeOf(axes.map((axis) => shape[axis]));
+
+function reducer<Options extends ReduceOptions>(
+  name: string,
+  domain: Domain,
+  reduce: (x: Tensor, params: AxesParams, options: Options) => Tensor,
+  extra: (keyof Options & string)[] = [],
+): ReduceOperation<Options> {
+  return (value, axis, options = {} as Options) => {
+    const [x] = promote(name, [value], domain);
+    const axes = checkAxes(name, x, axis);
+    const result = reduce(x, { axes }, checkOptions(name, options, ["keepDims", ...extra]));
+    return options.keepDims
+      ? result
+      : ensureShape(
+          result,
+          x.shape.filter((_, i) => !axes.includes(i)),
+        );
+  };
+}
+
+const nonEmpty =
+  (name: string, reduce: Reduction): Reduction =>
+  (x, params) => {
+    if (countOf(x, params) === 0)
+      throw new RangeError(`${name}: ${showType(x)} is empty along a reduced axis, so there is no element to pick`);
+    return reduce(x, params);
+  };
+
+const meanOver: Reduction = (x, params) => inFloat32(x, (wide) => div(sumOver(wide, params), countOf(x, params)));
+
+/**
+ * The sum. Bools count as int32. On the CPU, float32 is accumulated in float64.
+ * @group Reductions
+ */
+export const sum: ReduceOperation = reducer("sum", "number", sumOver);
+
+/**
+ * The mean.
+ * @group Reductions
+ */
+export const mean: ReduceOperation = reducer("mean", "float", meanOver);
+
+/**
+ * The product. Its gradient is right with any number of zeros.
+ * @group Reductions
+ */
+export const prod: ReduceOperation = reducer("prod", "number", productOver);
+
+/**
+ * The greatest element, or NaN if there is one. Ties share the gradient equally.
+ * @group Reductions
+ */
+export const max: ReduceOperation = reducer("max", "any", nonEmpty("max", maxOver));
+
+/**
+ * The least element, or NaN if there is one. Ties share the gradient equally.
+ * @group Reductions
+ */
+export const min: ReduceOperation = reducer("min", "any", nonEmpty("min", minOver));
+
+/**
+ * `log(sum(exp(x)))`, without overflow. Where all are -Infinity, so is the result, with gradient 0.
+ * @group Reductions
+ */
+export const logSumExp: ReduceOperation = reducer("logSumExp", "float", logSumExpOver);
+
+/**
+ * Whether any element is true, or not zero.
+ * @group Reductions
+ */
+export const any: ReduceOperation = reducer("any", "any", (x, params) => maxOver(ensureDType(x, "bool"), params));
+
+/**
+ * Whether every element is true, or not zero.
+ * @group Reductions
+ */
+export const all: ReduceOperation = reducer("all", "any", (x, params) => minOver(ensureDType(x, "bool"), params));
+
+const positionOf =
+  (extremum: Reduction): Reduction =>
+  (x, params) => {
+    const { strides } = denseLayout(x.shape.map((size, axis) => (params.axes.includes(axis) ? size : 1)));
+    const values = detach(x);
+    const isFound = logicalOr(equal(values, extremum(values, params)), isNotANumber(values));
+    return minOver(where(isFound, iota(values, x.shape, strides), countOf(x, params)), params);
+  };
+
+/**
+ * The int32 index of the first greatest element, or of the first NaN. Over several axes, it counts through them in
+ * row-major order.
+ * @group Reductions
+ */
+export const argmax: ReduceOperation = reducer("argmax", "any", nonEmpty("argmax", positionOf(maxOver)));
+
+/**
+ * The int32 index of the first least element, or of the first NaN. Over several axes, it counts through them in
+ * row-major order.
+ * @group Reductions
+ */
+export const argmin: ReduceOperation = reducer("argmin", "any", nonEmpty("argmin", positionOf(minOver)));
+
+/**
+ * Options of {@link variance} and {@link std}.
+ * @group Reductions
+ */
+export interface VarianceOptions extends ReduceOptions {
+  /** The divisor is the count less this. The default is 0. */
+  readonly ddof?: number;
+}
+
+function degreesOfFreedom(name: string, x: Tensor, params: AxesParams, { ddof = 0 }: VarianceOptions): number {
+  if (!Number.isFinite(ddof)) throw new RangeError(`${name}: ddof is ${show(ddof)}; give a number, usually 0 or 1`);
+  return Math.max(countOf(x, params) - ddof, 0);
+}
+
+const magnitude = (x: Tensor): Tensor => (isComplex(x) ? abs(x) : x);
+const squaredMagnitude = (x: Tensor): Tensor =>
+  isComplex(x) ? add(square(realPart(x, undefined)), square(imaginaryPart(x, undefined))) : square(x);
+
+/**
+ * The mean squared distance from the mean.
+ * @group Reductions
+ */
+export const variance: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
+  "variance",
+  "float",
+  (x, params, options) =>
+    inFloat32(x, (wide) =>
+      div(
+        sumOver(squaredMagnitude(sub(wide, meanOver(wide, params))), params),
+        degreesOfFreedom("variance", x, params, options),
+      ),
+    ),
+  ["ddof"],
+);
+
+/**
+ * The standard deviation. Where all elements are equal, its gradient is 0.
+ * @group Reductions
+ */
+export const std: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
+  "std",
+  "float",
+  (x, params, options) =>
+    inFloat32(x, (wide) =>
+      div(
+        normOver(magnitude(sub(wide, meanOver(wide, params))), params),
+        Math.sqrt(degreesOfFreedom("std", x, params, options)),
+      ),
+    ),
+  ["ddof"],
+);
+
+/**
+ * Options of {@link norm}.
+ * @group Reductions
+ */
+export interface NormOptions extends ReduceOptions {
+  /** The power: any number, or `Infinity` for the largest magnitude. 0 counts the elements that are not zero. The default is 2. */
+  readonly ord?: number;
+}
+
+function normOf(x: Tensor, params: AxesParams, ord: number): Tensor {
+  if (typeof ord !== "number" || Number.isNaN(ord))
+    throw new RangeError(`norm: ord is ${show(ord)}; give a number or Infinity`);
+  if (ord === 2) return normOver(magnitude(x), params);
+  const sizes = abs(x);
+  if (ord === 1 || countOf(x, params) === 0) return sumOver(sizes, params);
+  if (ord === 0) return sumOver(ensureDType(notEqual(sizes, 0), sizes.dtype), params);
+  const extreme = (ord > 0 ? maxOver : minOver)(sizes, params);
+  if (!Number.isFinite(ord)) return extreme;
+  // Powers are taken relative to the dominant element, and of no zero, so that neither they nor their slopes overflow.
+  const unit = detach(where(isFiniteNumber(extreme), nonZero(extreme), 1));
+  const total = sumOver(where(equal(sizes, 0), 0, pow(nonZero(div(sizes, unit)), ord)), params);
+  return where(equal(extreme, 0), 0, mul(pow(nonZero(total), 1 / ord), unit));
+}
+
+/**
+ * The vector norm over the given axes, without overflow. Its gradient at the origin is 0.
+ * @group Reductions
+ */
+export const norm: ReduceOperation<NormOptions> = reducer<NormOptions>(
+  "norm",
+  "float",
+  (x, params, { ord = 2 }) => inFloat32(x, (wide) => normOf(wide, params, ord)),
+  ["ord"],
+);

@@ -1,0 +1,98 @@
+/** The public functions on trees. */
+
+import { checkFunction } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
+import { flattenLeaves, isLeaf, leafToTensor, registeredClasses, TreeStructure, withFields } from "../core/tree.js";
+import type { MapLeaves, Tensors } from "../core/tree-types.js";
+import { show } from "../core/type.js";
+
+/**
+ * The leaves of a tree as tensors, in order, and its structure.
+ * @group Trees
+ */
+export function flatten(tree: unknown): [leaves: Tensor[], structure: TreeStructure] {
+  const [found, structure] = flattenLeaves("tree.flatten", "tree", tree);
+  return [found.map((leaf) => leafToTensor("tree.flatten", leaf)), structure];
+}
+
+/**
+ * The leaves of a tree as tensors, in order.
+ * @group Trees
+ */
+export function leaves(tree: unknown): Tensor[] {
+  return flatten(tree)[0];
+}
+
+/**
+ * The inverse of {@link flatten}, with any values for leaves.
+ * @group Trees
+ */
+export function unflatten<T = unknown>(structure: TreeStructure, values: readonly unknown[]): T {
+  if (!(structure instanceof TreeStructure))
+    throw new TypeError(
+      `tree.unflatten: the first argument is ${show(structure)}; give the structure from tree.flatten, then the leaves`,
+    );
+  if (values?.length !== structure.leafCount)
+    throw new RangeError(`tree.unflatten: got ${show(values)}, but the structure has ${structure.leafCount} leaves`);
+  return structure.build(values) as T;
+}
+
+/**
+ * Applies `f` to each leaf of `tree`, as a tensor, and to the leaves in the same place in `others`.
+ * @group Trees
+ */
+export function map<T, Value>(
+  f: (leaf: Tensor, ...others: Tensor[]) => Value,
+  tree: T,
+  ...others: readonly unknown[]
+): Value extends Tensor ? Tensors<T> : MapLeaves<T, Value> {
+  checkFunction("tree.map", f);
+  const [found, structure] = flattenLeaves("tree.map", "trees[0]", tree);
+  const columns = [found, ...others.map((other, i) => structure.match("tree.map", `trees[${i + 1}]`, other))];
+  const leafAt = (column: number, index: number): Tensor => {
+    const leaf = columns[column][index];
+    if (isLeaf(leaf)) return leafToTensor("tree.map", leaf);
+    throw new TypeError(
+      `tree.map: ${structure.paths(`trees[${column}]`)[index]} is ${show(leaf)}, where the first tree has a tensor; the trees must have one structure`,
+    );
+  };
+  return structure.build(
+    found.map((_, index) => f(leafAt(0, index), ...others.map((__, i) => leafAt(i + 1, index)))),
+  ) as never;
+}
+
+/**
+ * Makes instances of a class nodes of trees. By default their children are their own fields, and copies are made
+ * without calling the constructor.
+ * Otherwise `flattenInstance` gives the children and any constant data, and `unflattenInstance` makes an instance from
+ * those.
+ * @group Trees
+ */
+export function register<T extends object, Children extends readonly unknown[], Extra = undefined>(
+  type: abstract new (...args: never[]) => T,
+  flattenInstance?: (instance: T) => readonly [children: Children, extra: Extra],
+  unflattenInstance?: (extra: Extra, children: Children) => T,
+): void {
+  checkFunction("tree.register", type);
+  const { prototype } = type;
+  if (!flattenInstance && !unflattenInstance) {
+    registeredClasses.set(prototype, (instance) => {
+      const names = Object.keys(instance);
+      return [Object.values(instance), names, undefined, (children) => withFields(prototype, names, children)];
+    });
+    return;
+  }
+  if (typeof flattenInstance !== "function" || typeof unflattenInstance !== "function")
+    throw new TypeError("tree.register: give both a flatten and an unflatten function, or neither");
+  registeredClasses.set(prototype, (instance) => {
+    const parts = flattenInstance(instance as T);
+    if (!Array.isArray(parts?.[0]))
+      throw new TypeError(
+        `tree.register: flattening ${show(instance)} gave ${show(parts)}; return [children, extra], where children is an array`,
+      );
+    const [children, extra] = parts;
+    return [children, null, extra, (values) => unflattenInstance(extra, values as unknown as Children)];
+  });
+}
+
+export * from "./tree-update.js";
