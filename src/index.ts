@@ -44,6 +44,8 @@ export * as linalg from "./library/linalg/index.js";
 export type { TensorMethods } from "./library/methods.js";
 export * from "./library/networks/dropout.js";
 export * from "./library/operations.js";
+export type { NormalOptions, UniformOptions } from "./library/random/continuous.js";
+export type { CategoricalOptions } from "./library/random/discrete.js";
 export * as random from "./library/random/index.js";
 export type { NormOptions, ReduceOperation, ReduceOptions, VarianceOptions } from "./library/statistics.js";
 export * as tree from "./library/trees.js";

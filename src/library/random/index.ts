@@ -1,1 +1,5 @@
-export {};
+/** Pure random numbers: a draw is a function of its key, so it works under every transform. */
+
+export { normal, uniform } from "./continuous.js";
+export { bernoulli, categorical, permutation, randint } from "./discrete.js";
+export { foldIn, key, split } from "./keys.js";

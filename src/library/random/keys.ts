@@ -1,0 +1,86 @@
+/** Making keys, and deriving keys from keys. */
+
+import { Placeholder } from "../../core/placeholder.js";
+import { Tensor } from "../../core/tensor.js";
+import { checkInteger, show } from "../../core/type.js";
+import { DTYPES } from "../../kernels/dtype.js";
+import { range, sameShape } from "../../kernels/layout.js";
+import { toTensor } from "../../registry/operands.js";
+import { deriveKey, seedKey } from "../../registry/random.js";
+import { sliceAxis } from "../../registry/slicing.js";
+import { ensureBroadcast, ensureShape, iota } from "../../registry/structural.js";
+
+/** Each key is a tensor of its own, and so a JavaScript object. */
+const MAX_SPLIT = 2 ** 20;
+
+export function checkKey(name: string, key: Tensor): Tensor {
+  if (key instanceof Tensor && key.dtype === "uint32" && sameShape(key.shape, [2])) return key;
+  throw new TypeError(
+    `${name}: the key is ${show(key)}, not a uint32[2] tensor; make one with random.key(seed) or random.split(key)`,
+  );
+}
+
+function wordsOf(name: string, what: string, value: number | Tensor): Tensor {
+  const seed = typeof value === "number" ? toTensor(name, value) : value;
+  if (seed instanceof Tensor && seed.ndim === 0) {
+    const { storage, type } = seed;
+    const isWhole = (): boolean =>
+      storage instanceof Placeholder ? storage.isWholeNumber() : Number.isSafeInteger(storage);
+    if (DTYPES[type.dtype].kind === "integer" || (type.weak && isWhole())) return seedKey.apply([seed])[0];
+  }
+  throw new TypeError(
+    `${name}: ${what} is ${show(value)}; give a whole number below 2^53, or an int32 or uint32 scalar tensor`,
+  );
+}
+
+/**
+ * The key for a whole-number seed: a uint32 tensor of shape `[2]`. The same key always gives the same numbers, so use
+ * each once, and get more from {@link split} or {@link foldIn}.
+ * @example
+ * ```ts
+ * import { random } from "cotangent";
+ *
+ * console.log(random.key(42).toArray()); // [ 0, 42 ]
+ * ```
+ * @group Random
+ */
+export function key(seed: number | Tensor): Tensor {
+  return wordsOf("random.key", "the seed", seed);
+}
+
+/**
+ * A list of `count` independent keys, at most 2²⁰. `stack` it to map over the keys with `vmap`.
+ * @example
+ * ```ts
+ * import { random } from "cotangent";
+ *
+ * const [next, forWeights] = random.split(random.key(0));
+ * console.log(next.toArray()); // [ 1797259609, 2579123966 ]
+ * console.log(random.normal(forWeights, [3, 4]).shape); // [ 3, 4 ]
+ * ```
+ * @group Random
+ */
+export function split(key: Tensor, count = 2): Tensor[] {
+  const name = "random.split";
+  checkKey(name, key);
+  if (checkInteger(name, "the count", count, 0) > MAX_SPLIT)
+    throw new RangeError(`${name}: ${count} keys are past the limit of ${MAX_SPLIT}; use vmap over random.foldIn`);
+  const [counters] = seedKey.apply([iota(key, [count], [1])]);
+  const [keys] = deriveKey.apply([ensureBroadcast(key, [count, 2]), counters]);
+  return range(count).map((i) => ensureShape(sliceAxis(keys, 0, i, 1), [2]));
+}
+
+/**
+ * The key for one step, epoch or layer of many. It is element `index` of {@link split}, without the others.
+ * @example
+ * ```ts
+ * import { random } from "cotangent";
+ *
+ * console.log(random.foldIn(random.key(0), 0).toArray()); // [ 1797259609, 2579123966 ]
+ * ```
+ * @group Random
+ */
+export function foldIn(key: Tensor, index: number | Tensor): Tensor {
+  const name = "random.foldIn";
+  return deriveKey.apply([checkKey(name, key), wordsOf(name, "the index", index)])[0];
+}
