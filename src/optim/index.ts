@@ -1,1 +1,11 @@
-export {};
+/**
+ * Optimisers and schedules in the style of Optax, and solvers for minima, least squares, roots and fixed points.
+ * @module cotangent/optim
+ */
+
+import "../library/methods.js";
+
+export type { LearningRate, OptimizerState } from "./leafwise.js";
+export * from "./optimizers.js";
+export * from "./schedules.js";
+export { applyUpdates, chain, clipByGlobalNorm, globalNorm, type Optimizer } from "./transformations.js";
