@@ -3,42 +3,16 @@ import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
 import { type Expr, isFloat, select } from "../kernels/expr.js";
+import * as complex from "../kernels/math/complex.js";
 import * as math from "../kernels/math/index.js";
 import { imaginaryPart, realPart } from "./complex-parts.js";
-import {
-  type BinaryOperation,
-  binary,
-  type ComplexExpr,
-  elementwisePrimitive,
-  type UnaryOperation,
-  unary,
-} from "./elementwise.js";
+import { type BinaryOperation, binary, elementwisePrimitive, type UnaryOperation, unary } from "./elementwise.js";
 import { equal, greater, isFiniteNumber, less, where } from "./logic.js";
 import { toTensor } from "./operands.js";
 
 export { add } from "./elementwise.js";
 
 const POSITIVE = [0.25, 4] as const;
-
-export const complexProduct = ([a, b]: ComplexExpr, [c, d]: ComplexExpr): ComplexExpr => [
-  a.mul(c).sub(b.mul(d)),
-  a.mul(d).add(b.mul(c)),
-];
-
-/** Smith's method: dividing through by the divisor's larger part keeps its square from overflowing. */
-export function complexQuotient([a, b]: ComplexExpr, [c, d]: ComplexExpr): ComplexExpr {
-  const isWide = d.abs().le(c.abs());
-  const [large, small, p, q] = [
-    [c, d],
-    [d, c],
-    [a, b],
-    [b, a],
-  ].map(([x, y]) => select(isWide, x, y));
-  const ratio = select(small.eq(0), 0, small.div(large));
-  const scale = large.add(small.mul(ratio));
-  const imaginary = q.sub(p.mul(ratio)).div(scale);
-  return [p.add(q.mul(ratio)).div(scale), select(isWide, imaginary, imaginary.neg())];
-}
 
 /**
  * `a - b`.
@@ -58,7 +32,7 @@ export const sub: BinaryOperation = binary("Sub", {
 export const mul: BinaryOperation = binary("Mul", {
   domain: "number",
   kernel: (a, b) => a.mul(b),
-  complex: complexProduct,
+  complex: complex.product,
   saves: { inputs: [0, 1] },
   partials: [(t, inputs) => mul(t, inputs[1]), (t, inputs) => mul(t, inputs[0])],
 });
@@ -69,7 +43,7 @@ export const mul: BinaryOperation = binary("Mul", {
  */
 export const div: BinaryOperation = binary("Div", {
   kernel: (a, b) => a.div(b),
-  complex: complexQuotient,
+  complex: complex.quotient,
   saves: { inputs: [1], outputs: [0] },
   // Squaring the divisor would overflow long before the derivative does.
   partials: [(t, [, b]) => div(t, b), (t, [, b], y) => mul(t, neg(div(y, b)))],
@@ -142,7 +116,7 @@ export function sign(x: TensorLike): Tensor {
 export const square: UnaryOperation = unary("Square", {
   domain: "number",
   kernel: (x) => x.mul(x),
-  complex: (z) => complexProduct(z, z),
+  complex: (z) => complex.product(z, z),
   saves: { inputs: [0] },
   partials: [(t, [x]) => mul(mul(t, x), 2)],
 });
@@ -153,6 +127,7 @@ export const square: UnaryOperation = unary("Square", {
  */
 export const sqrt: UnaryOperation = unary("Sqrt", {
   kernel: (x) => x.sqrt(),
+  complex: complex.sqrt,
   saves: { outputs: [0] },
   partials: [(t, _, y) => div(t, mul(y, 2))],
   ranges: [POSITIVE],
@@ -164,6 +139,7 @@ export const sqrt: UnaryOperation = unary("Sqrt", {
  */
 export const rsqrt: UnaryOperation = unary("Rsqrt", {
   kernel: math.rsqrt,
+  complex: complex.rsqrt,
   saves: { inputs: [0], outputs: [0] },
   partials: [(t, [x], y) => mul(t, div(mul(y, -0.5), x))],
   ranges: [POSITIVE],
@@ -175,7 +151,7 @@ export const rsqrt: UnaryOperation = unary("Rsqrt", {
  */
 export const reciprocal: UnaryOperation = unary("Reciprocal", {
   kernel: (x) => x.like(1).div(x),
-  complex: (z) => complexQuotient([z[0].like(1), z[0].like(0)], z),
+  complex: complex.reciprocal,
   saves: { outputs: [0] },
   partials: [(t, _, y) => neg(mul(mul(t, y), y))],
   ranges: [POSITIVE],

@@ -7,9 +7,11 @@ import { apply } from "../core/stack.js";
 import { literalOf, Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex, operationName, sameType, type TensorType, type ValueType } from "../core/type.js";
+import { mapComplex } from "../kernels/complex-arrays.js";
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
 import * as lazy from "../kernels/lazy.js";
+import { type Complex, sum } from "../kernels/math/complex.js";
 import { compileScalar, type ScalarKernel } from "../kernels/wasm/scalar.js";
 import { conjugate } from "./complex-parts.js";
 import { type Domain, promoteAndBroadcast } from "./operands.js";
@@ -24,12 +26,11 @@ export type PartialRule<Params = undefined> = (
   params: Params,
 ) => Tensor;
 
-export type ComplexExpr = readonly [real: Expr, imaginary: Expr];
 type Interval = readonly [number, number];
 
 interface Rules<Params> {
   /** For a holomorphic function, whose partial derivatives then hold for complex numbers too. A test gives one part. */
-  readonly complex?: (...args: ComplexExpr[]) => readonly Expr[];
+  readonly complex?: (...args: Complex[]) => readonly Expr[];
   /** Whether the result is a bool. */
   readonly isTest?: boolean;
   readonly saves?: Saves;
@@ -69,7 +70,7 @@ export function elementwisePrimitive<Params = undefined>(
       return [resultType(types as ValueType[])];
     },
     kernel: (inputs, params) => [lazy.map(kernel(params), inputs)],
-    complexKernel: complex && ((inputs) => [complexPlanes(complex, inputs, isTest ? 1 : 2)]),
+    complexKernel: complex && ((inputs) => [mapComplex(complex, inputs, isTest ? 1 : 2)]),
     // Scalars, and tensors full of one value, never enter memory.
     shortcut(inputs, params) {
       const count = inputs.length;
@@ -121,22 +122,6 @@ function pushForward<Params>(
       (partial, i) => partial && tangents[i] && partial(tangents[i], call.inputs, call.outputs[0], call.params),
     ),
   );
-}
-
-function complexPlanes(
-  complex: (...args: ComplexExpr[]) => readonly Expr[],
-  inputs: readonly (readonly lazy.Lazy[])[],
-  count: number,
-): lazy.Lazy[] {
-  // Both parts read the same copies, which puts them in one kernel, where they share their work.
-  const operands = inputs.flatMap(([real, imaginary = real]) =>
-    [real, imaginary].map((plane) => lazy.map((x) => x, [plane])),
-  );
-  const part =
-    (index: number) =>
-    (...args: Expr[]): Expr =>
-      complex(...inputs.map((_, i): ComplexExpr => [args[2 * i], args[2 * i + 1]]))[index];
-  return [0, 1].slice(0, count).map((index) => lazy.map(part(index), operands));
 }
 
 interface Declaration extends Rules<undefined> {
@@ -210,7 +195,7 @@ export function binary(name: string, declaration: Declaration): BinaryOperation 
 export const add: BinaryOperation = binary("Add", {
   domain: "number",
   kernel: (a, b) => a.add(b),
-  complex: ([a, b], [c, d]) => [a.add(c), b.add(d)],
+  complex: sum,
   partials: [(t) => t, (t) => t],
 });
 

@@ -3,6 +3,7 @@
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { type Expr, isFloat, select } from "../kernels/expr.js";
+import * as complex from "../kernels/math/complex.js";
 import * as math from "../kernels/math/index.js";
 import { abs, add, div, mul, nonZero, square, sub } from "./arithmetic.js";
 import { type BinaryOperation, binary, type UnaryOperation, unary } from "./elementwise.js";
@@ -17,6 +18,7 @@ const POSITIVE = [0.25, 4] as const;
  */
 export const exp: UnaryOperation = unary("Exp", {
   kernel: math.exp,
+  complex: complex.exp,
   saves: { outputs: [0] },
   partials: [(t, _, y) => mul(t, y)],
 });
@@ -27,6 +29,7 @@ export const exp: UnaryOperation = unary("Exp", {
  */
 export const expm1: UnaryOperation = unary("Expm1", {
   kernel: math.expm1,
+  complex: complex.expm1,
   saves: { inputs: [0] },
   partials: [(t, [x]) => mul(t, exp(x))],
 });
@@ -37,6 +40,7 @@ export const expm1: UnaryOperation = unary("Expm1", {
  */
 export const log: UnaryOperation = unary("Log", {
   kernel: math.log,
+  complex: complex.log,
   saves: { inputs: [0] },
   partials: [(t, [x]) => div(t, x)],
   ranges: [POSITIVE],
@@ -48,6 +52,7 @@ export const log: UnaryOperation = unary("Log", {
  */
 export const log1p: UnaryOperation = unary("Log1p", {
   kernel: math.log1p,
+  complex: complex.log1p,
   saves: { inputs: [0] },
   partials: [(t, [x]) => div(t, add(x, 1))],
   ranges: [[-0.75, 4]],
@@ -59,6 +64,7 @@ export const log1p: UnaryOperation = unary("Log1p", {
  */
 export const log2: UnaryOperation = unary("Log2", {
   kernel: math.log2,
+  complex: complex.scaledLog(Math.LOG2E),
   saves: { inputs: [0] },
   partials: [(t, [x]) => div(mul(t, Math.LOG2E), x)],
   ranges: [POSITIVE],
@@ -70,6 +76,7 @@ export const log2: UnaryOperation = unary("Log2", {
  */
 export const log10: UnaryOperation = unary("Log10", {
   kernel: math.log10,
+  complex: complex.scaledLog(Math.LOG10E),
   saves: { inputs: [0] },
   partials: [(t, [x]) => div(mul(t, Math.LOG10E), x)],
   ranges: [POSITIVE],
@@ -104,6 +111,7 @@ function safeBase(a: Tensor, b: Tensor): Tensor {
 const generalPower = binary("Pow", {
   domain: "number",
   kernel: (a, b) => (isFloat(a.type) ? math.pow(a, b) : integerPower(a, b)),
+  complex: complex.pow,
   saves: { inputs: [0, 1], outputs: [0] },
   partials: [
     (t, [a, b]) => mul(t, mul(b, pow(safeBase(a, b), sub(b, 1)))),

@@ -1,7 +1,9 @@
 /** The nonlinear reductions. All keep their axes, with size 1. */
 
-import type { Sample } from "../core/primitive.js";
+import { literalPlanes, type Planes } from "../core/planes.js";
+import type { Internals, Sample } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
+import { every } from "../kernels/complex-arrays.js";
 import { select } from "../kernels/expr.js";
 import { range, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
@@ -9,7 +11,7 @@ import { div, maximum, mul, nonZero } from "./arithmetic.js";
 import { conjugate } from "./complex-parts.js";
 import { shifted } from "./linear.js";
 import { equal, where } from "./logic.js";
-import { previous, runningProduct } from "./scans.js";
+import { complexScan, previous, runningProduct } from "./scans.js";
 import { type AxesParams, ensureDType, ensureShape, permute, reducedType, sumOver } from "./structural.js";
 import { register } from "./table.js";
 
@@ -22,17 +24,22 @@ export const AXES_SAMPLES: readonly Sample<AxesParams>[] = [
 
 interface ReductionDeclaration {
   kernel(x: lazy.Lazy, axes: readonly number[]): lazy.Lazy;
+  readonly complexKernel?: Internals<AxesParams>["complexKernel"];
   readonly savesOutput: boolean;
   /** Multiplies `t`, which has the shape of `x` or of `y`, by each element's partial derivative. */
   scale(t: Tensor, x: Tensor, y: Tensor, params: AxesParams): Tensor;
 }
 
-export function reduction(name: string, { kernel, savesOutput, scale }: ReductionDeclaration): Reduction {
+export function reduction(
+  name: string,
+  { kernel, complexKernel, savesOutput, scale }: ReductionDeclaration,
+): Reduction {
   const run: Reduction = (x, params) => primitive.apply([x], params)[0];
   const primitive = register<AxesParams>({
     name,
     shape: ([x], params) => [reducedType(x, params)],
     kernel: ([x], { axes }) => [kernel(x, axes)],
+    complexKernel,
     saves: { inputs: [0], outputs: savesOutput ? [0] : [] },
     backward:
       ({ inputs: [x], outputs: [y], params }) =>
@@ -76,6 +83,12 @@ function productOfOthers(x: Tensor, { axes }: AxesParams): Tensor {
 
 export const productOver: Reduction = reduction("Prod", {
   kernel: (x, axes) => lazy.reduce("mul", x, axes),
+  complexKernel([z], { axes }, [output]) {
+    if (sizeOf(z[0].shape) === 0) return [literalPlanes(output, 1)];
+    const along = (parts: Planes, axis: number): Planes =>
+      complexScan([parts], { axis, reverse: true })[0].map((plane) => every(plane, axis, 0, 1));
+    return [axes.reduce(along, z)];
+  },
   savesOutput: false,
   scale: (t, x, _, params) => mul(t, productOfOthers(x, params)),
 });

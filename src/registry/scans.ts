@@ -1,7 +1,9 @@
 /** Running sums, products and linear recurrences. No rule divides, so zeros among the factors need no care. */
 
 import type { Tensor } from "../core/tensor.js";
+import { associativeScan, every, mapComplex, type Parts } from "../kernels/complex-arrays.js";
 import * as lazy from "../kernels/lazy.js";
+import { product, sum } from "../kernels/math/complex.js";
 import { mul } from "./arithmetic.js";
 import { conjugate } from "./complex-parts.js";
 import { sumDerivatives } from "./elementwise.js";
@@ -15,25 +17,28 @@ export interface ScanParams {
   readonly reverse: boolean;
 }
 
-function scanKernel(
-  op: "add" | "mul" | "affine",
-  inputs: readonly lazy.Lazy[],
-  { axis, reverse }: ScanParams,
-): lazy.Lazy {
-  const [{ shape }] = inputs;
-  const starts = shape.map((size, i) => (i === axis ? size - 1 : 0));
-  const oriented = (x: lazy.Lazy): lazy.Lazy =>
-    reverse
-      ? lazy.window(
-          x,
-          starts,
-          shape,
-          shape.map((_, i) => (i === axis ? -1 : 1)),
-        )
-      : x;
-  return oriented(
-    lazy.operate({ kind: "scan", op, axis }, inputs.map(oriented), [{ type: lazy.typeOf(inputs[0]), shape }])[0],
+/** A view of `x` in the order of the scan. */
+function oriented(x: lazy.Lazy, { axis, reverse }: ScanParams): lazy.Lazy {
+  return reverse ? every(x, axis, x.shape[axis] - 1, x.shape[axis], -1) : x;
+}
+
+function scanKernel(op: "add" | "mul" | "affine", inputs: readonly lazy.Lazy[], params: ScanParams): lazy.Lazy {
+  const [y] = lazy.operate(
+    { kind: "scan", op, axis: params.axis },
+    inputs.map((x) => oriented(x, params)),
+    [{ type: lazy.typeOf(inputs[0]), shape: inputs[0].shape }],
   );
+  return oriented(y, params);
+}
+
+/** The running product of one complex input, or the recurrence of two: composing the maps `y => a * y + b` gives both. */
+export function complexScan(inputs: readonly Parts[], params: ScanParams): Parts[] {
+  const compose = (first: Parts, second: Parts): Parts => {
+    const operands = inputs.flatMap((_, i) => [first, second].map((parts) => parts.slice(2 * i, 2 * i + 2)));
+    return mapComplex((a, c, b, d) => [...product(a, c), ...(b ? sum(product(b, c), d) : [])], operands, first.length);
+  };
+  const orient = (parts: Parts): Parts => parts.map((x) => oriented(x, params));
+  return [orient(associativeScan(compose, orient(inputs.flat()), params.axis).slice(-2))];
 }
 
 const batched = ({ axis, reverse }: ScanParams): ScanParams => ({ axis: axis + 1, reverse });
@@ -72,6 +77,7 @@ const recurrencePrimitive = register<ScanParams>({
   name: "LinearRecurrence",
   shape: ([, b]) => [b],
   kernel: (inputs, params) => [scanKernel("affine", inputs, params)],
+  complexKernel: complexScan,
   saves: { inputs: [0], outputs: [0] },
   backward:
     ({ inputs: [a], outputs: [y], params }) =>
@@ -95,6 +101,7 @@ const cumprodPrimitive = register<ScanParams>({
   name: "Cumprod",
   shape: (inputs) => inputs,
   kernel: (inputs, params) => [scanKernel("mul", inputs, params)],
+  complexKernel: complexScan,
   saves: { inputs: [0], outputs: [0] },
   backward:
     ({ inputs: [x], outputs: [y], params }) =>

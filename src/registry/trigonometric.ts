@@ -1,14 +1,23 @@
 /** Circular and hyperbolic functions. Derivatives are in forms that neither cancel nor overflow early. */
 
 import type { Tensor } from "../core/tensor.js";
+import { isComplex } from "../core/type.js";
+import * as complex from "../kernels/math/complex.js";
 import * as math from "../kernels/math/index.js";
 import { add, div, hypot, mul, neg, sqrt, square, sub } from "./arithmetic.js";
+import { fromParts, imaginaryPart, realPart } from "./complex-parts.js";
 import { type BinaryOperation, binary, type UnaryOperation, unary } from "./elementwise.js";
 
 const saves = { inputs: [0] };
 const ranges = [[-0.875, 0.875]] as const;
 
-const oneMinusSquare = (x: Tensor): Tensor => mul(sub(1, x), add(x, 1));
+const timesI = (z: Tensor): Tensor => fromParts(neg(imaginaryPart(z, undefined)), realPart(z, undefined));
+/** `x + 1`. Subtracting keeps the sign of a zero imaginary part, which picks the side of a branch cut. */
+const plusOne = (x: Tensor): Tensor => sub(x, -1);
+/** `sqrt(1 - x²)` and `sqrt(1 + x²)`. */
+const leg = (x: Tensor): Tensor =>
+  isComplex(x) ? mul(sqrt(neg(sub(x, 1))), sqrt(plusOne(x))) : sqrt(mul(sub(1, x), plusOne(x)));
+const hypotenuse = (x: Tensor): Tensor => (isComplex(x) ? leg(timesI(x)) : hypot(x, 1));
 const overSquare = (x: Tensor, length: Tensor): Tensor => div(div(x, length), length);
 
 /**
@@ -17,6 +26,7 @@ const overSquare = (x: Tensor, length: Tensor): Tensor => div(div(x, length), le
  */
 export const sin: UnaryOperation = unary("Sin", {
   kernel: math.sin,
+  complex: complex.sin,
   saves,
   partials: [(t, inputs) => mul(t, cos(inputs[0]))],
 });
@@ -27,6 +37,7 @@ export const sin: UnaryOperation = unary("Sin", {
  */
 export const cos: UnaryOperation = unary("Cos", {
   kernel: math.cos,
+  complex: complex.cos,
   saves,
   partials: [(t, inputs) => mul(t, neg(sin(inputs[0])))],
 });
@@ -37,8 +48,10 @@ export const cos: UnaryOperation = unary("Cos", {
  */
 export const tan: UnaryOperation = unary("Tan", {
   kernel: math.tan,
-  saves: { outputs: [0] },
-  partials: [(t, _, y) => mul(t, add(square(y), 1))],
+  complex: complex.tan,
+  saves: { inputs: [0], outputs: [0] },
+  // Far from the real axis the tangent nears ±i, and 1 + tan² would cancel.
+  partials: [(t, [x], y) => mul(t, isComplex(x) ? sech2(timesI(x)) : add(square(y), 1))],
   ranges,
 });
 
@@ -48,8 +61,9 @@ export const tan: UnaryOperation = unary("Tan", {
  */
 export const asin: UnaryOperation = unary("Asin", {
   kernel: math.asin,
+  complex: complex.asin,
   saves,
-  partials: [(t, [x]) => div(t, sqrt(oneMinusSquare(x)))],
+  partials: [(t, [x]) => div(t, leg(x))],
   ranges,
 });
 
@@ -59,8 +73,9 @@ export const asin: UnaryOperation = unary("Asin", {
  */
 export const acos: UnaryOperation = unary("Acos", {
   kernel: math.acos,
+  complex: complex.acos,
   saves,
-  partials: [(t, [x]) => neg(div(t, sqrt(oneMinusSquare(x))))],
+  partials: [(t, [x]) => neg(div(t, leg(x)))],
   ranges,
 });
 
@@ -70,8 +85,9 @@ export const acos: UnaryOperation = unary("Acos", {
  */
 export const atan: UnaryOperation = unary("Atan", {
   kernel: math.atan,
+  complex: complex.atan,
   saves,
-  partials: [(t, [x]) => overSquare(t, hypot(x, 1))],
+  partials: [(t, [x]) => overSquare(t, hypotenuse(x))],
 });
 
 /**
@@ -90,6 +106,7 @@ export const atan2: BinaryOperation = binary("Atan2", {
  */
 export const sinh: UnaryOperation = unary("Sinh", {
   kernel: math.sinh,
+  complex: complex.sinh,
   saves,
   partials: [(t, [x]) => mul(t, cosh(x))],
 });
@@ -100,6 +117,7 @@ export const sinh: UnaryOperation = unary("Sinh", {
  */
 export const cosh: UnaryOperation = unary("Cosh", {
   kernel: math.cosh,
+  complex: complex.cosh,
   saves,
   partials: [(t, [x]) => mul(t, sinh(x))],
 });
@@ -110,6 +128,7 @@ export const cosh: UnaryOperation = unary("Cosh", {
  */
 export const tanh: UnaryOperation = unary("Tanh", {
   kernel: math.tanh,
+  complex: complex.tanh,
   saves,
   partials: [(t, inputs) => mul(t, sech2(inputs[0]))],
 });
@@ -117,6 +136,7 @@ export const tanh: UnaryOperation = unary("Tanh", {
 /** The slope of tanh. `1 - tanh²` would round to 0 in the tails. */
 export const sech2: UnaryOperation = unary("Sech2", {
   kernel: math.sech2,
+  complex: complex.sech2,
   saves: { inputs: [0], outputs: [0] },
   partials: [(t, [x], y) => mul(t, mul(mul(y, tanh(x)), -2))],
 });
@@ -127,8 +147,9 @@ export const sech2: UnaryOperation = unary("Sech2", {
  */
 export const asinh: UnaryOperation = unary("Asinh", {
   kernel: math.asinh,
+  complex: complex.asinh,
   saves,
-  partials: [(t, [x]) => div(t, hypot(x, 1))],
+  partials: [(t, [x]) => div(t, hypotenuse(x))],
 });
 
 /**
@@ -137,8 +158,9 @@ export const asinh: UnaryOperation = unary("Asinh", {
  */
 export const acosh: UnaryOperation = unary("Acosh", {
   kernel: math.acosh,
+  complex: complex.acosh,
   saves,
-  partials: [(t, [x]) => div(div(t, sqrt(sub(x, 1))), sqrt(add(x, 1)))],
+  partials: [(t, [x]) => div(div(t, sqrt(sub(x, 1))), sqrt(plusOne(x)))],
   ranges: [[1.125, 8]],
 });
 
@@ -148,7 +170,8 @@ export const acosh: UnaryOperation = unary("Acosh", {
  */
 export const atanh: UnaryOperation = unary("Atanh", {
   kernel: math.atanh,
+  complex: complex.atanh,
   saves,
-  partials: [(t, [x]) => div(t, oneMinusSquare(x))],
+  partials: [(t, [x]) => div(div(t, sub(1, x)), plusOne(x))],
   ranges,
 });

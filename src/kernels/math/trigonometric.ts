@@ -11,7 +11,7 @@ export interface SinCos {
   readonly cosine: Expr;
 }
 
-function sinCos({ k, r }: Angle): SinCos {
+export function sinCos({ k, r }: Angle): SinCos {
   const z = square(r);
   const sine = r.add(r.mul(z).mul(polynomial(z, SIN)));
   const cosine = z.mul(polynomial(z, COS)).add(1);
