@@ -75,6 +75,11 @@ export function checkDType(name: string, dtype: DType): DType {
   throw new TypeError(`${name}: ${show(dtype)} is not a dtype; use one of ${Object.keys(DTYPES).join(", ")}`);
 }
 
+export function checkReal<T extends TensorType>(name: string, x: T): T {
+  if (!isComplex(x)) return x;
+  throw new TypeError(`${name}: ${x.dtype} is not supported; apply it to real(z), imag(z) or abs(z)`);
+}
+
 export function checkSize(name: string, type: TensorType): void {
   if (
     sizeOf(type.shape) * DTYPES[type.dtype].bytes <= MAX_TENSOR_BYTES &&

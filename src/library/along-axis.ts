@@ -2,7 +2,7 @@
 
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { type Axes, checkAxes, checkAxis, checkInteger, showType } from "../core/type.js";
+import { type Axes, checkAxes, checkAxis, checkInteger, checkReal, showType } from "../core/type.js";
 import { sub } from "../registry/arithmetic.js";
 import { gatherAlong, sortingIndices } from "../registry/indexing.js";
 import { promote, toFloat, toTensor } from "../registry/operands.js";
@@ -74,7 +74,7 @@ export function argsort(x: TensorLike, axis = -1): Tensor {
  * @group Along an axis
  */
 export function sort(x: TensorLike, axis = -1): Tensor {
-  const keys = toTensor("sort", x);
+  const keys = checkReal("sort", toTensor("sort", x));
   const along = checkAxis("sort", keys, axis);
   return gatherAlong(keys, orderAlong(keys, along), { axis: along, checkedAs: null });
 }
@@ -85,7 +85,7 @@ export function sort(x: TensorLike, axis = -1): Tensor {
  * @group Along an axis
  */
 export function topK(x: TensorLike, k: number): [values: Tensor, indices: Tensor] {
-  const keys = toTensor("topK", x);
+  const keys = checkReal("topK", toTensor("topK", x));
   const axis = checkAxis("topK", keys, -1);
   const size = keys.shape[axis];
   if (checkInteger("topK", "k", k, 0) > size)

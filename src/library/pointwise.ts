@@ -3,7 +3,7 @@
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { TensorLike, Tensors } from "../core/tree-types.js";
-import { checkOptions, isComplex } from "../core/type.js";
+import { checkOptions, checkReal } from "../core/type.js";
 import { exactGelu, sigmoid, softplus } from "../registry/activations.js";
 import { abs, add, maximum, minimum, mul, neg, saturate, square, sub } from "../registry/arithmetic.js";
 import { expm1 } from "../registry/exponential.js";
@@ -56,11 +56,7 @@ export function allClose(
   return all(logicalOr(equal(x, y), isNear)).item() === 1;
 }
 
-function toReal(name: string, value: TensorLike): Tensor {
-  const x = toFloat(name, value);
-  if (isComplex(x)) throw new TypeError(`${name}: ${x.dtype} is not supported; apply it to real(z), imag(z) or abs(z)`);
-  return x;
-}
+const toReal = (name: string, value: TensorLike): Tensor => checkReal(name, toFloat(name, value));
 
 /**
  * `log(sigmoid(x))`, without overflow.

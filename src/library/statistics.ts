@@ -2,7 +2,7 @@
 
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { type Axes, checkAxes, checkOptions, isComplex, show, showType } from "../core/type.js";
+import { type Axes, checkAxes, checkOptions, checkReal, isComplex, show, showType } from "../core/type.js";
 import { denseLayout, sizeOf } from "../kernels/layout.js";
 import { abs, add, div, mul, nonZero, square, sub } from "../registry/arithmetic.js";
 import { imaginaryPart, realPart } from "../registry/complex-parts.js";
@@ -54,7 +54,7 @@ const nonEmpty =
   (x, params) => {
     if (countOf(x, params) === 0)
       throw new RangeError(`${name}: ${showType(x)} is empty along a reduced axis, so there is no element to pick`);
-    return reduce(x, params);
+    return reduce(checkReal(name, x), params);
   };
 
 const meanOver: Reduction = (x, params) => inFloat32(x, (wide) => div(sumOver(wide, params), countOf(x, params)));
@@ -75,7 +75,9 @@ export const mean: ReduceOperation = reducer("mean", "float", meanOver);
  * The product. Its gradient is right with any number of zeros.
  * @group Reductions
  */
-export const prod: ReduceOperation = reducer("prod", "number", productOver);
+export const prod: ReduceOperation = reducer("prod", "number", (x, params) =>
+  inFloat32(x, (wide) => productOver(wide, params)),
+);
 
 /**
  * The greatest element, or NaN if there is one. Ties share the gradient equally.

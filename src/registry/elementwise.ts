@@ -6,7 +6,7 @@ import type { AnyPrimitive, Derivative, RuleContext, Sample, Saves } from "../co
 import { apply } from "../core/stack.js";
 import { literalOf, Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { isComplex, operationName, sameType, type TensorType, type ValueType } from "../core/type.js";
+import { checkReal, operationName, sameType, type TensorType, type ValueType } from "../core/type.js";
 import { mapComplex } from "../kernels/complex-arrays.js";
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
@@ -62,11 +62,7 @@ export function elementwisePrimitive<Params = undefined>(
     setsWeakness: true,
     differentiable: partials !== undefined,
     shape(types) {
-      const last = types[types.length - 1];
-      if (!complex && isComplex(last))
-        throw new TypeError(
-          `${operationName(name)}: ${last.dtype} is not supported; apply it to real(z), imag(z) or abs(z)`,
-        );
+      if (!complex) checkReal(operationName(name), types[types.length - 1]);
       return [resultType(types as ValueType[])];
     },
     kernel: (inputs, params) => [lazy.map(kernel(params), inputs)],

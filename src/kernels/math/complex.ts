@@ -18,8 +18,14 @@ export const sum = ([a, b]: Complex, [c, d]: Complex): Complex => [a.add(c), b.a
 
 export const product = ([a, b]: Complex, [c, d]: Complex): Complex => [a.mul(c).sub(b.mul(d)), a.mul(d).add(b.mul(c))];
 
+const largerPart = ([a, b]: Complex): Expr => a.abs().max(b.abs());
+
 /** Smith's method: dividing through by the divisor's larger part keeps its square from overflowing. */
-export function quotient([a, b]: Complex, [c, d]: Complex): Complex {
+export function quotient(z: Complex, w: Complex): Complex {
+  const isHuge = largerPart(z)
+    .max(largerPart(w))
+    .gt(formatOf(z[0]).largest / 2);
+  const [a, b, c, d] = [...z, ...w].map((part) => select(isHuge, part.mul(0.5), part));
   const isWide = d.abs().le(c.abs());
   const [large, small, p, q] = [
     [c, d],
@@ -35,7 +41,6 @@ export function quotient([a, b]: Complex, [c, d]: Complex): Complex {
 
 export const reciprocal: ComplexFunction = (z) => quotient([z[0].like(1), z[0].like(0)], z);
 
-const largerPart = ([a, b]: Complex): Expr => a.abs().max(b.abs());
 const finite = (x: Expr): Expr => x.atMost(formatOf(x).largest).atLeast(-formatOf(x).largest);
 
 /** The modulus times `scale`, a power of 4 that keeps it from overflowing or being subnormal. */
