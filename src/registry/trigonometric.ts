@@ -14,10 +14,11 @@ const ranges = [[-0.875, 0.875]] as const;
 const timesI = (z: Tensor): Tensor => fromParts(neg(imaginaryPart(z, undefined)), realPart(z, undefined));
 /** `x + 1`. Subtracting keeps the sign of a zero imaginary part, which picks the side of a branch cut. */
 const plusOne = (x: Tensor): Tensor => sub(x, -1);
-/** `sqrt(1 - x²)` and `sqrt(1 + x²)`. */
-const leg = (x: Tensor): Tensor =>
-  isComplex(x) ? mul(sqrt(neg(sub(x, 1))), sqrt(plusOne(x))) : sqrt(mul(sub(1, x), plusOne(x)));
-const hypotenuse = (x: Tensor): Tensor => (isComplex(x) ? leg(timesI(x)) : hypot(x, 1));
+const oneMinus = (x: Tensor): Tensor => (isComplex(x) ? neg(sub(x, 1)) : sub(1, x));
+/** `t / (1 - x²)` and `t / sqrt(1 - x²)`, a factor at a time. */
+const overGap = (t: Tensor, x: Tensor): Tensor => div(div(t, oneMinus(x)), plusOne(x));
+const overLeg = (t: Tensor, x: Tensor): Tensor =>
+  isComplex(x) ? div(div(t, sqrt(oneMinus(x))), sqrt(plusOne(x))) : div(t, sqrt(mul(oneMinus(x), plusOne(x))));
 const overSquare = (x: Tensor, length: Tensor): Tensor => div(div(x, length), length);
 
 /**
@@ -63,7 +64,7 @@ export const asin: UnaryOperation = unary("Asin", {
   kernel: math.asin,
   complex: complex.asin,
   saves,
-  partials: [(t, [x]) => div(t, leg(x))],
+  partials: [(t, [x]) => overLeg(t, x)],
   ranges,
 });
 
@@ -75,7 +76,7 @@ export const acos: UnaryOperation = unary("Acos", {
   kernel: math.acos,
   complex: complex.acos,
   saves,
-  partials: [(t, [x]) => neg(div(t, leg(x)))],
+  partials: [(t, [x]) => neg(overLeg(t, x))],
   ranges,
 });
 
@@ -87,7 +88,7 @@ export const atan: UnaryOperation = unary("Atan", {
   kernel: math.atan,
   complex: complex.atan,
   saves,
-  partials: [(t, [x]) => overSquare(t, hypotenuse(x))],
+  partials: [(t, [x]) => (isComplex(x) ? overGap(t, timesI(x)) : overSquare(t, hypot(x, 1)))],
 });
 
 /**
@@ -149,7 +150,7 @@ export const asinh: UnaryOperation = unary("Asinh", {
   kernel: math.asinh,
   complex: complex.asinh,
   saves,
-  partials: [(t, [x]) => div(t, hypotenuse(x))],
+  partials: [(t, [x]) => (isComplex(x) ? overLeg(t, timesI(x)) : div(t, hypot(x, 1)))],
 });
 
 /**
@@ -172,6 +173,6 @@ export const atanh: UnaryOperation = unary("Atanh", {
   kernel: math.atanh,
   complex: complex.atanh,
   saves,
-  partials: [(t, [x]) => div(div(t, sub(1, x)), plusOne(x))],
+  partials: [(t, [x]) => overGap(t, x)],
   ranges,
 });
