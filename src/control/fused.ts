@@ -11,14 +11,17 @@ import { stage } from "../jit/stage.js";
 import { type Registered, register } from "../registry/table.js";
 
 interface FusedDeclaration<Params>
-  extends Pick<AnyPrimitive<Params>, "name" | "samples" | "saves" | "unusedGradients" | "backward"> {
+  extends Pick<
+    AnyPrimitive<Params>,
+    "name" | "samples" | "saves" | "unusedGradients" | "backward" | "forward" | "batch"
+  > {
   /** The operation, written with others. It captures no tensor. */
   expand(inputs: readonly Tensor[], params: Params): readonly Tensor[];
 }
 
 /**
  * Declares a primitive by what it expands to. It runs as that program's fused kernels, even eagerly.
- * Its rules are the transforms of the expansion, except for a backward rule that it brings itself.
+ * Its rules are the transforms of the expansion, except for those that it brings itself.
  */
 export function fusedPrimitive<Params>({ expand, ...declaration }: FusedDeclaration<Params>): Registered<Params> {
   const bound =

@@ -70,7 +70,7 @@ export const maxOver: Reduction = extremum("Max", "max");
 export const minOver: Reduction = extremum("Min", "min");
 
 /** For each element, the product of the others: what comes before it times what comes after. */
-function productOfOthers(x: Tensor, { axes }: AxesParams): Tensor {
+export function productOfOthers(x: Tensor, { axes }: AxesParams): Tensor {
   const kept = range(x.ndim).filter((axis) => !axes.includes(axis));
   const order = [...axes, ...kept];
   const moved = permute(x, { order });
