@@ -7,11 +7,12 @@
 import type { AnyPrimitive, Derivative, Scope } from "../core/primitive.js";
 import { type Program, Recording, replay, substitution, typesOf } from "../core/program.js";
 import { activeLayers, apply, checkFunction, type Layer, synchronous, withLayer } from "../core/stack.js";
-import type { Tensor } from "../core/tensor.js";
+import { lastTensorId, type Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
 import { isDifferentiable, show } from "../core/type.js";
 import { range } from "../kernels/layout.js";
+import { mul } from "../registry/arithmetic.js";
 import { sumDerivatives } from "../registry/elementwise.js";
 import {
   barrier,
@@ -43,6 +44,8 @@ const within =
   (scope: Scope, rule: Rule): Rule =>
   (lists, wanted) =>
     scope(lists, (inner) => rule(inner, wanted));
+
+const ofSquare: Rule = ([[x], , [seed]]) => [seed && mul(mul(seed, x as Tensor), 2)];
 
 const customPrimitive = register<CustomParams>({
   name: "CustomRule",
@@ -80,7 +83,13 @@ const customPrimitive = register<CustomParams>({
       forward: within(reenter([batched, true, batched]), params.forward),
     });
   },
-  samples: [],
+  samples: [
+    {
+      inputs: [{ shape: [3] }],
+      complete: ([x]) => [x, mul(x, x)],
+      params: { operands: 1, savesOutputs: false, backward: ofSquare, forward: ofSquare },
+    },
+  ],
 });
 
 class Recorder implements Layer {
@@ -91,10 +100,6 @@ class Recorder implements Layer {
 
   /** @param hides Whether the transforms beneath are to see constants only, and so save nothing. */
   constructor(private readonly hides: boolean) {}
-
-  hasMade(tensor: Tensor): boolean {
-    return this.made.has(tensor);
-  }
 
   process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
     const outputs = apply(primitive, this.hides ? inputs.map((input) => this.hidden(input)) : inputs, params);
@@ -175,9 +180,10 @@ function withRules(
   const recorder = new Recorder(!usesResiduals || (watching.length === 1 && watching[0].isFirstOrder === true));
   const handles = args.map(identity);
   for (const handle of handles) recorder.recording.addArgument(handle);
+  const newest = lastTensorId();
   const [results, user] = withLayer(recorder, () => run(handles));
   const { program, captured } = recorder.recording.finish(results);
-  const resultIds = results.map((result) => (usesResiduals && recorder.hasMade(result) ? result.id : null));
+  const resultIds = results.map((result) => (usesResiduals && result.id > newest ? result.id : null));
   const params = {
     operands: args.length + captured.length,
     savesOutputs: usesResiduals,

@@ -92,7 +92,5 @@ const callPrimitive = register<Subprogram>({
 
 /** Inside another staged function the program is inlined, so that it fuses with its surroundings. */
 export function callProgram(body: Subprogram, inputs: readonly Tensor[]): Tensor[] {
-  return hasLayer("stages") || hasLayer("inspects")
-    ? body.call(inputs).map(identity)
-    : callPrimitive.apply(inputs, body);
+  return hasLayer("stages") ? body.call(inputs).map(identity) : callPrimitive.apply(inputs, body);
 }

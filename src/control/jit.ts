@@ -2,7 +2,7 @@ import type { Compiled } from "../core/compiled.js";
 import { keyOf } from "../core/key.js";
 import { Placeholder } from "../core/placeholder.js";
 import { typesOf } from "../core/program.js";
-import { checkFunction, hasLayers, synchronous } from "../core/stack.js";
+import { checkFunction, hasLayer, hasLayers, synchronous } from "../core/stack.js";
 import { backendOf } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
@@ -78,6 +78,17 @@ export function jit<Args extends unknown[], Result>(
     throw new RangeError("jit: an argument cannot be both static and donated");
   const cache = new BoundedCache<string, Trace | typeof DEPENDS_ON_WHOLENESS>(SIGNATURES);
 
+  const callOn = (
+    args: readonly unknown[],
+    structure: TreeStructure,
+    values: readonly Tensor[],
+  ): [Tensor[], TreeStructure] => {
+    const all = (structure.build(values) as unknown[]).map((arg, index) =>
+      statics.includes(index) ? args[index] : arg,
+    );
+    return flattenTensors("jit", "the result", synchronous("jit", f(...(all as Args))));
+  };
+
   const traceFor = (
     args: readonly unknown[],
     leaves: readonly Leaf[],
@@ -93,10 +104,7 @@ export function jit<Args extends unknown[], Result>(
 
     let resultTree!: TreeStructure;
     const flat = (values: readonly Tensor[]): Tensor[] => {
-      const staged = (structure.build(values) as unknown[]).map((arg, index) =>
-        statics.includes(index) ? args[index] : arg,
-      );
-      const [outputs, tree] = flattenTensors("jit", "the result", synchronous("jit", f(...(staged as Args))));
+      const [outputs, tree] = callOn(args, structure, values);
       resultTree = tree;
       return outputs;
     };
@@ -123,6 +131,10 @@ export function jit<Args extends unknown[], Result>(
       statics.length > 0 ? args.map((arg, index) => (statics.includes(index) ? null : arg)) : args,
     );
     const inputs = leaves.map((leaf) => leafToTensor("jit", leaf));
+    if (hasLayer("inspects")) {
+      const [outputs, tree] = callOn(args, structure, inputs);
+      return tree.build(outputs) as Tensors<Result>;
+    }
     const trace = traceFor(args, leaves, structure, inputs);
     // Under a transform nothing is donated, because a backward pass may need the arguments.
     const outputs = hasLayers()

@@ -17,7 +17,7 @@ import { add, mul } from "../registry/arithmetic.js";
 import { sumDerivatives } from "../registry/elementwise.js";
 import { stackAlong } from "../registry/operands.js";
 import { sliceAxis } from "../registry/slicing.js";
-import { batchAll, constantLike, ensureShape, moveAxis, orZeros } from "../registry/structural.js";
+import { batchAll, castLike, constantLike, ensureShape, moveAxis, orZeros } from "../registry/structural.js";
 import { register } from "../registry/table.js";
 import { sin } from "../registry/trigonometric.js";
 import { stagedSample } from "./call.js";
@@ -41,15 +41,21 @@ interface ScanParams extends Steps {
 
 const sliceType = ({ shape, dtype, type }: Tensor): ValueType => new ValueType(shape.slice(1), dtype, type.weak);
 
-/** Step by step, so that an inspecting layer sees every operation. */
-function unrolled(inputs: readonly Tensor[], { body, carries, slices, length, reverse }: ScanParams): Tensor[] {
-  let [carry, xs, constants] = cut(inputs, carries, slices);
+type Step = (carry: Tensor[], x: Tensor[]) => readonly Tensor[];
+
+/** Step by step, so that an inspecting layer sees every operation where the user called it. */
+function unrolled(step: Step, init: Tensor[], xs: readonly Tensor[], { length, reverse }: Steps): Tensor[] {
+  let carry = init;
   const ys: Tensor[][] = [];
-  for (const step of reverse ? range(length).reverse() : range(length)) {
-    [carry, ys[step]] = cut(
-      body.call([...carry, ...xs.map((x) => ensureShape(sliceAxis(x, 0, step, 1), x.shape.slice(1))), ...constants]),
-      carries,
+  for (const index of reverse ? range(length).reverse() : range(length)) {
+    [carry, ys[index]] = cut(
+      step(
+        carry,
+        xs.map((x) => ensureShape(sliceAxis(x, 0, index, 1), x.shape.slice(1))),
+      ),
+      init.length,
     );
+    carry = carry.map((value, i) => castLike(value, init[i]));
   }
   return [
     ...carry,
@@ -65,7 +71,7 @@ function unrolled(inputs: readonly Tensor[], { body, carries, slices, length, re
 
 /** `step` maps the carries and a slice of each of `xs` to the carries and further results. It may capture tensors. */
 export function scanFlat(
-  step: (carry: Tensor[], x: Tensor[]) => readonly Tensor[],
+  step: Step,
   init: readonly Tensor[],
   xs: readonly Tensor[],
   { length, reverse }: Steps,
@@ -88,7 +94,7 @@ export function scanFlat(
     hasHistory: false,
   };
   return length > 0 && hasLayer("inspects") && !hasLayer("stages")
-    ? unrolled(inputs, params)
+    ? unrolled(step, start, xs, params)
     : scanPrimitive.apply(inputs, params);
 }
 

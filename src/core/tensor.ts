@@ -22,6 +22,9 @@ export type NestedArray = number | boolean | NestedArray[];
 
 let tensorCount = 0;
 
+/** Tensors made from now on have greater ids. */
+export const lastTensorId = (): number => tensorCount;
+
 /** Rises whenever values are read out, so that a transform can tell a constant result from one computed behind its back. */
 export const reads = { count: 0 };
 

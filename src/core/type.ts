@@ -68,7 +68,8 @@ export function show(value: unknown): string {
 }
 
 /** The name that users know a primitive by. */
-export const operationName = (primitive: string): string => primitive[0].toLowerCase() + primitive.slice(1);
+export const operationName = (primitive: string): string =>
+  primitive === "MatMul" ? "matmul" : primitive[0].toLowerCase() + primitive.slice(1);
 
 export function checkDType(name: string, dtype: DType): DType {
   if (typeof dtype === "string" && Object.hasOwn(DTYPES, dtype)) return dtype;

@@ -21,7 +21,7 @@ import {
 /** Makes the error for an index that is out of range. Null where indices are known to be in range. */
 export type IndexError = ((index: number) => Error) | null;
 
-function checkRange(indices: Lazy, size: number, error: IndexError): Node[] {
+export function checkRange(indices: Lazy, size: number, error: IndexError): Node[] {
   if (!error) return [];
   // Both i and ~i name a place i from one end, so one maximum finds the worst index. The low bit keeps its sign.
   const keys = map((i) => select(i.lt(0), i.not().shl(1).or(1), i.shl(1)).bitcast("u32"), [distinct(indices)]);

@@ -7,7 +7,7 @@
 import type { Derivative } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
-import { gather } from "../kernels/indexed.js";
+import { checkRange, gather } from "../kernels/indexed.js";
 import * as lazy from "../kernels/lazy.js";
 import * as math from "../kernels/math/index.js";
 import { mul, neg, sub } from "./arithmetic.js";
@@ -113,16 +113,8 @@ function probabilities(labels: Tensor, like: Tensor): Tensor {
   return ensureDType(equal(coordinates(like, like.shape, like.ndim - 1), labels), like.dtype);
 }
 
-function expectedLog(logP: lazy.Lazy, labels: lazy.Lazy): lazy.Lazy {
-  const axis = logP.shape.length - 1;
-  if (lazy.typeOf(labels) !== "i32")
-    return lazy.reduce(
-      "add",
-      lazy.map((p, value) => select(p.eq(0), 0, p.mul(value)), [labels, logP]),
-      [axis],
-    );
-  // A negative label is a mistake or a "none", not a count from the end, so it is pushed out of range.
-  const classes = logP.shape[axis];
+/** A negative label is a mistake or a "none", not a count from the end, so it is pushed out of range. */
+function checkLabels(labels: lazy.Lazy, classes: number): lazy.Node[] {
   const indices = lazy.map(
     (label, n) => select(label.lt(0), label.atLeast(-(2 ** 30)).sub(n), label),
     [labels, lazy.literal("i32", classes, labels.shape)],
@@ -131,17 +123,31 @@ function expectedLog(logP: lazy.Lazy, labels: lazy.Lazy): lazy.Lazy {
     new RangeError(
       `crossEntropy: label ${index < 0 ? index + classes : index} is out of range for ${classes} classes; labels go from 0 to ${classes - 1}`,
     );
-  return gather(logP, indices, axis, error);
+  return checkRange(indices, classes, error);
+}
+
+function crossEntropyKernel([logits, labels]: readonly lazy.Lazy[]): lazy.Lazy[] {
+  const axis = logits.shape.length - 1;
+  const isSparse = lazy.typeOf(labels) === "i32";
+  // The reserve waits for the check too, since a gradient may be all that is used.
+  const logP = lazy.map((value) => value, [logSoftmaxKernel(logits, [axis])], {
+    after: isSparse ? checkLabels(labels, logits.shape[axis]) : [],
+  });
+  const expected = isSparse
+    ? gather(logP, labels, axis, null)
+    : lazy.reduce(
+        "add",
+        lazy.map((p, value) => select(p.eq(0), 0, p.mul(value)), [labels, logP]),
+        [axis],
+      );
+  return [lazy.map((value) => value.like(0).sub(value), [expected]), logP];
 }
 
 /** Takes logits, and probabilities or int32 labels with a last axis of 1. Gives the loss, and the log-probabilities as a reserve. */
 export const softmaxCrossEntropy = register({
   name: "SoftmaxCrossEntropy",
   shape: ([logits]) => [reducedType(logits, lastAxis(logits)), logits],
-  kernel([logits, labels]) {
-    const logP = logSoftmaxKernel(logits, lastAxis(logits).axes);
-    return [lazy.map((value) => value.like(0).sub(value), [expectedLog(logP, labels)]), logP];
-  },
+  kernel: crossEntropyKernel,
   saves: { inputs: [1], outputs: [1] },
   unusedGradients: [1],
   backward:
