@@ -61,7 +61,7 @@ function resolveRange(spec: readonly (number | null)[], size: number): [start: n
  * indices count from the end.
  * @group Indexing
  */
-export function slice(x: TensorLike, ...specs: readonly SliceSpec[]): Tensor {
+export function slice(x: TensorLike, ...specs: SliceSpec[]): Tensor {
   const source = toTensor("slice", x);
   if (specs.length > source.ndim)
     throw new RangeError(
