@@ -245,6 +245,13 @@ const labelled = (transform: string, { name }: { name: string }): string =>
  * cotangent for each argument.
  * Forward mode uses the closure's transpose. Tensors that `f` captures are differentiated through its body as usual.
  * @group Custom rules
+ * @example
+ * ```ts
+ * import { customVjp, grad, type Tensor } from "cotangent";
+ *
+ * const clipGradient = customVjp((x: Tensor) => [x, (cotangent: Tensor) => [cotangent.clip(-1, 1)]]);
+ * console.log(grad((x: Tensor) => clipGradient(x).mul(50))(3).item()); // 1
+ * ```
  */
 export function customVjp<Args extends unknown[], Result>(
   f: (
@@ -303,6 +310,16 @@ function jvpRules(
  * `f` with its own derivative, in both modes. `rule(primals, tangents)` returns `[output, tangent]`, and must be
  * linear in the tangents. It may call the function that it defines.
  * @group Custom rules
+ * @example
+ * ```ts
+ * import { customJvp, grad, type Tensor } from "cotangent";
+ *
+ * const straightThrough = customJvp(
+ *   (x: Tensor) => x.round(),
+ *   ([x], [tangent]) => [x.round(), tangent],
+ * );
+ * console.log(straightThrough(2.7).item(), grad(straightThrough)(2.7).item()); // 3 1
+ * ```
  */
 export function customJvp<Args extends unknown[], Result>(
   f: (...args: Args) => Result,
@@ -336,6 +353,13 @@ export function customJvp<Args extends unknown[], Result>(
  * `f`, with its intermediate values recomputed during the backward pass instead of stored. Only its arguments and the
  * tensors that it captures are kept.
  * @group Custom rules
+ * @example
+ * ```ts
+ * import { checkpoint, grad, type Tensor } from "cotangent";
+ *
+ * const block = checkpoint((x: Tensor) => x.square().square());
+ * console.log(grad(block)(2).item()); // 32
+ * ```
  */
 export function checkpoint<Args extends unknown[], Result>(
   f: (...args: Args) => Result,

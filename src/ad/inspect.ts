@@ -60,6 +60,20 @@ function interceptor(handler: InterceptHandler, role: Layer["role"]): Layer {
  * Runs `f` on a device of your own: every primitive, in forward and backward passes, goes through `handler`. A
  * compiled function is one primitive, `"Jit"`.
  * @group Looking inside
+ * @example
+ * ```ts
+ * import { intercept, tensor } from "cotangent";
+ *
+ * const names: string[] = [];
+ * intercept(
+ *   (call, next) => {
+ *     names.push(call.name);
+ *     return next(call);
+ *   },
+ *   () => tensor([1, 2]).sin().exp(),
+ * );
+ * console.log(names); // [ 'Sin', 'Exp' ]
+ * ```
  */
 export function intercept<Result>(handler: InterceptHandler, f: () => Result): Result {
   checkFunction("intercept", handler);
@@ -98,6 +112,14 @@ export interface Profile<Result> {
 /**
  * Runs `f`, and gives the time and bytes of each primitive.
  * @group Looking inside
+ * @example
+ * ```ts
+ * import { linspace, profile } from "cotangent";
+ *
+ * const x = linspace(0, 1, 1000);
+ * const [entry] = profile(() => x.sin().sin()).primitives;
+ * console.log(entry.name, entry.calls, entry.bytes); // Sin 2 8000
+ * ```
  */
 export function profile<Result>(f: () => Result): Profile<Result> {
   checkFunction("profile", f);
@@ -158,6 +180,16 @@ function anomaly({ name, inputs }: PrimitiveCall): Error {
  * Put it around the outermost transform. Compiled functions run operation by operation. It reads every result, so it
  * is slow, and for the CPU only.
  * @group Looking inside
+ * @example
+ * ```ts
+ * import { detectAnomalies, log } from "cotangent";
+ *
+ * try {
+ *   detectAnomalies(() => log(-1));
+ * } catch (error) {
+ *   console.log((error as Error).message.includes("NaN")); // true
+ * }
+ * ```
  */
 export function detectAnomalies<Result>(f: () => Result): Result {
   checkFunction("detectAnomalies", f);

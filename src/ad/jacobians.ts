@@ -98,6 +98,12 @@ function jacobian(name: string, mode: "forward" | "reverse", f: Untyped, options
  * The Jacobian by forward mode, best when there are few inputs. Each block has the output's axes, then the input's.
  * For trees, it is the result's tree with the argument's tree at each leaf.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { jacfwd, type Tensor, tensor } from "cotangent";
+ *
+ * console.log(jacfwd((x: Tensor) => x.cumsum())(tensor([1, 2])).toArray()); // [ [ 1, 0 ], [ 1, 1 ] ]
+ * ```
  */
 export function jacfwd<Args extends unknown[], Result, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
@@ -109,6 +115,12 @@ export function jacfwd<Args extends unknown[], Result, const Nums extends Argnum
 /**
  * The same as {@link jacfwd} by reverse mode, best when there are few outputs.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { jacrev, stack, type Tensor, tensor } from "cotangent";
+ *
+ * console.log(jacrev((x: Tensor) => stack([x.sum(), x.prod()]))(tensor([2, 3])).toArray()); // [ [ 1, 1 ], [ 3, 2 ] ]
+ * ```
  */
 export function jacrev<Args extends unknown[], Result, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
@@ -120,6 +132,12 @@ export function jacrev<Args extends unknown[], Result, const Nums extends Argnum
 /**
  * The matrix of second derivatives: {@link jacfwd} of {@link jacrev}.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { hessian, type Tensor, tensor } from "cotangent";
+ *
+ * console.log(hessian((x: Tensor) => x.prod())(tensor([1, 2, 3])).toArray()); // [ [ 0, 3, 2 ], [ 3, 0, 1 ], [ 2, 1, 0 ] ]
+ * ```
  */
 export function hessian<Args extends unknown[], Result, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
@@ -131,6 +149,12 @@ export function hessian<Args extends unknown[], Result, const Nums extends Argnu
 /**
  * The Hessian of a scalar function at `x`, times `v`, without forming the Hessian.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { hvp, type Tensor, tensor } from "cotangent";
+ *
+ * console.log(hvp((x: Tensor) => x.prod(), tensor([1, 2, 3]), tensor([1, 0, 0]))); // Tensor float32[3] [0, 3, 2]
+ * ```
  */
 export function hvp<Input>(
   f: (x: Input) => unknown,

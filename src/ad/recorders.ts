@@ -54,6 +54,16 @@ function finisher(name: string, unconnected: unknown = "null"): (derivative: Der
  * Records operations on watched tensors, for reverse mode. Tapes nest with each other and with accumulators: an outer
  * one sees an inner one's derivatives being computed.
  * @group Tapes and accumulators
+ * @example
+ * ```ts
+ * import { GradientTape, tensor } from "cotangent";
+ *
+ * const x = tensor([1, 2]);
+ * const tape = new GradientTape();
+ * tape.watch(x);
+ * const y = tape.record(() => x.square().sum());
+ * console.log(tape.gradient(y, x)); // Tensor float32[2] [2, 4]
+ * ```
  */
 export class GradientTape {
   private readonly tape = new Tape(false);
@@ -170,6 +180,15 @@ export class GradientTape {
  * computation. Accumulators nest by order of entry: `outer.jvp(inner.jvp(y))` is a second derivative, and the reverse
  * is `null`.
  * @group Tapes and accumulators
+ * @example
+ * ```ts
+ * import { ForwardAccumulator, tensor } from "cotangent";
+ *
+ * const x = tensor([1, 2]);
+ * const accumulator = new ForwardAccumulator(x, tensor([1, 0]));
+ * const y = accumulator.record(() => x.square());
+ * console.log(accumulator.jvp(y)); // Tensor float32[2] [2, 0]
+ * ```
  */
 export class ForwardAccumulator {
   private readonly accumulator = new Accumulator(false);

@@ -85,6 +85,16 @@ function differentiate(
  * The gradient of a function that returns a real scalar. It has the structure and types of the argument; unused leaves
  * get zeros.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { grad, sin, type Tensor, tensor } from "cotangent";
+ *
+ * console.log(grad(grad(sin))(1).item()); // -0.8414709848078965
+ *
+ * const loss = (p: { w: Tensor; b: Tensor }) => p.w.square().sum().add(p.b);
+ * const { w, b } = grad(loss)({ w: tensor([1, 2]), b: tensor(0) });
+ * console.log(w.toArray(), b.item()); // [ 2, 4 ] 1
+ * ```
  */
 export function grad<Args extends unknown[], Result, const Nums extends Argnums = 0, HasAux extends boolean = false>(
   f: (...args: Args) => Result,
@@ -100,6 +110,13 @@ export function grad<Args extends unknown[], Result, const Nums extends Argnums 
 /**
  * Like {@link grad}, but gives `[value, gradient]`, or `[[value, aux], gradient]`, from one evaluation.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { type Tensor, tensor, valueAndGrad } from "cotangent";
+ *
+ * const [value, gradient] = valueAndGrad((x: Tensor) => x.square().sum())(tensor([1, 2]));
+ * console.log(value.item(), gradient.toArray()); // 5 [ 2, 4 ]
+ * ```
  */
 export function valueAndGrad<
   Args extends unknown[],
@@ -144,6 +161,14 @@ export function flattened(
  * Reverse mode. Gives `f(...primals)` and its pullback, which maps a cotangent of the result to one for each primal,
  * and can be called again.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { type Tensor, tensor, vjp } from "cotangent";
+ *
+ * const [y, pullback] = vjp((x: Tensor) => x.square(), [tensor([1, 2])]);
+ * const [cotangent] = pullback(tensor([1, 10]));
+ * console.log(y.toArray(), cotangent.toArray()); // [ 1, 4 ] [ 2, 40 ]
+ * ```
  */
 export function vjp<Args extends unknown[], Result>(
   f: (...args: Args) => Result,
@@ -163,6 +188,13 @@ export function vjp<Args extends unknown[], Result>(
 /**
  * Forward mode. Gives `f(...primals)` and its derivative in the direction of `tangents`. A `null` tangent is zero.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { jvp, type Tensor } from "cotangent";
+ *
+ * const [y, tangent] = jvp((a: Tensor, b: Tensor) => a.mul(b), [3, 4], [1, 0]);
+ * console.log(y.item(), tangent.item()); // 12 4
+ * ```
  */
 export function jvp<Args extends unknown[], Result>(
   f: (...args: Args) => Result,

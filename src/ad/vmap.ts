@@ -37,6 +37,14 @@ function axesFor(root: string, axes: AxisTree, structure: TreeStructure): (numbe
 /**
  * Makes `f` work on a batch. Each operation runs once for the whole batch, never in a loop.
  * @group Transforms
+ * @example
+ * ```ts
+ * import { grad, type Tensor, tensor, vmap } from "cotangent";
+ *
+ * const loss = (w: Tensor, x: Tensor) => w.mul(x).square();
+ * const perExample = vmap(grad(loss), { inAxes: [null, 0] });
+ * console.log(perExample(tensor(1), tensor([1, 2, 3]))); // Tensor float64[3] [2, 8, 18]
+ * ```
  */
 export function vmap<Args extends unknown[], Result>(
   f: (...args: Args) => Result,

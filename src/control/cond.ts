@@ -189,6 +189,13 @@ const condPrimitive = register<Branches>({
  * The result of `onTrue(...operands)` or of `onFalse(...operands)`, by a condition that may be a tensor under `jit` or
  * `vmap`. Both must give the same structure, shapes and dtypes.
  * @group Control flow
+ * @example
+ * ```ts
+ * import { cond, jit, neg, sqrt, type Tensor } from "cotangent";
+ *
+ * const f = jit((x: Tensor) => cond(x.greater(0), sqrt, neg, x));
+ * console.log(f(9).item(), f(-2).item()); // 3 2
+ * ```
  */
 export function cond<Args extends unknown[], Result>(
   predicate: Tensor | boolean | number,

@@ -65,6 +65,15 @@ function runDirectly(trace: Trace, inputs: readonly Tensor[], donated: readonly 
  * is data, not a reason to compile again.
  * `f` must be pure: it runs once per signature, without values, and the tensors that it captures are fixed then.
  * @group Compilation
+ * @example
+ * ```ts
+ * import { jit, type Tensor, tensor } from "cotangent";
+ *
+ * const step = jit((w: Tensor, rate: Tensor) => w.sub(w.mul(rate)));
+ * console.log(step(tensor([2, 4]), 0.5)); // Tensor float32[2] [1, 2]
+ * // Another number is new data for the same compiled program.
+ * console.log(step(tensor([2, 4]), 0.25)); // Tensor float32[2] [1.5, 3]
+ * ```
  */
 export function jit<Args extends unknown[], Result>(
   f: (...args: Args) => Result,

@@ -267,6 +267,14 @@ export interface ScanOptions {
  * carry and the stacked `y`s. `xs` and `y` may be `null`.
  * The body is compiled once, whatever the number of steps, so it cannot read values.
  * @group Control flow
+ * @example
+ * ```ts
+ * import { scan, tensor } from "cotangent";
+ *
+ * const [total, running] = scan((carry, x) => [carry.add(x), carry], tensor(0), tensor([1, 2, 3]));
+ * console.log(total.item()); // 6
+ * console.log(running); // Tensor float32[3] [0, 1, 3]
+ * ```
  */
 export function scan<Carry, Xs, Y>(
   f: (carry: Tensors<Carry>, x: Tensors<Xs>) => readonly [NoInfer<Tensors<Carry> | Carry>, Y],

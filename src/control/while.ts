@@ -215,6 +215,14 @@ export interface WhileOptions {
  * Applies `body` to the state for as long as `test` holds, and gives the final state. Under `jit` the loop runs inside
  * the compiled code.
  * @group Control flow
+ * @example
+ * ```ts
+ * import { grad, jit, type Tensor, tensor, whileLoop } from "cotangent";
+ *
+ * const doubled = (start: Tensor) => whileLoop((x) => x.less(100), (x) => x.mul(2), start, { maxSteps: 16 });
+ * console.log(doubled(tensor(3)).item()); // 192
+ * console.log(jit(grad(doubled))(3).item()); // 64
+ * ```
  */
 export function whileLoop<State>(
   test: (state: Tensors<State>) => Tensor | boolean,

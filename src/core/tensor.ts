@@ -31,6 +31,15 @@ export const reads = { count: 0 };
 /**
  * An immutable array of numbers. Make one with {@link tensor}. Every operation whose first argument is a tensor is also a method.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { type Tensor, tensor } from "cotangent";
+ *
+ * const x: Tensor = tensor([1, 2, 3]);
+ * console.log(x.mul(2).add(1)); // Tensor float32[3] [3, 5, 7]
+ * console.log(x.sum().item()); // 6
+ * console.log(await x.read()); // Float32Array(3) [ 1, 2, 3 ]
+ * ```
  */
 export class Tensor {
   /** Transforms know a tensor by this, so that they need not keep it alive. @internal */

@@ -39,6 +39,12 @@ function stageCall(name: string, f: (...args: never) => unknown, args: readonly 
 /**
  * The shapes and dtypes of `f(...args)`, without computing it.
  * @group Looking inside
+ * @example
+ * ```ts
+ * import { evalShape, type Tensor, zeros } from "cotangent";
+ *
+ * console.log(evalShape((x: Tensor) => x.matmul(x.transpose()), zeros([1000, 3]))); // { shape: [ 1000, 1000 ], dtype: 'float32' }
+ * ```
  */
 export function evalShape<Args extends unknown[], Result>(
   f: (...args: Args) => Result,
@@ -183,6 +189,13 @@ function mermaidLines(kernels: readonly KernelSummary[], prefix: string): string
 /**
  * The program that `jit` stages from `f(...args)`, and the fused kernels that it becomes.
  * @group Looking inside
+ * @example
+ * ```ts
+ * import { explain, type Tensor, zeros } from "cotangent";
+ *
+ * const { kernels } = explain((x: Tensor) => x.sin().mul(x).sum(), zeros([100]));
+ * console.log(kernels.map(({ operations }) => operations)); // [ [ 'sin', 'mul', 'reduce add' ] ]
+ * ```
  */
 export function explain<Args extends unknown[]>(
   f: (...args: Args) => unknown,

@@ -14,6 +14,12 @@ import { ensureShape, moveAxis } from "../registry/structural.js";
 /**
  * `exp(x)`, scaled to sum to 1 along `axis`. A slice that is all -Infinity gives zeros.
  * @group Activations
+ * @example
+ * ```ts
+ * import { softmax } from "cotangent";
+ *
+ * console.log(softmax([1, 1, -Infinity])); // Tensor float32[3] [0.5, 0.5, 0]
+ * ```
  */
 export function softmax(x: TensorLike, axis: Axes = -1): Tensor {
   const logits = toFloat("softmax", x);
@@ -23,6 +29,12 @@ export function softmax(x: TensorLike, axis: Axes = -1): Tensor {
 /**
  * The logarithm of {@link softmax}, without overflow.
  * @group Activations
+ * @example
+ * ```ts
+ * import { logSoftmax } from "cotangent";
+ *
+ * console.log(logSoftmax([0, -1000])); // Tensor float32[2] [0, -1000]
+ * ```
  */
 export function logSoftmax(x: TensorLike, axis: Axes = -1): Tensor {
   const logits = toFloat("logSoftmax", x);
@@ -44,6 +56,12 @@ function running(
 /**
  * The running sum along `axis`, or over the flattened tensor.
  * @group Along an axis
+ * @example
+ * ```ts
+ * import { cumsum } from "cotangent";
+ *
+ * console.log(cumsum([[1, 2], [3, 4]], 1).toArray()); // [ [ 1, 3 ], [ 3, 7 ] ]
+ * ```
  */
 export function cumsum(x: TensorLike, axis?: number | null): Tensor {
   return running("cumsum", runningSum, x, axis);
@@ -52,6 +70,12 @@ export function cumsum(x: TensorLike, axis?: number | null): Tensor {
 /**
  * The running product along `axis`, or over the flattened tensor. Its gradient is right with any number of zeros.
  * @group Along an axis
+ * @example
+ * ```ts
+ * import { cumprod } from "cotangent";
+ *
+ * console.log(cumprod([2, 3, 4])); // Tensor float32[3] [2, 6, 24]
+ * ```
  */
 export function cumprod(x: TensorLike, axis?: number | null): Tensor {
   return running("cumprod", runningProduct, x, axis);
@@ -63,6 +87,12 @@ const orderAlong = (x: Tensor, axis: number): Tensor =>
 /**
  * The int32 indices that sort `x` in rising order. Equal elements keep their order, and NaN comes last.
  * @group Along an axis
+ * @example
+ * ```ts
+ * import { argsort } from "cotangent";
+ *
+ * console.log(argsort([30, 10, 20])); // Tensor int32[3] [1, 2, 0]
+ * ```
  */
 export function argsort(x: TensorLike, axis = -1): Tensor {
   const keys = toTensor("argsort", x);
@@ -72,6 +102,12 @@ export function argsort(x: TensorLike, axis = -1): Tensor {
 /**
  * Sorts in rising order, with NaN last.
  * @group Along an axis
+ * @example
+ * ```ts
+ * import { sort } from "cotangent";
+ *
+ * console.log(sort([3, Number.NaN, 1])); // Tensor float32[3] [1, 3, NaN]
+ * ```
  */
 export function sort(x: TensorLike, axis = -1): Tensor {
   const keys = checkReal("sort", toTensor("sort", x));
@@ -83,6 +119,14 @@ export function sort(x: TensorLike, axis = -1): Tensor {
  * The `k` greatest elements of the last axis, greatest first, and their indices. Of equal elements the earlier comes
  * first.
  * @group Along an axis
+ * @example
+ * ```ts
+ * import { topK } from "cotangent";
+ *
+ * const [values, indices] = topK([1, 9, 4], 2);
+ * console.log(values); // Tensor float32[2] [9, 4]
+ * console.log(indices); // Tensor int32[2] [1, 2]
+ * ```
  */
 export function topK(x: TensorLike, k: number): [values: Tensor, indices: Tensor] {
   const keys = checkReal("topK", toTensor("topK", x));

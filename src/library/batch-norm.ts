@@ -119,6 +119,14 @@ export interface BatchNormOptions {
  * In training, `y` uses the batch's biased variance, and the one returned is Bessel-corrected. Given `mean` and
  * `variance`, it uses and returns those.
  * @group Networks
+ * @example
+ * ```ts
+ * import { fusedBatchNorm } from "cotangent";
+ *
+ * const [y, batchMean, batchVariance] = fusedBatchNorm([[1], [3]], [1], [0], { epsilon: 3 });
+ * console.log(y.toArray()); // [ [ -0.5 ], [ 0.5 ] ]
+ * console.log(batchMean.item(), batchVariance.item()); // 2 2
+ * ```
  */
 export function fusedBatchNorm(
   x: TensorLike,

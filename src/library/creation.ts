@@ -20,6 +20,14 @@ const OPTIONS = ["dtype", "device"] as const;
  * Arrays of numbers default to float32, and typed arrays keep their type. A bare number is a weak float64, which takes
  * the dtype of the tensor it meets. Complex data is `[real, imaginary]` pairs, nested or interleaved.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { tensor } from "cotangent";
+ *
+ * console.log(tensor([[1, 2], [3, 4]]).shape); // [ 2, 2 ]
+ * console.log(tensor(new Float64Array([0.5, 1.5]))); // Tensor float64[2] [0.5, 1.5]
+ * console.log(tensor([1, 2, 3, 4], { shape: [2, 2], dtype: "int32" }).toArray()); // [ [ 1, 2 ], [ 3, 4 ] ]
+ * ```
  */
 export function tensor(data: TensorLike, options: TensorOptions & { readonly shape?: Shape } = {}): Tensor {
   const { shape, dtype, device } = checkOptions("tensor", options, ["shape", ...OPTIONS]);
@@ -32,6 +40,12 @@ export function tensor(data: TensorLike, options: TensorOptions & { readonly sha
 /**
  * Converts to another dtype. Floats truncate to integers, saturating; complex numbers keep their real part.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { cast } from "cotangent";
+ *
+ * console.log(cast([1.9, -1.9], "int32")); // Tensor int32[2] [1, -1]
+ * ```
  */
 export function cast(x: TensorLike, dtype: DType): Tensor {
   checkDType("cast", dtype);
@@ -55,6 +69,12 @@ function fill(name: string, shape: Shape, value: number, options: TensorOptions,
 /**
  * A tensor full of one value. The default dtype is float32, or bool for a boolean.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { full } from "cotangent";
+ *
+ * console.log(full([3], 7, { dtype: "int32" })); // Tensor int32[3] [7, 7, 7]
+ * ```
  */
 export function full(shape: Shape, value: number | boolean | Tensor, options: TensorOptions = {}): Tensor {
   if (value instanceof Tensor) return broadcastTo(tensor(value, options), shape);
@@ -66,6 +86,12 @@ export function full(shape: Shape, value: number | boolean | Tensor, options: Te
 /**
  * A tensor of zeros, float32 by default.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { zeros } from "cotangent";
+ *
+ * console.log(zeros([2], { dtype: "float64" })); // Tensor float64[2] [0, 0]
+ * ```
  */
 export function zeros(shape: Shape, options: TensorOptions = {}): Tensor {
   return fill("zeros", shape, 0, options);
@@ -124,6 +150,13 @@ function fromSteps(
  * The numbers from `start` up to but not including `stop`, `step` apart. With one number, from 0 up to it. As in
  * NumPy, whole numbers give integers (int32); others give float32.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { arange } from "cotangent";
+ *
+ * console.log(arange(4)); // Tensor int32[4] [0, 1, 2, 3]
+ * console.log(arange(0, 1, 0.25)); // Tensor float32[4] [0, 0.25, 0.5, 0.75]
+ * ```
  */
 export function arange(
   start: number,
@@ -145,6 +178,12 @@ export function arange(
 /**
  * `count` evenly spaced numbers from `start` to `stop`, both included. The default dtype is float32.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { linspace } from "cotangent";
+ *
+ * console.log(linspace(0, 1, 5)); // Tensor float32[5] [0, 0.25, 0.5, 0.75, 1]
+ * ```
  */
 export function linspace(start: number, stop: number, count = 50, options: TensorOptions = {}): Tensor {
   checkFinite("linspace", { start, stop });
@@ -158,6 +197,12 @@ export function linspace(start: number, stop: number, count = 50, options: Tenso
 /**
  * A matrix with ones on its diagonal, float32 by default. It is square unless `columns` is given.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { eye } from "cotangent";
+ *
+ * console.log(eye(2, 3).toArray()); // [ [ 1, 0, 0 ], [ 0, 1, 0 ] ]
+ * ```
  */
 export function eye(rows: number, columns?: number | TensorOptions, options: TensorOptions = {}): Tensor {
   const [width = rows, settings] = typeof columns === "object" ? [rows, columns] : [columns, options];
@@ -169,6 +214,12 @@ export function eye(rows: number, columns?: number | TensorOptions, options: Ten
  * Adds a last axis of size `depth`, with 1 at each index and 0 elsewhere. An index outside 0 to `depth - 1` gives all
  * zeros.
  * @group Tensors
+ * @example
+ * ```ts
+ * import { oneHot } from "cotangent";
+ *
+ * console.log(oneHot([2, 0], 3).toArray()); // [ [ 0, 0, 1 ], [ 1, 0, 0 ] ]
+ * ```
  */
 export function oneHot(indices: TensorLike, depth: number, options: TensorOptions = {}): Tensor {
   const { dtype = "float32", device } = checkOptions("oneHot", options, OPTIONS);

@@ -19,6 +19,12 @@ function toMatrices(name: string, x: TensorLike, offset: number): Tensor {
 /**
  * The diagonal of the last two axes, or the one `offset` above it.
  * @group Layout
+ * @example
+ * ```ts
+ * import { diagonal } from "cotangent";
+ *
+ * console.log(diagonal([[1, 2, 3], [4, 5, 6]], 1)); // Tensor float32[2] [2, 6]
+ * ```
  */
 export function diagonal(x: TensorLike, offset = 0): Tensor {
   const source = toMatrices("diagonal", x, offset);
@@ -37,6 +43,12 @@ export function diagonal(x: TensorLike, offset = 0): Tensor {
 /**
  * The sum of the diagonal of the last two axes, or of the one `offset` above it.
  * @group Layout
+ * @example
+ * ```ts
+ * import { trace } from "cotangent";
+ *
+ * console.log(trace([[1, 2], [3, 4]]).item()); // 5
+ * ```
  */
 export function trace(x: TensorLike, offset = 0): Tensor {
   return sum(diagonal(toMatrices("trace", x, offset), offset), -1);
@@ -45,6 +57,13 @@ export function trace(x: TensorLike, offset = 0): Tensor {
 /**
  * The square matrix with a vector on its diagonal, or the diagonal of a matrix.
  * @group Layout
+ * @example
+ * ```ts
+ * import { diag } from "cotangent";
+ *
+ * console.log(diag([1, 2]).toArray()); // [ [ 1, 0 ], [ 0, 2 ] ]
+ * console.log(diag([[1, 2], [3, 4]])); // Tensor float32[2] [1, 4]
+ * ```
  */
 export function diag(x: TensorLike, offset = 0): Tensor {
   const source = toTensor("diag", x);
@@ -68,6 +87,12 @@ function triangle(name: string, keeps: typeof lessEqual, x: TensorLike, offset: 
 /**
  * Zeros what lies above the diagonal, or above the one `offset` above it.
  * @group Layout
+ * @example
+ * ```ts
+ * import { tril } from "cotangent";
+ *
+ * console.log(tril([[1, 2], [3, 4]]).toArray()); // [ [ 1, 0 ], [ 3, 4 ] ]
+ * ```
  */
 export function tril(x: TensorLike, offset = 0): Tensor {
   return triangle("tril", lessEqual, x, offset);
@@ -76,6 +101,12 @@ export function tril(x: TensorLike, offset = 0): Tensor {
 /**
  * Zeros what lies below the diagonal, or below the one `offset` above it.
  * @group Layout
+ * @example
+ * ```ts
+ * import { triu } from "cotangent";
+ *
+ * console.log(triu([[1, 2], [3, 4]], 1).toArray()); // [ [ 0, 2 ], [ 0, 0 ] ]
+ * ```
  */
 export function triu(x: TensorLike, offset = 0): Tensor {
   return triangle("triu", greaterEqual, x, offset);

@@ -96,6 +96,12 @@ function contracted(
  * Einstein summation, such as `einsum("bij,bjk->bik", a, b)`. `...` stands for broadcast axes, and without `->` the
  * output has the letters that occur once, in alphabetical order. Pairs are contracted smallest result first.
  * @group Products
+ * @example
+ * ```ts
+ * import { einsum } from "cotangent";
+ *
+ * console.log(einsum("ij,j->i", [[1, 2], [3, 4]], [1, 1])); // Tensor float32[2] [3, 7]
+ * ```
  */
 export function einsum(spec: string, ...operands: readonly TensorLike[]): Tensor {
   const parsed = parse(spec, promote("einsum", operands, "number"));
@@ -133,6 +139,12 @@ export function einsum(spec: string, ...operands: readonly TensorLike[]): Tensor
 /**
  * The matrix of all products of an element of `a` and one of `b`. Both are flattened.
  * @group Products
+ * @example
+ * ```ts
+ * import { outer } from "cotangent";
+ *
+ * console.log(outer([1, 2], [3, 4]).toArray()); // [ [ 3, 4 ], [ 6, 8 ] ]
+ * ```
  */
 export function outer(a: TensorLike, b: TensorLike): Tensor {
   const [left, right] = promote("outer", [a, b], "number");

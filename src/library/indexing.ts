@@ -60,6 +60,15 @@ function resolveRange(spec: readonly (number | null)[], size: number): [start: n
  * Picks part of each leading axis, as `x[...]` does in Python: `slice(x, 0, [1, null])` is `x[0, 1:]`. Negative
  * indices count from the end.
  * @group Indexing
+ * @example
+ * ```ts
+ * import { slice, tensor } from "cotangent";
+ *
+ * const x = tensor([[1, 2, 3], [4, 5, 6]]);
+ * console.log(slice(x, -1)); // Tensor float32[3] [4, 5, 6]
+ * console.log(slice(x, null, [1, null]).toArray()); // [ [ 2, 3 ], [ 5, 6 ] ]
+ * console.log(slice(x, 0, [null, null, -1])); // Tensor float32[3] [3, 2, 1]
+ * ```
  */
 export function slice(x: TensorLike, ...specs: SliceSpec[]): Tensor {
   const source = toTensor("slice", x);
@@ -91,6 +100,12 @@ const takenShape = ({ shape }: Tensor, indices: Tensor, axis: number): number[] 
  * Picks slices along `axis`, which the axes of `indices` replace. Negative indices count from the end; others out of
  * range are errors.
  * @group Indexing
+ * @example
+ * ```ts
+ * import { take } from "cotangent";
+ *
+ * console.log(take([10, 20, 30], [2, 0, -1])); // Tensor float32[3] [30, 10, 30]
+ * ```
  */
 export function take(x: TensorLike, indices: TensorLike, axis = 0): Tensor {
   const source = toTensor("take", x);
@@ -105,6 +120,12 @@ export function take(x: TensorLike, indices: TensorLike, axis = 0): Tensor {
 /**
  * Picks single elements along `axis`. `indices` has the rank of `x`, and broadcasts with it on the other axes.
  * @group Indexing
+ * @example
+ * ```ts
+ * import { takeAlongAxis } from "cotangent";
+ *
+ * console.log(takeAlongAxis([[1, 2], [3, 4]], [[1], [0]], 1).toArray()); // [ [ 2 ], [ 3 ] ]
+ * ```
  */
 export function takeAlongAxis(x: TensorLike, indices: TensorLike, axis = -1): Tensor {
   const source = toTensor("takeAlongAxis", x);
@@ -128,6 +149,12 @@ export function takeAlongAxis(x: TensorLike, indices: TensorLike, axis = -1): Te
  * `x` with `updates` added at `indices` along `axis`. Repeated indices add up. `updates` broadcasts to the shape that
  * {@link take} would give.
  * @group Indexing
+ * @example
+ * ```ts
+ * import { scatterAdd, zeros } from "cotangent";
+ *
+ * console.log(scatterAdd(zeros([3]), [0, 2, 0], [1, 2, 3])); // Tensor float32[3] [4, 0, 2]
+ * ```
  */
 export function scatterAdd(x: TensorLike, indices: TensorLike, updates: TensorLike, axis = 0): Tensor {
   const [target, values] = promote("scatterAdd", [x, updates], "number");

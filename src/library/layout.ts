@@ -19,6 +19,12 @@ import {
 /**
  * The same elements in a new shape. One size may be -1, for whatever is left.
  * @group Layout
+ * @example
+ * ```ts
+ * import { reshape } from "cotangent";
+ *
+ * console.log(reshape([1, 2, 3, 4, 5, 6], [2, -1]).toArray()); // [ [ 1, 2, 3 ], [ 4, 5, 6 ] ]
+ * ```
  */
 export function reshape(x: TensorLike, shape: Shape): Tensor {
   const source = toTensor("reshape", x);
@@ -35,6 +41,13 @@ export function reshape(x: TensorLike, shape: Shape): Tensor {
 /**
  * Reorders the axes: axis `i` of the result is `axes[i]` of `x`. The default reverses them.
  * @group Layout
+ * @example
+ * ```ts
+ * import { transpose, zeros } from "cotangent";
+ *
+ * console.log(transpose(zeros([2, 3, 4])).shape); // [ 4, 3, 2 ]
+ * console.log(transpose(zeros([2, 3, 4]), [0, 2, 1]).shape); // [ 2, 4, 3 ]
+ * ```
  */
 export function transpose(x: TensorLike, axes?: readonly number[]): Tensor {
   const source = toTensor("transpose", x);
@@ -51,6 +64,12 @@ export function transpose(x: TensorLike, axes?: readonly number[]): Tensor {
 /**
  * Repeats `x` along new leading axes, and along its axes of size 1. It takes no memory.
  * @group Layout
+ * @example
+ * ```ts
+ * import { broadcastTo } from "cotangent";
+ *
+ * console.log(broadcastTo([1, 2], [2, 2]).toArray()); // [ [ 1, 2 ], [ 1, 2 ] ]
+ * ```
  */
 export function broadcastTo(x: TensorLike, shape: Shape): Tensor {
   const source = toTensor("broadcastTo", x);
@@ -65,6 +84,12 @@ export function broadcastTo(x: TensorLike, shape: Shape): Tensor {
 /**
  * Removes the given axes, which must have size 1, or all axes of size 1.
  * @group Layout
+ * @example
+ * ```ts
+ * import { squeeze, zeros } from "cotangent";
+ *
+ * console.log(squeeze(zeros([1, 3, 1]), -1).shape); // [ 1, 3 ]
+ * ```
  */
 export function squeeze(x: TensorLike, axis?: Axes): Tensor {
   const source = toTensor("squeeze", x);
@@ -80,6 +105,12 @@ export function squeeze(x: TensorLike, axis?: Axes): Tensor {
 /**
  * Inserts axes of size 1, at the given positions in the result.
  * @group Layout
+ * @example
+ * ```ts
+ * import { expandDims } from "cotangent";
+ *
+ * console.log(expandDims([1, 2, 3], 0).shape); // [ 1, 3 ]
+ * ```
  */
 export function expandDims(x: TensorLike, axis: number | readonly number[]): Tensor {
   const source = toTensor("expandDims", x);
@@ -98,6 +129,12 @@ function checkParts(name: string, parts: readonly TensorLike[]): void {
 /**
  * Joins tensors along an axis that they have.
  * @group Layout
+ * @example
+ * ```ts
+ * import { concat, tensor } from "cotangent";
+ *
+ * console.log(concat([tensor([1, 2]), tensor([3])])); // Tensor float32[3] [1, 2, 3]
+ * ```
  */
 export function concat(parts: readonly TensorLike[], axis = 0): Tensor {
   checkParts("concat", parts);
@@ -116,6 +153,12 @@ export function concat(parts: readonly TensorLike[], axis = 0): Tensor {
 /**
  * Joins tensors of one shape along a new axis.
  * @group Layout
+ * @example
+ * ```ts
+ * import { stack, tensor } from "cotangent";
+ *
+ * console.log(stack([tensor([1, 2]), tensor([3, 4])], 1).toArray()); // [ [ 1, 3 ], [ 2, 4 ] ]
+ * ```
  */
 export function stack(parts: readonly TensorLike[], axis = 0): Tensor {
   checkParts("stack", parts);
@@ -125,6 +168,13 @@ export function stack(parts: readonly TensorLike[], axis = 0): Tensor {
 /**
  * Cuts `x` into a number of equal parts, or before each of a list of indices.
  * @group Layout
+ * @example
+ * ```ts
+ * import { split } from "cotangent";
+ *
+ * console.log(split([1, 2, 3, 4], 2).map((part) => part.toArray())); // [ [ 1, 2 ], [ 3, 4 ] ]
+ * console.log(split([1, 2, 3, 4], [1]).map((part) => part.toArray())); // [ [ 1 ], [ 2, 3, 4 ] ]
+ * ```
  */
 export function split(x: TensorLike, sections: number | readonly number[], axis = 0): Tensor[] {
   const source = toTensor("split", x);
@@ -150,6 +200,12 @@ export function split(x: TensorLike, sections: number | readonly number[], axis 
 /**
  * Reverses the given axes, or all of them.
  * @group Layout
+ * @example
+ * ```ts
+ * import { flip } from "cotangent";
+ *
+ * console.log(flip([[1, 2], [3, 4]], 1).toArray()); // [ [ 2, 1 ], [ 4, 3 ] ]
+ * ```
  */
 export function flip(x: TensorLike, axis?: Axes): Tensor {
   const source = toTensor("flip", x);
@@ -165,6 +221,12 @@ export function flip(x: TensorLike, axis?: Axes): Tensor {
 /**
  * Repeats the whole of `x` along each axis. The counts are aligned with the last axes.
  * @group Layout
+ * @example
+ * ```ts
+ * import { tile } from "cotangent";
+ *
+ * console.log(tile([1, 2], 2)); // Tensor float32[4] [1, 2, 1, 2]
+ * ```
  */
 export function tile(x: TensorLike, repeats: number | readonly number[]): Tensor {
   const source = toTensor("tile", x);
@@ -186,6 +248,12 @@ export function tile(x: TensorLike, repeats: number | readonly number[]): Tensor
 /**
  * Moves elements `shift` places along `axis`, or along the flattened tensor, wrapping around.
  * @group Layout
+ * @example
+ * ```ts
+ * import { roll } from "cotangent";
+ *
+ * console.log(roll([1, 2, 3, 4], 1)); // Tensor float32[4] [4, 1, 2, 3]
+ * ```
  */
 export function roll(x: TensorLike, shift: number | readonly number[], axis?: Axes): Tensor {
   const source = toTensor("roll", x);
@@ -208,6 +276,12 @@ export function roll(x: TensorLike, shift: number | readonly number[], axis?: Ax
 /**
  * Surrounds `x` with `value`. `widths` has `[before, after]` for each axis.
  * @group Layout
+ * @example
+ * ```ts
+ * import { pad } from "cotangent";
+ *
+ * console.log(pad([1, 2], [[1, 2]], -1)); // Tensor float32[5] [-1, 1, 2, -1, -1]
+ * ```
  */
 export function pad(
   x: TensorLike,

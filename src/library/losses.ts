@@ -11,6 +11,14 @@ import { toIndices } from "./indexing.js";
  * The softmax cross-entropy of each example, with the classes on the last axis of `logits`. `labels` are class
  * indices, without that axis, or probabilities, with it.
  * @group Networks
+ * @example
+ * ```ts
+ * import { crossEntropy, tensor } from "cotangent";
+ *
+ * const logits = tensor([[0, 0], [100, 0]]);
+ * console.log(crossEntropy(logits, [0, 1])); // Tensor float32[2] [0.6931472, 100]
+ * console.log(crossEntropy(logits, [[1, 0], [0.5, 0.5]])); // Tensor float32[2] [0.6931472, 50]
+ * ```
  */
 export function crossEntropy(logits: TensorLike, labels: TensorLike): Tensor {
   const scores = toFloat("crossEntropy", logits);

@@ -24,6 +24,13 @@ import { all } from "./statistics.js";
 /**
  * The same values, as constants to every derivative. It takes a tensor or a tree.
  * @group Custom rules
+ * @example
+ * ```ts
+ * import { grad, stopGradient, type Tensor } from "cotangent";
+ *
+ * const f = (x: Tensor) => x.mul(stopGradient(x));
+ * console.log(grad(f)(3).item()); // 3
+ * ```
  */
 export function stopGradient<T>(x: T): Tensors<T> {
   const [leaves, structure] = flattenTensors("stopGradient", "x", x);
@@ -34,6 +41,13 @@ export function stopGradient<T>(x: T): Tensors<T> {
  * Limits `x` to the range from `min` to `max`; either may be `null`. At a bound the gradient is shared, as in {@link
  * maximum}.
  * @group Binary
+ * @example
+ * ```ts
+ * import { clip } from "cotangent";
+ *
+ * console.log(clip([-2, 0.5, 2], 0, 1)); // Tensor float32[3] [0, 0.5, 1]
+ * console.log(clip([-2, 0.5, 2], null, 1)); // Tensor float32[3] [-2, 0.5, 1]
+ * ```
  */
 export function clip(x: TensorLike, min: TensorLike | null, max: TensorLike | null = null): Tensor {
   const raised = min === null || min === undefined ? identity(toTensor("clip", x)) : maximum(x, min);
@@ -44,6 +58,13 @@ export function clip(x: TensorLike, min: TensorLike | null, max: TensorLike | nu
  * Whether `abs(a - b) <= atol + rtol * abs(b)` everywhere. It reads the values. The defaults are 1e-5 for `rtol` and
  * 1e-8 for `atol`.
  * @group Binary
+ * @example
+ * ```ts
+ * import { allClose } from "cotangent";
+ *
+ * console.log(allClose([1, 2], [1, 2.000001])); // true
+ * console.log(allClose([1, 2], [1, 2.1], { atol: 0.01 })); // false
+ * ```
  */
 export function allClose(
   a: TensorLike,
@@ -61,6 +82,12 @@ const toReal = (name: string, value: TensorLike): Tensor => checkReal(name, toFl
 /**
  * `log(sigmoid(x))`, without overflow.
  * @group Activations
+ * @example
+ * ```ts
+ * import { logSigmoid } from "cotangent";
+ *
+ * console.log(logSigmoid(-1000).item()); // -1000
+ * ```
  */
 export function logSigmoid(x: TensorLike): Tensor {
   return neg(softplus(neg(toReal("logSigmoid", x))));
@@ -69,6 +96,12 @@ export function logSigmoid(x: TensorLike): Tensor {
 /**
  * `x` where it is positive, and `exp(x) - 1` elsewhere.
  * @group Activations
+ * @example
+ * ```ts
+ * import { elu } from "cotangent";
+ *
+ * console.log(elu([-Infinity, 2])); // Tensor float32[2] [-1, 2]
+ * ```
  */
 export function elu(x: TensorLike): Tensor {
   const value = toReal("elu", x);
@@ -79,6 +112,12 @@ export function elu(x: TensorLike): Tensor {
 /**
  * `x` where it is not negative, and `slope * x` elsewhere.
  * @group Activations
+ * @example
+ * ```ts
+ * import { leakyRelu } from "cotangent";
+ *
+ * console.log(leakyRelu([-2, 3], 0.5)); // Tensor float32[2] [-1, 3]
+ * ```
  */
 export function leakyRelu(x: TensorLike, slope: TensorLike = 0.01): Tensor {
   const value = toReal("leakyRelu", x);
@@ -91,6 +130,13 @@ const GATE_REACH = 30;
 /**
  * `x` times the standard normal distribution function at `x`, or with `approximate` its usual tanh form.
  * @group Activations
+ * @example
+ * ```ts
+ * import { gelu } from "cotangent";
+ *
+ * console.log(gelu(1).item().toFixed(4)); // 0.8413
+ * console.log(gelu(1, { approximate: true }).item().toFixed(4)); // 0.8412
+ * ```
  */
 export function gelu(x: TensorLike, options: { readonly approximate?: boolean } = {}): Tensor {
   const value = toReal("gelu", x);

@@ -62,18 +62,38 @@ const meanOver: Reduction = (x, params) => inFloat32(x, (wide) => div(sumOver(wi
 /**
  * The sum. Bools count as int32. On the CPU, float32 is accumulated in float64.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { sum, tensor } from "cotangent";
+ *
+ * const x = tensor([[1, 2], [3, 4]]);
+ * console.log(sum(x).item()); // 10
+ * console.log(sum(x, -1, { keepDims: true }).toArray()); // [ [ 3 ], [ 7 ] ]
+ * ```
  */
 export const sum: ReduceOperation = reducer("sum", "number", sumOver);
 
 /**
  * The mean.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { mean } from "cotangent";
+ *
+ * console.log(mean([[1, 2], [3, 4]], 0)); // Tensor float32[2] [2, 3]
+ * ```
  */
 export const mean: ReduceOperation = reducer("mean", "float", meanOver);
 
 /**
  * The product. Its gradient is right with any number of zeros.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { grad, prod, tensor } from "cotangent";
+ *
+ * console.log(grad(prod)(tensor([0, 2, 3]))); // Tensor float32[3] [6, 0, 0]
+ * ```
  */
 export const prod: ReduceOperation = reducer("prod", "number", (x, params) =>
   inFloat32(x, (wide) => productOver(wide, params)),
@@ -82,30 +102,61 @@ export const prod: ReduceOperation = reducer("prod", "number", (x, params) =>
 /**
  * The greatest element, or NaN if there is one. Ties share the gradient equally.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { grad, max, tensor } from "cotangent";
+ *
+ * console.log(max([[1, 5], [3, 2]], 0)); // Tensor float32[2] [3, 5]
+ * console.log(grad(max)(tensor([1, 3, 3]))); // Tensor float32[3] [0, 0.5, 0.5]
+ * ```
  */
 export const max: ReduceOperation = reducer("max", "any", nonEmpty("max", maxOver));
 
 /**
  * The least element, or NaN if there is one. Ties share the gradient equally.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { min } from "cotangent";
+ *
+ * console.log(min([[1, 5], [3, 2]], 1)); // Tensor float32[2] [1, 2]
+ * ```
  */
 export const min: ReduceOperation = reducer("min", "any", nonEmpty("min", minOver));
 
 /**
  * `log(sum(exp(x)))`, without overflow. Where all are -Infinity, so is the result, with gradient 0.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { logSumExp } from "cotangent";
+ *
+ * console.log(logSumExp([1000, -Infinity]).item()); // 1000
+ * ```
  */
 export const logSumExp: ReduceOperation = reducer("logSumExp", "float", logSumExpOver);
 
 /**
  * Whether any element is true, or not zero.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { any } from "cotangent";
+ *
+ * console.log(any([[0, 0], [0, 2]], 1)); // Tensor bool[2] [false, true]
+ * ```
  */
 export const any: ReduceOperation = reducer("any", "any", (x, params) => maxOver(ensureDType(x, "bool"), params));
 
 /**
  * Whether every element is true, or not zero.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { all } from "cotangent";
+ *
+ * console.log(all([[true, false], [true, true]], 1)); // Tensor bool[2] [false, true]
+ * ```
  */
 export const all: ReduceOperation = reducer("all", "any", (x, params) => minOver(ensureDType(x, "bool"), params));
 
@@ -122,6 +173,12 @@ const positionOf =
  * The int32 index of the first greatest element, or of the first NaN. Over several axes, it counts through them in
  * row-major order.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { argmax } from "cotangent";
+ *
+ * console.log(argmax([[1, 9, 9], [7, 2, 0]], 1)); // Tensor int32[2] [1, 0]
+ * ```
  */
 export const argmax: ReduceOperation = reducer("argmax", "any", nonEmpty("argmax", positionOf(maxOver)));
 
@@ -129,6 +186,12 @@ export const argmax: ReduceOperation = reducer("argmax", "any", nonEmpty("argmax
  * The int32 index of the first least element, or of the first NaN. Over several axes, it counts through them in
  * row-major order.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { argmin } from "cotangent";
+ *
+ * console.log(argmin([3, 1, 2]).item()); // 1
+ * ```
  */
 export const argmin: ReduceOperation = reducer("argmin", "any", nonEmpty("argmin", positionOf(minOver)));
 
@@ -153,6 +216,13 @@ const squaredMagnitude = (x: Tensor): Tensor =>
 /**
  * The mean squared distance from the mean.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { variance } from "cotangent";
+ *
+ * console.log(variance([1, 3]).item()); // 1
+ * console.log(variance([1, 3], 0, { ddof: 1 }).item()); // 2
+ * ```
  */
 export const variance: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
   "variance",
@@ -170,6 +240,12 @@ export const variance: ReduceOperation<VarianceOptions> = reducer<VarianceOption
 /**
  * The standard deviation. Where all elements are equal, its gradient is 0.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { std } from "cotangent";
+ *
+ * console.log(std([1, 3, 5], 0, { ddof: 1 }).item()); // 2
+ * ```
  */
 export const std: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
   "std",
@@ -211,6 +287,13 @@ function normOf(x: Tensor, params: AxesParams, ord: number): Tensor {
 /**
  * The vector norm over the given axes, without overflow. Its gradient at the origin is 0.
  * @group Reductions
+ * @example
+ * ```ts
+ * import { norm } from "cotangent";
+ *
+ * console.log(norm([3, -4]).item()); // 5
+ * console.log(norm([3, -4], 0, { ord: 1 }).item()); // 7
+ * ```
  */
 export const norm: ReduceOperation<NormOptions> = reducer<NormOptions>(
   "norm",

@@ -9,6 +9,13 @@ import { show } from "../core/type.js";
 /**
  * The leaves of a tree as tensors, in order, and its structure.
  * @group Trees
+ * @example
+ * ```ts
+ * import { tensor, tree } from "cotangent";
+ *
+ * const [leaves, structure] = tree.flatten({ w: tensor([1, 2]), b: [3, 4] });
+ * console.log(tree.unflatten(structure, leaves.map((leaf) => leaf.size))); // { w: 2, b: [ 1, 1 ] }
+ * ```
  */
 export function flatten(tree: unknown): [leaves: Tensor[], structure: TreeStructure] {
   const [found, structure] = flattenLeaves("tree.flatten", "tree", tree);
@@ -18,6 +25,12 @@ export function flatten(tree: unknown): [leaves: Tensor[], structure: TreeStruct
 /**
  * The leaves of a tree as tensors, in order.
  * @group Trees
+ * @example
+ * ```ts
+ * import { tree, zeros } from "cotangent";
+ *
+ * console.log(tree.leaves({ w: zeros([2, 3]), b: zeros([3]), name: "dense" }).length); // 2
+ * ```
  */
 export function leaves(tree: unknown): Tensor[] {
   return flatten(tree)[0];
@@ -26,6 +39,13 @@ export function leaves(tree: unknown): Tensor[] {
 /**
  * The inverse of {@link flatten}, with any values for leaves.
  * @group Trees
+ * @example
+ * ```ts
+ * import { tree } from "cotangent";
+ *
+ * const [, structure] = tree.flatten([1, { b: 2 }]);
+ * console.log(tree.unflatten(structure, ["first", "second"])); // [ 'first', { b: 'second' } ]
+ * ```
  */
 export function unflatten<T = unknown>(structure: TreeStructure, values: readonly unknown[]): T {
   if (!(structure instanceof TreeStructure))
@@ -40,6 +60,14 @@ export function unflatten<T = unknown>(structure: TreeStructure, values: readonl
 /**
  * Applies `f` to each leaf of `tree`, as a tensor, and to the leaves in the same place in `others`.
  * @group Trees
+ * @example
+ * ```ts
+ * import { tensor, tree } from "cotangent";
+ *
+ * const params = { w: tensor([1, 2]) };
+ * const grads = { w: tensor([2, 2]) };
+ * console.log(tree.map((p, g) => p.sub(g.mul(0.5)), params, grads).w); // Tensor float32[2] [0, 1]
+ * ```
  */
 export function map<T, Value>(
   f: (leaf: Tensor, ...others: Tensor[]) => Value,
@@ -67,6 +95,18 @@ export function map<T, Value>(
  * Otherwise `flattenInstance` gives the children and any constant data, and `unflattenInstance` makes an instance from
  * those.
  * @group Trees
+ * @example
+ * ```ts
+ * import { grad, type Tensor, tensor, tree } from "cotangent";
+ *
+ * class Scale {
+ *   constructor(readonly factor: Tensor) {}
+ * }
+ * tree.register(Scale);
+ *
+ * const gradient = grad((layer: Scale) => layer.factor.square())(new Scale(tensor(3)));
+ * console.log(gradient instanceof Scale, gradient.factor.item()); // true 6
+ * ```
  */
 export function register<T extends object, Children extends readonly unknown[], Extra = undefined>(
   type: abstract new (...args: never[]) => T,

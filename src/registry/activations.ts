@@ -17,6 +17,12 @@ const sigmoidSlope = (x: Tensor): Tensor => mul(sech2(mul(x, 0.5)), 0.25);
 /**
  * `1 / (1 + exp(-x))`.
  * @group Activations
+ * @example
+ * ```ts
+ * import { grad, sigmoid } from "cotangent";
+ *
+ * console.log(grad(sigmoid)(0).item()); // 0.25
+ * ```
  */
 export const sigmoid: UnaryOperation = unary("Sigmoid", {
   kernel: math.sigmoid,
@@ -27,6 +33,12 @@ export const sigmoid: UnaryOperation = unary("Sigmoid", {
 /**
  * `log(1 + exp(x))`.
  * @group Activations
+ * @example
+ * ```ts
+ * import { softplus } from "cotangent";
+ *
+ * console.log(softplus([-1000, 1000])); // Tensor float32[2] [0, 1000]
+ * ```
  */
 export const softplus: UnaryOperation = unary("Softplus", {
   kernel: math.softplus,
@@ -37,6 +49,12 @@ export const softplus: UnaryOperation = unary("Softplus", {
 /**
  * `max(x, 0)`. Its gradient at 0 is 0.
  * @group Activations
+ * @example
+ * ```ts
+ * import { relu } from "cotangent";
+ *
+ * console.log(relu([-1, 0, 2])); // Tensor float32[3] [0, 0, 2]
+ * ```
  */
 export const relu: UnaryOperation = unary("Relu", {
   domain: "number",
@@ -70,6 +88,12 @@ function shareOf(a: Tensor, b: Tensor): Tensor {
 /**
  * `log(exp(a) + exp(b))`, without overflow.
  * @group Binary
+ * @example
+ * ```ts
+ * import { logAddExp } from "cotangent";
+ *
+ * console.log(logAddExp(1000, 1000).item()); // 1000.6931471805599
+ * ```
  */
 export const logAddExp: BinaryOperation = binary("LogAddExp", {
   kernel: math.logAddExp,

@@ -58,6 +58,12 @@ function integerMod(a: Expr, b: Expr): Expr {
 /**
  * The remainder of `a / b`, with the sign of `b`, as in Python.
  * @group Binary
+ * @example
+ * ```ts
+ * import { mod } from "cotangent";
+ *
+ * console.log(mod([5, -5], 3)); // Tensor float32[2] [2, 1]
+ * ```
  */
 export const mod: BinaryOperation = binary("Mod", {
   domain: "number",
@@ -92,6 +98,13 @@ const realAbs = unary("Abs", {
 /**
  * The absolute value, or the modulus of a complex number. Its gradient at 0 is 0.
  * @group Unary
+ * @example
+ * ```ts
+ * import { abs, grad } from "cotangent";
+ *
+ * console.log(abs([-2, 0, 3])); // Tensor float32[3] [2, 0, 3]
+ * console.log(grad(abs)(0).item()); // 0
+ * ```
  */
 export function abs(x: TensorLike): Tensor {
   const z = toTensor("abs", x);
@@ -175,6 +188,12 @@ export const ceil: UnaryOperation = rounding("Ceil", "ceil");
 /**
  * Rounds to the nearest whole number, and halves to the even one.
  * @group Unary
+ * @example
+ * ```ts
+ * import { round } from "cotangent";
+ *
+ * console.log(round([0.5, 1.5, 2.6])); // Tensor float32[3] [0, 2, 3]
+ * ```
  */
 export const round: UnaryOperation = rounding("Round", "nearest");
 
@@ -185,6 +204,13 @@ const share = (t: Tensor, wins: Tensor, a: Tensor, b: Tensor): Tensor =>
 /**
  * The greater of `a` and `b`, or NaN if either is. Ties share the gradient equally.
  * @group Binary
+ * @example
+ * ```ts
+ * import { grad, maximum } from "cotangent";
+ *
+ * console.log(maximum([1, 5], 3)); // Tensor float32[2] [3, 5]
+ * console.log(grad(maximum)(3, 3).item()); // 0.5
+ * ```
  */
 export const maximum: BinaryOperation = binary("Maximum", {
   domain: "any",
@@ -216,6 +242,12 @@ function cosine(a: Tensor, b: Tensor, length: Tensor): Tensor {
 /**
  * `sqrt(a * a + b * b)`, without overflow. Its gradient at the origin is 0.
  * @group Binary
+ * @example
+ * ```ts
+ * import { hypot } from "cotangent";
+ *
+ * console.log(hypot([3, 5], [4, 12])); // Tensor float32[2] [5, 13]
+ * ```
  */
 export const hypot: BinaryOperation = binary("Hypot", {
   kernel: math.hypot,

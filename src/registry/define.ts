@@ -67,6 +67,22 @@ function encode(name: string, results: readonly ArrayLike<number>[], types: read
  * Registers a new operation. It works under every transform for which it has a rule; the others say which rule is
  * missing.
  * @group Primitives
+ * @example
+ * ```ts
+ * import { grad, type Tensor } from "cotangent";
+ * import { definePrimitive } from "cotangent/registry";
+ *
+ * const cube = definePrimitive({
+ *   name: "Cube",
+ *   shape: ([x]) => [x],
+ *   compute: ([x]) => [Array.from(x, (value) => value ** 3)],
+ *   saves: { inputs: [0] },
+ *   backward:
+ *     ({ inputs: [x] }) =>
+ *     ([cotangent]) => [cotangent?.mul(x.square()).mul(3) ?? null],
+ * });
+ * console.log(grad((x: Tensor) => cube.apply([x])[0])(2).item()); // 12
+ * ```
  */
 export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclaration<Params>): Primitive<Params> {
   const { name, shape, compute, samples = [] } = checkOptions("definePrimitive", declaration, FIELDS);

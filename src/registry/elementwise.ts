@@ -187,6 +187,12 @@ export function binary(name: string, declaration: Declaration): BinaryOperation 
 /**
  * `a + b`.
  * @group Binary
+ * @example
+ * ```ts
+ * import { add } from "cotangent";
+ *
+ * console.log(add([[10], [20]], [1, 2]).toArray()); // [ [ 11, 12 ], [ 21, 22 ] ]
+ * ```
  */
 export const add: BinaryOperation = binary("Add", {
   domain: "number",

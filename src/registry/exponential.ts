@@ -26,6 +26,12 @@ export const exp: UnaryOperation = unary("Exp", {
 /**
  * `exp(x) - 1`, accurate near 0.
  * @group Unary
+ * @example
+ * ```ts
+ * import { expm1 } from "cotangent";
+ *
+ * console.log(expm1(1e-20).item()); // 1e-20
+ * ```
  */
 export const expm1: UnaryOperation = unary("Expm1", {
   kernel: math.expm1,
@@ -49,6 +55,12 @@ export const log: UnaryOperation = unary("Log", {
 /**
  * `log(1 + x)`, accurate near 0.
  * @group Unary
+ * @example
+ * ```ts
+ * import { log1p } from "cotangent";
+ *
+ * console.log(log1p(1e-20).item()); // 1e-20
+ * ```
  */
 export const log1p: UnaryOperation = unary("Log1p", {
   kernel: math.log1p,
@@ -85,6 +97,12 @@ export const log10: UnaryOperation = unary("Log10", {
 /**
  * `a * log(b)`, and 0 where `a` is 0.
  * @group Binary
+ * @example
+ * ```ts
+ * import { xlogy } from "cotangent";
+ *
+ * console.log(xlogy([0, 2], [0, 1])); // Tensor float32[2] [0, 0]
+ * ```
  */
 export const xlogy: BinaryOperation = binary("Xlogy", {
   kernel: (a, b) => select(a.eq(0).and(b.eq(b)), 0, a.mul(math.log(b))),
@@ -126,6 +144,13 @@ const generalPower = binary("Pow", {
 /**
  * `a` to the power `b`.
  * @group Binary
+ * @example
+ * ```ts
+ * import { grad, pow } from "cotangent";
+ *
+ * console.log(pow(2, [0, 3, -1])); // Tensor float32[3] [1, 8, 0.5]
+ * console.log(grad(pow)(2, 5).item()); // 80
+ * ```
  */
 export function pow(a: TensorLike, b: TensorLike): Tensor {
   if (b !== 2 && b !== 3 && b !== 4) return generalPower(a, b);

@@ -112,6 +112,13 @@ const wherePrimitive = elementwisePrimitive("Where", {
  * Both sides are computed. If the untaken one has an infinite or NaN derivative, mask its input too: `where(ok,
  * sqrt(where(ok, x, 1)), 0)`.
  * @group Binary
+ * @example
+ * ```ts
+ * import { tensor, where } from "cotangent";
+ *
+ * const x = tensor([-1, 4]);
+ * console.log(where(x.greater(0), x, 0)); // Tensor float32[2] [0, 4]
+ * ```
  */
 export function where(condition: TensorLike, a: TensorLike, b: TensorLike): Tensor {
   const operands = [ensureDType(toTensor("where", condition), "bool"), ...promote("where", [a, b], "any")];

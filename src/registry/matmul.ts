@@ -65,6 +65,13 @@ export function product(a: Tensor, b: Tensor): Tensor {
 /**
  * The matrix product over the last two axes. Leading axes broadcast, and a vector counts as one row or column.
  * @group Products
+ * @example
+ * ```ts
+ * import { matmul, ones } from "cotangent";
+ *
+ * console.log(matmul([[1, 2], [3, 4]], [1, 1])); // Tensor float32[2] [3, 7]
+ * console.log(matmul(ones([8, 2, 3]), ones([3, 5])).shape); // [ 8, 2, 5 ]
+ * ```
  */
 export function matmul(a: TensorLike, b: TensorLike): Tensor {
   const [left, right] = promote("matmul", [a, b], "number");

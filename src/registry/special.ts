@@ -49,6 +49,12 @@ export const erfc: UnaryOperation = unary("Erfc", {
 /**
  * The logarithm of the absolute value of the gamma function.
  * @group Unary
+ * @example
+ * ```ts
+ * import { lgamma } from "cotangent";
+ *
+ * console.log(lgamma([1, 3, 5]).exp().round()); // Tensor float32[3] [1, 2, 24]
+ * ```
  */
 export const lgamma: UnaryOperation = unary("Lgamma", {
   kernel: math.lgamma,

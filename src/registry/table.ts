@@ -20,6 +20,12 @@ export function register<Params = undefined>(declaration: AnyPrimitive<Params>):
 /**
  * Every primitive's declaration: the built-in ones, and those made with {@link definePrimitive}.
  * @group Primitives
+ * @example
+ * ```ts
+ * import { primitives } from "cotangent/registry";
+ *
+ * console.log(primitives().find(({ name }) => name === "Exp")?.saves); // { outputs: [ 0 ] }
+ * ```
  */
 export function primitives(): Primitive[] {
   return [...table.values()];
@@ -29,6 +35,12 @@ export function primitives(): Primitive[] {
  * The outputs of the named primitive for which the tape builds no zero cotangents.
  * It is empty for a primitive whose number of outputs varies; those accept `null` everywhere.
  * @group Primitives
+ * @example
+ * ```ts
+ * import { unusedGradients } from "cotangent/registry";
+ *
+ * console.log(unusedGradients("FusedBatchNorm")); // [ 1, 2, 3, 4 ]
+ * ```
  */
 export function unusedGradients(name: string): number[] {
   const primitive = table.get(name);

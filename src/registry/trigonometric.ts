@@ -94,6 +94,12 @@ export const atan: UnaryOperation = unary("Atan", {
 /**
  * The angle of the point whose y coordinate is `a` and whose x coordinate is `b`.
  * @group Binary
+ * @example
+ * ```ts
+ * import { atan2 } from "cotangent";
+ *
+ * console.log(atan2(1, -1).item()); // 2.356194490192345
+ * ```
  */
 export const atan2: BinaryOperation = binary("Atan2", {
   kernel: math.atan2,

@@ -103,6 +103,13 @@ export function getThreads(): number {
 /**
  * Sets the number of threads, from 1 to 64. The default is the number of cores, up to 16. Results do not depend on it.
  * @group Compilation
+ * @example
+ * ```ts
+ * import { getThreads, setThreads } from "cotangent";
+ *
+ * setThreads(1);
+ * console.log(getThreads()); // 1
+ * ```
  */
 export function setThreads(count: number): void {
   if (!Number.isInteger(count) || count < 1 || count > MAX_THREADS) {
