@@ -21,8 +21,6 @@ import { zerosLike } from "./creation.js";
  */
 export function complex(re: TensorLike, im: TensorLike): Tensor {
   const parts = promoteAndBroadcast("complex", [re, im], "float");
-  if (isComplex(parts[0]))
-    throw new TypeError(`complex: a part is ${parts[0].dtype}; give real parts, such as real(z) and imag(z)`);
   const [a, b] = parts.map((part) => ensureDType(part, joinDTypes(part.dtype, "float32")));
   return fromParts(a, b);
 }

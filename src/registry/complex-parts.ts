@@ -13,7 +13,11 @@ const samples = [{ inputs: [{ shape: [3], dtype: "complex128" as const }] }];
 
 const complexPrimitive = register({
   name: "Complex",
-  shape: ([{ shape, dtype }]) => [{ shape, dtype: dtype === "float32" ? "complex64" : "complex128" }],
+  shape([{ shape, dtype }]) {
+    if (dtype !== "float32" && dtype !== "float64")
+      throw new TypeError(`complex: a part is ${dtype}; give real parts, such as real(z) and imag(z)`);
+    return [{ shape, dtype: dtype === "float32" ? "complex64" : "complex128" }];
+  },
   complexKernel: ([[real], [imaginary]]) => [[real, imaginary]],
   backward:
     () =>
