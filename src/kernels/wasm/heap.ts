@@ -14,7 +14,7 @@ import { add, type Int, mul } from "./instructions.js";
 export const MAX_THREADS = 64;
 const PAGE = 65536;
 const BOARD_BYTES = 1024;
-const THREAD_SCRATCH_BYTES = 144 * 1024;
+const THREAD_SCRATCH_BYTES = 164 * 1024;
 const FRAMES_START = BOARD_BYTES + MAX_THREADS * THREAD_SCRATCH_BYTES;
 /** Vector loads read a little past a buffer's end, so the last page stays free. */
 const LIMIT = (MAX_PAGES - 2) * PAGE;
@@ -114,12 +114,17 @@ export class Heap {
   }
 
   /** A copy of what `slot` holds at `address`. */
-  read(address: number, { type, size }: Slot, target: ElementArray = new ARRAYS[type](size)): ElementArray {
+  read(address: number, { type, size }: Slot, target?: ElementArray): ElementArray {
     const view = this.views[type];
     const start = address / BYTES[type];
-    if (size > 32) target.set(view.subarray(start, start + size));
-    else for (let i = 0; i < size; i++) target[i] = view[start + i];
-    return target;
+    if (size <= 32) {
+      const values = target ?? new ARRAYS[type](size);
+      for (let i = 0; i < size; i++) values[i] = view[start + i];
+      return values;
+    }
+    target?.set(view.subarray(start, start + size));
+    // Constructing from a view skips filling the array with zeros first.
+    return target ?? new ARRAYS[type](view.subarray(start, start + size));
   }
 
   /** Makes room for a frame and for inputs to cache, emptying the cache if need be. Gives the end of the memory needed. */
@@ -176,6 +181,11 @@ let instance: Heap | undefined;
 
 /** Made on first use, so that importing the library reserves nothing. */
 export function heap(): Heap {
-  instance ??= new Heap();
+  if (!instance) {
+    instance = new Heap();
+    // Once glibc has freed a block this large, it keeps smaller ones instead of returning them to the system.
+    // Results then land on pages that are already mapped, which is five times faster. The block is never touched.
+    new ArrayBuffer(31 * 1024 * 1024);
+  }
   return instance;
 }

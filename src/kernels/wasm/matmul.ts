@@ -13,14 +13,14 @@ import { add, div, I32, type Int, i32, min, mul, ne, rem, sub } from "./instruct
 import { combineTasks, kernelTasks, overwritable } from "./loops.js";
 import { NestRenderer } from "./nest.js";
 import { Arguments, type Task } from "./task.js";
-import { definePack, defineTiles, TILE_ROWS, tileColumns } from "./tile.js";
+import { definePack, defineTiles, PANELS_AT_ONCE, TILE_ROWS, tileColumns } from "./tile.js";
 
 /** A packed block of the left operand is 128 KB, for the second-level cache; a panel of the right is 8 KB, for the first. */
 const BLOCK_ROWS = 128;
 const BLOCK_DEPTH_BYTES = 1024;
 const BLOCK_COLUMNS = 512;
-const PANEL_AT = BLOCK_ROWS * BLOCK_DEPTH_BYTES;
-const SPARE_AT = PANEL_AT + 8 * BLOCK_DEPTH_BYTES;
+const PANELS_AT = BLOCK_ROWS * BLOCK_DEPTH_BYTES;
+const SPARE_AT = PANELS_AT + PANELS_AT_ONCE * 8 * BLOCK_DEPTH_BYTES;
 /** Multiply-adds. About 15 microseconds. */
 const WORK_PER_PART = 150_000;
 const PARTS_FOR_BALANCE = 4;
@@ -121,37 +121,30 @@ function defineBlock(module: Assembler, type: FloatType): Callable {
   return module.define(`block ${type}`, ints(12), [], (f) => {
     const [c, pitch, a, aRows, aDepths, b, bColumns, bDepths, rows, columns, depth, thread] = f.params;
     const packed = f.once(threadScratch(thread));
-    const panel = f.once(add(packed, PANEL_AT));
+    const panels = f.once(add(packed, PANELS_AT));
     const entry = (table: Int, index: Int): Int => add(table, mul(index, 4));
     f.for(0, depth, BLOCK_DEPTH_BYTES / bytes, (k) => {
       const slice = f.once(min(sub(depth, k), BLOCK_DEPTH_BYTES / bytes));
-      f.for(0, rows, TILE_ROWS, (row) => {
-        f.emit(
-          definePack(module, type, TILE_ROWS)(
-            add(packed, mul(mul(row, slice), bytes)),
-            a,
-            entry(aRows, row),
-            entry(aDepths, k),
-            slice,
-          ),
-        );
-      });
-      f.for(0, columns, width, (column) => {
-        f.emit(definePack(module, type, width)(panel, b, entry(bColumns, column), entry(bDepths, k), slice));
-        const strip = add(c, mul(column, bytes));
-        f.emit(
-          defineTiles(module, type)(
-            packed,
-            panel,
-            slice,
-            strip,
-            pitch,
-            rows,
-            min(sub(columns, column), width),
-            k,
-            add(packed, SPARE_AT),
-          ),
-        );
+      f.emit(definePack(module, type, TILE_ROWS)(packed, a, aRows, rows, entry(aDepths, k), slice));
+      f.for(0, columns, PANELS_AT_ONCE * width, (first) => {
+        const count = f.once(min(sub(columns, first), PANELS_AT_ONCE * width));
+        f.emit(definePack(module, type, width)(panels, b, entry(bColumns, first), count, entry(bDepths, k), slice));
+        f.for(0, count, width, (column) => {
+          const [panel, strip] = [add(panels, mul(mul(column, slice), bytes)), add(c, mul(add(first, column), bytes))];
+          f.emit(
+            defineTiles(module, type)(
+              packed,
+              panel,
+              slice,
+              strip,
+              pitch,
+              rows,
+              min(sub(count, column), width),
+              k,
+              add(packed, SPARE_AT),
+            ),
+          );
+        });
       });
     });
   });

@@ -69,33 +69,50 @@ function areNeighbours(table: Int, count: number, bytes: number): Int {
     .reduce(and);
 }
 
+/** Panels are packed this many at a time where their lines are neighbours, so that whole cache lines are read. */
+export const PANELS_AT_ONCE = 4;
+
 /**
- * pack(target, source, lines, depths, depth): copies `width` lines into [depth, width] order.
+ * pack(target, source, lines, count, depths, depth): copies `count` lines into panels of [depth, width], one after another.
  * Element (line, k) is at `source + lines[line] + depths[k]`, so any layout packs in one pass.
  */
 export function definePack(module: Assembler, type: FloatType, width: number): Callable {
   const { bytes, lanes } = FORMATS[type];
   const pitch = width * bytes;
-  return module.define(`pack ${type} ${width}`, ints(5), [], (f) => {
-    const [target, source, lines, depths, depth] = f.params;
+  return module.define(`pack ${type} ${width}`, ints(6), [], (f) => {
+    const [target, source, lines, count, depths, depth] = f.params;
     const end = f.once(add(depths, mul(depth, 4)));
-    const walk = (start: Int, body: (entry: Int, out: Int, advance: (count: number) => void) => void): void => {
+    const panelBytes = f.once(mul(depth, pitch));
+    const walk = (start: Int, body: (entry: Int, out: Int, advance: (steps: number) => void) => void): void => {
       const [entry, out] = [depths, start].map((value) => f.local(I32, value));
       f.repeat(() => {
-        body(entry, out, (count) => {
-          f.set(entry, add(entry, 4 * count));
-          f.set(out, add(out, pitch * count));
+        body(entry, out, (steps) => {
+          f.set(entry, add(entry, 4 * steps));
+          f.set(out, add(out, pitch * steps));
         });
         return ne(entry, end);
       });
     };
-    const copyAcross = (): void => {
+    const finish = (panels: number): void => {
+      f.set(target, add(target, mul(panelBytes, panels)));
+      f.set(lines, add(lines, 4 * width * panels));
+      f.set(count, sub(count, width * panels));
+    };
+    const copyAcross = (panels: number) => (): void => {
       const first = f.once(add(source, i32.load(lines)));
+      const shifts = range(panels).map((panel) => f.once(mul(panelBytes, panel)));
       walk(target, (entry, out, advance) => {
         const from = f.once(add(first, i32.load(entry)));
-        f.emit(range(width / lanes).map((i) => v128.store(out, v128.load(from, 16 * i), 16 * i)));
+        for (const [panel, shift] of shifts.entries()) {
+          f.emit(
+            range(width / lanes).map((i) =>
+              v128.store(add(out, shift), v128.load(from, panel * pitch + 16 * i), 16 * i),
+            ),
+          );
+        }
         advance(1);
       });
+      finish(panels);
     };
     const copyAlong = (group: Int): void => {
       const starts = range(lanes).map((lane) => f.once(add(source, i32.load(add(lines, mul(group, 4)), 4 * lane))));
@@ -122,7 +139,18 @@ export function definePack(module: Assembler, type: FloatType, width: number): C
         f.if(and(le(4 * lanes, sub(end, entry)), areNeighbours(entry, lanes, bytes)), block, single);
       });
     };
-    f.if(areNeighbours(lines, width, bytes), copyAcross, () => f.for(0, width, lanes, copyAlong));
+    const scattered = (): void => {
+      f.for(0, width, lanes, copyAlong);
+      finish(1);
+    };
+    const many = PANELS_AT_ONCE * width;
+    f.while(lt(0, count), () =>
+      f.if(
+        areNeighbours(lines, width, bytes),
+        () => f.if(and(le(many, count), areNeighbours(lines, many, bytes)), copyAcross(PANELS_AT_ONCE), copyAcross(1)),
+        scattered,
+      ),
+    );
   });
 }
 
