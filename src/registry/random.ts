@@ -20,7 +20,11 @@ function wordsOf(key: lazy.Lazy, added: Shape = []): lazy.Lazy[] {
 }
 
 /** Keys whose words `compute` gives. */
-function keysFrom(compute: (...args: Expr[]) => readonly Expr[], operands: readonly lazy.Lazy[]): lazy.Lazy {
+function keysFrom(
+  compute: (...args: Expr[]) => readonly Expr[],
+  operands: readonly lazy.Lazy[],
+  after: readonly lazy.Node[] = [],
+): lazy.Lazy {
   const shape = [...operands[0].shape, 2];
   const word = lazy.affine(shape, { strides: shape.map((_, axis) => +(axis === shape.length - 1)), offset: 0 });
   return lazy.map(
@@ -29,6 +33,7 @@ function keysFrom(compute: (...args: Expr[]) => readonly Expr[], operands: reado
       return select(index.eq(0), first, second);
     },
     [word, ...operands.map((operand) => lazy.broadcast(lazy.reshape(operand, [...operand.shape, 1]), shape))],
+    { after },
   );
 }
 
@@ -39,11 +44,27 @@ function seedWords(seed: Expr): Expr[] {
   return [high.to("i32").bitcast("u32"), seed.sub(high.mul(2 ** 32)).to("u32")];
 }
 
+/** A number passed to `jit` has no value until the program runs. */
+function checkWhole(seeds: lazy.Lazy): lazy.Node[] {
+  if (lazy.typeOf(seeds) !== "f64") return [];
+  const isBad = lazy.map(
+    (seed) =>
+      seed
+        .eq(seed.floor())
+        .and(seed.abs().lt(2 ** 53))
+        .not()
+        .to("u32"),
+    [seeds],
+  );
+  const error = (): Error => new RangeError("random: a seed or index is not a whole number below 2^53; round it");
+  return [lazy.effect({ kind: "check", limit: 1, error }, [lazy.reduce("max", isBad, lazy.allAxes(isBad))])];
+}
+
 export const seedKey = register({
   name: "RandomKey",
   differentiable: false,
   shape: ([seed]) => [{ shape: [...seed.shape, 2], dtype: "uint32" }],
-  kernel: (inputs) => [keysFrom(seedWords, inputs)],
+  kernel: ([seeds]) => [keysFrom(seedWords, [seeds], checkWhole(seeds))],
   batch: (inputs): Tensor[] => seedKey.apply(inputs),
   samples: [{ inputs: [{ shape: [3], dtype: "int32", range: [-9, 9] }] }],
 });

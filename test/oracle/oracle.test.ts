@@ -2,7 +2,7 @@ import { jit } from "cotangent";
 import { describe, test } from "vitest";
 import { checkCase, inBatch, loadCases } from "../support/oracle.js";
 
-const FAMILIES = ["elementwise", "reductions", "shapes", "contractions", "programs", "linalg"];
+const FAMILIES = ["elementwise", "reductions", "shapes", "contractions", "networks", "programs", "linalg"];
 
 describe.each(FAMILIES)("%s agree with JAX", (family) => {
   test.each(loadCases(family).map((testCase) => [testCase.id, testCase]))("%s", async (_, testCase) => {

@@ -88,7 +88,7 @@ describe("bad input", () => {
   const key = random.key(0);
   test.each([
     [() => random.key(0.5), /random.key: the seed is 0.5/],
-    [() => jit(random.key)(0.5), /random.key: the seed/],
+    [() => jit(random.key)(0.5), /not a whole number/],
     [() => random.key(), /random.key: the seed is undefined/],
     [() => random.uniform(7, [2]), /random.uniform: the key is 7/],
     [() => random.normal(random.split(key), [2]), /random.normal: the key is/],

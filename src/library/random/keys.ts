@@ -1,6 +1,5 @@
 /** Making keys, and deriving keys from keys. */
 
-import { Placeholder } from "../../core/placeholder.js";
 import { Tensor } from "../../core/tensor.js";
 import { checkInteger, show } from "../../core/type.js";
 import { DTYPES } from "../../kernels/dtype.js";
@@ -21,13 +20,11 @@ export function checkKey(name: string, key: Tensor): Tensor {
 }
 
 function wordsOf(name: string, what: string, value: number | Tensor): Tensor {
-  const seed = typeof value === "number" ? toTensor(name, value) : value;
-  if (seed instanceof Tensor && seed.ndim === 0) {
-    const { storage, type } = seed;
-    const isWhole = (): boolean =>
-      storage instanceof Placeholder ? storage.isWholeNumber() : Number.isSafeInteger(storage);
-    if (DTYPES[type.dtype].kind === "integer" || (type.weak && isWhole())) return seedKey.apply([seed])[0];
-  }
+  const isSeed =
+    value instanceof Tensor
+      ? value.ndim === 0 && (DTYPES[value.dtype].kind === "integer" || value.type.weak)
+      : Number.isSafeInteger(value);
+  if (isSeed) return seedKey.apply([toTensor(name, value)])[0];
   throw new TypeError(
     `${name}: ${what} is ${show(value)}; give a whole number below 2^53, or an int32 or uint32 scalar tensor`,
   );
