@@ -193,6 +193,17 @@ describe.each([
     for (const rest of [0, 1]) expectDerivatives(leading, withSpectrum([rest, rest, 4], draw), 1);
   });
 
+  test("rebuilding the matrix gives no finite gradient, even where the repeated value is 0", () => {
+    const weights = draw(3, 3);
+    const rebuilt = (a) => {
+      const parts = linalg[name](a);
+      const [left, w, right] = name === "svd" ? parts : [parts[1], parts[0], flip(parts[1])];
+      return left.mul(w).matmul(right).mul(weights).sum();
+    };
+    for (const a of [diag(f64([3, 0, 0])), identity(3), tabulate(3, 3, () => 1)])
+      for (const jacobian of [jacfwd, grad]) expect(jacobian(rebuilt)(a).isFinite().all().item()).toBeFalsy();
+  });
+
   test("a vector whose value repeats has none", () => {
     const a = withSpectrum([1, 4, 4], draw);
     for (const jacobian of [jacfwd, jacrev]) expect(jacobian(leading)(a).isFinite().all().item()).toBeFalsy();

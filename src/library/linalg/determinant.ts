@@ -78,7 +78,7 @@ export const slogdetPrimitive = matrixPrimitive({
     ({ inputs: [a] }) =>
     ([, cotangent]) => [cotangent && mul(asScale(cotangent), inverseOf("linalg.slogdet", a, true))],
   forward: ([da], { inputs: [a] }) => [null, pairing(da as Tensor, inverseOf("linalg.slogdet", a, true))],
-  samples: [sampleOf(undefined, [3, 1, 1])],
+  samples: [sampleOf(undefined, [2, 3, 3])],
 });
 
 export const detPrimitive = matrixPrimitive({

@@ -38,9 +38,11 @@ export const resized = ({ shape, dtype }: TensorType, ...sizes: number[]): Tenso
 export const columnsOf = ({ shape }: TensorType): number => shape[shape.length - 1];
 export const rowsOf = ({ shape }: TensorType): number => shape[shape.length - 2];
 
-/** A call on positive matrices. Only those of one row are sure to be far from singular and from ties. */
+/** A call on matrices with a large and rising diagonal, so that they are far from singular and from ties. */
 export function sampleOf<Params>(params: Params, ...shapes: Shape[]): Sample<Params> {
-  return { inputs: shapes.map((shape) => ({ shape, range: [1, 2] })), params };
+  const steepened = (x: Tensor): Tensor =>
+    where(equal(iota(x, x.shape.slice(-2), [1, -1]), 0), add(x, iota(x, x.shape.slice(-2), [6, 0], 4)), x);
+  return { inputs: shapes.map((shape) => ({ shape, range: [-1, 1] })), params, complete: (xs) => xs.map(steepened) };
 }
 
 export const asColumn = (x: Tensor): Tensor => ensureShape(x, [...x.shape, 1]);

@@ -77,7 +77,7 @@ const solvePrimitive: Registered<SystemParams> = matrixPrimitive<SystemParams>({
   },
   batch: ([b, ...system], params) => [solveWith(b, system, params)],
   samples: [false, true].flatMap((isTransposed) => [
-    sampleOf<SystemParams>({ name: "linalg.solve", isTransposed }, [2, 1, 3], [2, 1, 1]),
+    sampleOf<SystemParams>({ name: "linalg.solve", isTransposed }, [2, 3, 1], [2, 3, 3]),
     sampleOf<SystemParams>({ name: "linalg.solveTriangular", triangle: "lower", isTransposed }, [3, 2], [3, 3]),
   ]),
 });

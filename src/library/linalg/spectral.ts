@@ -1,10 +1,11 @@
 /** The factorisations into a spectrum and orthogonal vectors. Derivatives of the vectors divide by gaps in the spectrum. */
 
+import { present } from "../../control/marks.js";
 import type { Derivative } from "../../core/primitive.js";
 import type { Tensor } from "../../core/tensor.js";
 import { abs, add, div, mul, sqrt, sub } from "../../registry/arithmetic.js";
 import { sumDerivatives } from "../../registry/elementwise.js";
-import { equal, lessEqual, logicalAnd, where } from "../../registry/logic.js";
+import { equal, lessEqual, logicalAnd, logicalOr, where } from "../../registry/logic.js";
 import { product } from "../../registry/matmul.js";
 import { maxOver } from "../../registry/reductions.js";
 import { detach } from "../../registry/structural.js";
@@ -26,7 +27,7 @@ import {
   symmetric,
 } from "./matrices.js";
 
-/** Rows of `x`, with 0 for what is within the rounding error of the spectrum: dividing by noise would give plausible nonsense. */
+/** `x`, with 0 for what is within the rounding error of `spectrum`. Dividing by noise would give plausible nonsense. */
 function denoised(x: Tensor, spectrum: Tensor): Tensor {
   const sizes = abs(asRow(detach(spectrum)));
   const computed = mul(maxOver(sizes, { axes: [sizes.ndim - 1] }), (8 + Math.sqrt(columnsOf(x))) * Number.EPSILON);
@@ -40,19 +41,33 @@ const gaps = (w: Tensor, combine = sub): Tensor =>
 /** 0 over 0 is 0, so that vectors which nothing uses may belong to repeated values. */
 const quotient = (x: Tensor, by: Tensor): Tensor => div(x, where(logicalAnd(equal(x, 0), equal(by, 0)), Infinity, by));
 
+/** Which values repeat. A singular value of 0 does too: it meets its own negative. */
+const ties = (w: Tensor): Tensor => any(equal(gaps(w), 0), -1);
+const singularTies = (s: Tensor): Tensor => logicalOr(ties(s), any(equal(denoised(asRow(s), s), 0), -2));
+
 /**
- * Zeros, whose derivative is not finite where a row of `divisors` holds a 0. Added to a first derivative, it keeps the
- * second from being silently wrong there: the limits that it needs are not in these rules.
+ * Zeros, whose derivative is not finite at ties. Added to a first derivative, it keeps the second from being silently
+ * wrong there: the limits that it needs are not in these rules.
  */
-function tripwire(spectrum: Tensor, divisors: Tensor): Tensor {
-  const isTied = any(equal(divisors, 0), -1);
-  return where(isTied, sqrt(where(isTied, sub(spectrum, detach(spectrum)), 1)), 0);
+const tripwire = (w: Tensor, isTied: Tensor): Tensor => where(isTied, sqrt(where(isTied, sub(w, detach(w)), 1)), 0);
+
+/**
+ * The cotangent of the values. In V f(w) Vᵀ, tied vectors look unused where f is 0, yet its slope mixes them. That
+ * slope shows as a cotangent for their values, so it gives NaN when any vector is in use.
+ */
+function ofValues(w: Tensor, isTied: Tensor, cotangent: Derivative, ...ofVectors: Derivative[]): Tensor {
+  const wire = tripwire(w, isTied);
+  if (!cotangent) return wire;
+  const isUsed = present(ofVectors).map((x) => asColumn(any(x, [-2, -1])));
+  if (isUsed.length === 0) return add(cotangent, wire);
+  const isSuspect = logicalAnd(
+    logicalAnd(isTied, cotangent),
+    isUsed.reduce((a, b) => logicalOr(a, b)),
+  );
+  return add(cotangent, where(isSuspect, NaN, wire));
 }
 
-/** For singular values, the divisors whose zeros matter: the gaps, and the values themselves. */
-const singularTripwire = (s: Tensor): Tensor => tripwire(s, where(onDiagonal(s), denoised(asRow(s), s), gaps(s)));
-
-/** left (diag(values) + core) rightᵀ, but for the last product. */
+/** left (diag(values) + core) */
 function expanded(left: Tensor, values: Tensor, core: Derivative): Tensor {
   return core ? product(left, add(core, diagonalMatrix(values))) : mul(left, asRow(values));
 }
@@ -66,16 +81,14 @@ export const eighPrimitive = matrixPrimitive({
   backward:
     ({ outputs: [w, v] }) =>
     ([ofW, ofV]) => {
-      const gap = gaps(w);
-      const values = sumDerivatives(ofW, tripwire(w, gap)) as Tensor;
-      return [symmetric(outer(expanded(v, values, ofV && quotient(inner(v, ofV), gap)), v))];
+      const values = ofValues(w, ties(w), ofW, ofV);
+      return [symmetric(outer(expanded(v, values, ofV && quotient(inner(v, ofV), gaps(w))), v))];
     },
   forward([da], { outputs: [w, v] }) {
-    const gap = gaps(w);
     const core = inner(v, product(symmetric(da as Tensor), v));
-    return [add(diagonal(core), tripwire(w, gap)), product(v, quotient(core, gap))];
+    return [add(diagonal(core), tripwire(w, ties(w))), product(v, quotient(core, gaps(w)))];
   },
-  samples: [sampleOf(undefined, [2, 2, 2])],
+  samples: [sampleOf(undefined, [2, 3, 3])],
 });
 
 /** Gives U, the singular values and V, of tall or square matrices. */
@@ -91,7 +104,7 @@ export const svdPrimitive = matrixPrimitive({
       const [left, right] = [ofU && inner(u, ofU), ofV && inner(v, ofV)];
       const part = (turn: Derivative, sign: number): Derivative =>
         turn && add(symmetric(quotient(turn, gaps(s))), mul(symmetric(quotient(turn, gaps(s, add)), sub), sign));
-      const values = sumDerivatives(ofS, singularTripwire(s)) as Tensor;
+      const values = ofValues(s, singularTies(s), ofS, ofU, ofV);
       const inside = expanded(u, values, sumDerivatives(part(left, 1), part(right, -1)));
       return [outer(sumDerivatives(inside, ofU && beyond(u, s, ofU, left as Tensor)) as Tensor, v)];
     },
@@ -101,11 +114,11 @@ export const svdPrimitive = matrixPrimitive({
     const [shared, opposed] = [quotient(symmetric(core), gaps(s)), quotient(symmetric(core, sub), gaps(s, add))];
     return [
       sumDerivatives(product(u, add(shared, opposed)), beyond(u, s, image, core)),
-      add(diagonal(core), singularTripwire(s)),
+      add(diagonal(core), tripwire(s, singularTies(s))),
       product(v, sub(shared, opposed)),
     ];
   },
-  samples: [sampleOf(undefined, [2, 3, 1])],
+  samples: [sampleOf(undefined, [2, 3, 2])],
 });
 
 /** The part of `x` outside the columns of a tall `u`, over the singular values. `within` is uᵀ x. */

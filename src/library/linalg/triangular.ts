@@ -60,7 +60,7 @@ export const choleskyPrimitive = matrixPrimitive({
     const change = sandwich(l, symmetric(da as Tensor), false);
     return [product(l, where(onDiagonal(l), mul(change, 0.5), tril(change)))];
   },
-  samples: [sampleOf(undefined, [3, 1, 1])],
+  samples: [sampleOf(undefined, [2, 3, 3])],
 });
 
 /** Of tall or square matrices. */
@@ -83,5 +83,5 @@ export const qrPrimitive = matrixPrimitive({
     const stretch = add(triu(core), triu(flipMatrix(core), 1));
     return [sub(scaled, product(q, stretch)), product(stretch, r)];
   },
-  samples: [sampleOf(undefined, [2, 3, 1])],
+  samples: [sampleOf(undefined, [2, 3, 2])],
 });
