@@ -17,6 +17,10 @@ class Batched extends Placeholder {
     super();
   }
 
+  override device(): Tensor["device"] {
+    return this.whole.device;
+  }
+
   override unavailable(operation: string): Error {
     if (this.layer.depth === 0) return escaped(operation, "vmap");
     return new Error(

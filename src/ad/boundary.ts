@@ -3,6 +3,7 @@
 import { filled, fromValues, type TensorValues } from "../core/create.js";
 import type { Derivative } from "../core/primitive.js";
 import { synchronous } from "../core/stack.js";
+import { isHost } from "../core/storage.js";
 import { reads, Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor, type TreeStructure } from "../core/tree.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -70,9 +71,11 @@ export function matchDerivatives(
 
 /** A derivative as users get it: a handle of its own, with the type and on the device of `like`. */
 export function publish(derivative: Derivative, like: Tensor): Tensor {
-  if (derivative && typeof derivative.storage !== "number") return identity(castLike(derivative, like.type));
-  if (derivative && like.device.name === "cpu") return identity(castLike(derivative, like.type));
-  return filled("grad", like.type, (derivative?.storage as number) ?? 0, like.device as Backend);
+  const device = like.device as Backend;
+  if (!derivative) return filled("grad", like.type, 0, device);
+  const result = castLike(derivative, like.type);
+  // One that was computed from constants alone is not on a GPU yet.
+  return isHost(device) || result.device === device ? identity(result) : result.to(device);
 }
 
 /** Checks one derivative that a rule gave. */

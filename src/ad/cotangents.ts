@@ -42,6 +42,15 @@ export class Cotangents {
     return this.totals[slot] ?? null;
   }
 
+  /** The sum so far, without the sparse contributions that wait. */
+  peek(slot: number): Derivative {
+    return this.totals[slot] ?? null;
+  }
+
+  isWaiting(slot: number): boolean {
+    return this.waiting.has(slot);
+  }
+
   drop(slot: number): void {
     this.totals[slot] = null;
   }

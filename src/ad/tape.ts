@@ -30,6 +30,17 @@ interface Entry {
   readonly origin: Origin | null;
 }
 
+/** Runs one entry of a sweep, by calling `propagate`. */
+export type SweepWatcher = (
+  entry: Entry,
+  incoming: Derivative[],
+  cotangents: Cotangents,
+  propagate: () => void,
+) => void;
+
+/** Replaced once there is a GPU. */
+export const sweeps = { around: <T>(sweep: (watcher?: SweepWatcher) => T): T => sweep() };
+
 /** A backward factory is handed only what it declared, because a closure keeps alive all that its siblings mention. */
 function kept(tensors: readonly Tensor[], indices: Saves["inputs"]): readonly Tensor[] {
   if (!indices) return NOTHING;
@@ -108,6 +119,16 @@ export class Tape implements Layer {
     sources: readonly Tensor[],
     consume: boolean,
   ): Derivative[] {
+    return sweeps.around((watcher) => this.watchedSweep(targets, seeds, sources, consume, watcher));
+  }
+
+  private watchedSweep(
+    targets: readonly Tensor[],
+    seeds: readonly Derivative[],
+    sources: readonly Tensor[],
+    consume: boolean,
+    watcher?: SweepWatcher,
+  ): Derivative[] {
     // A target is connected to itself, watched or not.
     const targetIds = new Set(targets.map(({ id }) => id));
     const sourceSlots = sources.map((source) =>
@@ -145,7 +166,8 @@ export class Tape implements Layer {
       if (!isLive) continue;
       const wanted = entry.inputs.map(isReached);
       if (!wanted.includes(true)) continue;
-      if (!blame.isOn) propagate(entry, incoming, wanted, types, cotangents);
+      if (watcher && !blame.isOn) propagateUnder(watcher, entry, incoming, wanted, types, cotangents);
+      else if (!blame.isOn) propagate(entry, incoming, wanted, types, cotangents);
       else {
         const isMasked = masked.has(entry.firstOutput);
         if (isMasked || entry.primitive.name === "Where") for (const slot of entry.inputs) masked.add(slot);
@@ -179,6 +201,11 @@ function propagate(
     if (!(result instanceof SparseCotangent)) checkRuleResult(primitive.name, "backward", i, result, types[inputs[i]]);
     cotangents.add(inputs[i], result);
   }
+}
+
+function propagateUnder(watcher: SweepWatcher, ...args: Parameters<typeof propagate>): void {
+  const [entry, incoming, , , cotangents] = args;
+  watcher(entry, incoming, cotangents, () => propagate(...args));
 }
 
 export type FlatFunction = (inputs: readonly Tensor[]) => readonly Tensor[];

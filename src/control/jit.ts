@@ -51,7 +51,11 @@ const indicesOf = (what: string, argnums: JitOptions["staticArgnums"] = []): num
   [argnums].flat().map((index) => checkInteger("jit", `an entry of ${what}`, index, 0));
 
 function runDirectly(trace: Trace, inputs: readonly Tensor[], donated: readonly Tensor[] | undefined): Tensor[] {
-  const backend = backendOf(trace.captured.length > 0 ? [...inputs, ...trace.captured] : inputs, "jit");
+  const backend = backendOf(
+    trace.captured.length > 0 ? [...inputs, ...trace.captured] : inputs,
+    "jit",
+    trace.body.target,
+  );
   if (trace.direct?.backend !== backend) {
     const { program, constants } = simplify(trace.body.program, trace.captured);
     trace.direct = { backend, compiled: compileProgram("jit", program, backend), constants };

@@ -2,7 +2,7 @@ import type { Compiled } from "../core/compiled.js";
 import { CONTENT_KEY } from "../core/key.js";
 import type { Scope } from "../core/primitive.js";
 import { type ClosedProgram, type Program, replay, rescopeProgram } from "../core/program.js";
-import { backendKey, backendOf } from "../core/storage.js";
+import { backendKey, backendOf, isHost } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import { compileProgram } from "../jit/lower.js";
 import { programKey, simplify } from "../jit/simplify.js";
@@ -20,7 +20,13 @@ export class Subprogram {
   /** The programs of its derivatives and batched forms. */
   readonly derived = new BoundedCache<string, Derived>(16);
 
-  constructor(readonly program: Program) {}
+  /** Where it moves tensors to, if it does. All of it then runs there. */
+  readonly target: Backend | undefined;
+
+  constructor(readonly program: Program) {
+    for (const { primitive, params } of program.equations)
+      if (primitive.movesTo && (!this.target || isHost(this.target))) this.target = primitive.movesTo(params);
+  }
 
   /** Runs it operation by operation, under the active transforms. */
   readonly call = (inputs: readonly Tensor[]): Tensor[] => replay(this.program, inputs);
@@ -42,7 +48,7 @@ export class Subprogram {
 
   /** Runs it compiled, on real values. */
   execute(name: string, inputs: readonly Tensor[]): Tensor[] {
-    const backend = backendOf(inputs, name);
+    const backend = backendOf(inputs, name, this.target);
     if (this.last?.backend !== backend) {
       const key = backendKey(backend) + this[CONTENT_KEY];
       this.last = {

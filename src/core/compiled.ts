@@ -6,8 +6,9 @@ import { type Layout, sizeOf } from "../kernels/layout.js";
 import { isWhole, type Lazy, source } from "../kernels/lazy.js";
 import type { Plan, Slot, Step } from "../kernels/plan.js";
 import { schedule } from "../kernels/schedule.js";
+import type { HostBuffer } from "../kernels/wasm/cpu.js";
 import { type Planes, pack, slotOf, sourcePlanes } from "./planes.js";
-import { denseElements, elementsOf, encodeFill } from "./storage.js";
+import { checkSupported, denseElements, elementsOf, encodeFill, isHost, placement } from "./storage.js";
 import { Tensor } from "./tensor.js";
 import type { ValueType } from "./type.js";
 
@@ -24,6 +25,18 @@ function slotsRead(step: Step): Slot[] {
   if (!("operation" in step)) return step.reads.flatMap((read) => (read.kind === "memory" ? [read.slot] : []));
   return [...step.inputs.map(({ slot }) => slot), ...(step.epilogue ? slotsRead(step.epilogue) : [])];
 }
+
+function loweredFor<T>(backend: Backend, lower: () => T): T {
+  const outer = placement.lowering;
+  placement.lowering = backend;
+  try {
+    return lower();
+  } finally {
+    placement.lowering = outer;
+  }
+}
+
+const follows = (elements: Elements): boolean | undefined => typeof elements === "number" || elements.follows;
 
 export class Compiled {
   readonly plan: Plan;
@@ -61,12 +74,12 @@ export class Compiled {
     });
     const inputIndex = new Map(slots.map((slot, index) => [slot, index]));
     const results: Lazy[] = [];
-    this.outputs = lower(inputs).map((planes, i): Output => {
+    this.outputs = loweredFor(backend, () => lower(inputs)).map((planes, i): Output => {
       const type = types[i];
       const value = pack(planes);
       const { content, slot } = value.node;
       if (type.size === 0) return { type, from: "literal", value: 0, layout: null };
-      if (content.kind === "literal" && DTYPES[type.dtype].plain)
+      if (content.kind === "literal" && DTYPES[type.dtype].plain && isHost(backend))
         return { type, from: "literal", value: content.value, layout: null };
       // A view may share a buffer as long as it cannot keep much more than itself alive.
       const isView =
@@ -93,7 +106,7 @@ export class Compiled {
     const { name, specialise } = this;
     const elements = inputs.map((input) => (specialise ? denseElements(input, name) : elementsOf(input, name)));
     const outputs = this.outputs.map(({ type, from, value, layout }) =>
-      from === "input" ? view(type, elements[value], layout) : null,
+      from === "input" ? view(type, this.resident(inputs[value], elements[value]), layout) : null,
     );
     let results: Elements[] = [];
     if (this.plan.outputs.length > 0) {
@@ -103,6 +116,8 @@ export class Compiled {
         ?.map(({ storage }) => storage)
         .filter((storage): storage is DeviceBuffer => (storage as DeviceBuffer).holders === 1);
       results = this.executable.run(operands, spare && [...new Set(spare)]);
+      if (elements.every(follows) && isHost(this.backend))
+        for (const result of results) if (typeof result !== "number") result.follows = true;
     }
     // Only now, so that a call that fails loses nothing.
     if (donated) for (const input of donated) input.surrender("donated");
@@ -110,6 +125,18 @@ export class Compiled {
       ({ type, from, value, layout }, i) =>
         outputs[i] ?? view(type, from === "literal" ? value : results[value], layout),
     );
+  }
+
+  /** An input that is also an output must end up where the other outputs are. Bare numbers stay as they are. */
+  private resident({ type }: Tensor, elements: Elements): Elements {
+    const { backend } = this;
+    if (isHost(backend) || (typeof elements === "number" ? type.weak : elements.backend === backend)) return elements;
+    checkSupported(this.name, backend, type);
+    const array =
+      typeof elements === "number"
+        ? encodeFill(type.dtype, elements, type.size)
+        : (elements as HostBuffer).array.slice();
+    return backend.upload(array, DTYPES[type.dtype].element);
   }
 
   private operand({ dtype, shape }: Tensor, elements: Elements): Elements {

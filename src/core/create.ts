@@ -5,7 +5,7 @@ import { ARRAYS, DTYPES, type DType, type ElementArray } from "../kernels/dtype.
 import { type Shape, sameShape, sizeOf } from "../kernels/layout.js";
 import { cpu } from "../kernels/wasm/cpu.js";
 import { HALF_FORMATS } from "./half.js";
-import { encodeFill } from "./storage.js";
+import { anywhere, checkSupported, encodeFill, isHost } from "./storage.js";
 import { Tensor } from "./tensor.js";
 import { checkDType, checkShape, checkSize, NUMBER, show, showShape, ValueType } from "./type.js";
 
@@ -81,16 +81,18 @@ export function roundTo(name: string, dtype: DType, value: number): number {
 }
 
 /** Takes ownership of `array`, which holds the elements as they are stored. */
-export function fromElements(type: ValueType, array: ElementArray, backend: Backend = cpu): Tensor {
+export function fromElements(type: ValueType, array: ElementArray, backend: Backend = cpu, name = "tensor"): Tensor {
+  checkSupported(name, backend, type);
   const { element, plain } = DTYPES[type.dtype];
-  if (type.size === 0 || (type.size === 1 && plain && backend === cpu)) return new Tensor(type, array[0] ?? 0);
-  return new Tensor(type, backend.upload(array, element));
+  if (type.size === 0 || (type.size === 1 && plain && isHost(backend))) return new Tensor(type, array[0] ?? 0);
+  return new Tensor(type, backend.upload(array, element, name));
 }
 
 export function filled(name: string, type: ValueType, value: number, backend: Backend = cpu): Tensor {
   const exact = roundTo(name, type.dtype, value);
-  if (backend === cpu || type.size === 0) return new Tensor(type, exact);
-  const one = backend.upload(encodeFill(type.dtype, exact, 1), DTYPES[type.dtype].element);
+  checkSupported(name, backend, type);
+  if (isHost(backend) || type.size === 0) return new Tensor(type, exact);
+  const one = backend.upload(encodeFill(type.dtype, exact, 1), DTYPES[type.dtype].element, name);
   return new Tensor(type, one, type.size === 1 ? null : { strides: type.shape.map(() => 0), offset: 0 });
 }
 
@@ -150,8 +152,8 @@ export function fromValues(
   data: TensorValues,
   options: TensorOptions & { readonly shape?: Shape } = {},
 ): Tensor {
-  const backend = backendFor(name, options.device);
-  if (typeof data === "number" && !options.dtype && !options.shape && backend === cpu) return new Tensor(NUMBER, data);
+  const backend = backendFor(name, options.device ?? anywhere);
+  if (typeof data === "number" && !options.dtype && !options.shape && isHost(backend)) return new Tensor(NUMBER, data);
   const { shape: found, innermost } = probe(name, data);
   const natural = isTypedArray(innermost)
     ? dtypeOfArray(name, innermost)
@@ -180,7 +182,7 @@ export function fromValues(
   }
   const array = new ARRAYS[element](sizeOf(shape) * planes);
   copyInto(name, array, data, found, dtype, isPaired ? 1 : planes);
-  return fromElements(new ValueType(shape, dtype), array, backend);
+  return fromElements(new ValueType(shape, dtype), array, backend, name);
 }
 
 function isAllBoolean(data: unknown, depth = 0): boolean {

@@ -6,7 +6,7 @@ import { Compiled } from "./compiled.js";
 import { identityKey, keyOf } from "./key.js";
 import { literalPlanes, narrow, type Planes, widen } from "./planes.js";
 import { type AnyPrimitive, outputTypes } from "./primitive.js";
-import { backendKey, backendOf, layoutKey } from "./storage.js";
+import { backendKey, backendOf, checkSupported, layoutKey, placement } from "./storage.js";
 import type { Tensor } from "./tensor.js";
 import { isComplex, operationName, type TensorType } from "./type.js";
 
@@ -19,6 +19,9 @@ export function lowerPrimitive(
   outputs: readonly TensorType[],
 ): readonly Planes[] {
   const { kernel, complexKernel, storageKernel, structure } = primitive;
+  const backend = placement.lowering;
+  if (backend?.lacksFloat64)
+    for (const type of [...types, ...outputs]) checkSupported(operationName(primitive.name), backend, type);
   if (outputs.every(({ shape }) => sizeOf(shape) === 0)) return outputs.map((type) => literalPlanes(type, 0));
   if (storageKernel) return storageKernel(inputs, params, outputs, types);
   const computes = structure !== "moves";

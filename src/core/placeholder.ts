@@ -1,7 +1,14 @@
+import type { Device } from "../kernels/device.js";
+
 /** What a tensor holds in place of values: under `vmap` or while staging, or once its memory is gone. */
 export abstract class Placeholder {
   /** Why `operation` cannot have the values. */
   abstract unavailable(operation: string): Error;
+
+  /** Where the values are, if that is known. */
+  device(): Device | null {
+    return null;
+  }
 
   /** Whether it stands for a bare number that is whole, and so may act as an integer. */
   isWholeNumber(): boolean {

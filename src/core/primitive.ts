@@ -1,3 +1,4 @@
+import type { Backend } from "../kernels/device.js";
 import type { DType } from "../kernels/dtype.js";
 import { DTYPES } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
@@ -100,6 +101,8 @@ export interface Sample<Params> {
   readonly inputs: readonly SampleInput[];
   /** The parameters to pass. */
   readonly params?: Params;
+  /** The primitive's inputs, where some must be computed from those that are drawn. @internal */
+  complete?(drawn: readonly Tensor[]): readonly Tensor[];
 }
 
 /**
@@ -152,6 +155,8 @@ export interface Internals<Params> {
   /** Whether the outputs are constant in this input, as far as differentiation goes. */
   ignoresInput?(index: number, params: Params): boolean;
   savesFor?(params: Params): Saves;
+  /** For a transfer: the device that it moves its input to. */
+  movesTo?(params: Params): Backend;
   /** Parameters under which the call has further outputs, after the usual ones, for its backward rule. */
   whenTaped?(params: Params): Params;
   /** Wraps the closures among the parameters. Gives `params` itself if there are none. */

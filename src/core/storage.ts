@@ -1,7 +1,7 @@
 /** What a tensor's storage looks like to a back end. */
 
 import { BoundedCache } from "../kernels/cache.js";
-import type { Backend, DeviceBuffer, Elements } from "../kernels/device.js";
+import type { Backend, Device, DeviceBuffer, Elements } from "../kernels/device.js";
 import { ARRAYS, DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
 import { schedule } from "../kernels/schedule.js";
 import { cpu } from "../kernels/wasm/cpu.js";
@@ -10,6 +10,7 @@ import { identityKey } from "./key.js";
 import { Placeholder } from "./placeholder.js";
 import { pack, sourcePlanes } from "./planes.js";
 import type { Tensor } from "./tensor.js";
+import type { TensorType, ValueType } from "./type.js";
 
 /** The elements of `count` copies of a real `value`. */
 export function encodeFill(dtype: DType, value: number, count: number): ElementArray {
@@ -47,7 +48,10 @@ export function denseElements(tensor: Tensor, operation: string): Elements {
   }
   const [copy] = executable.run([buffer]);
   buffer.holders--;
-  if (typeof copy !== "number") copy.holders++;
+  if (typeof copy !== "number") {
+    copy.holders++;
+    copy.follows = buffer.follows;
+  }
   tensor.storage = copy;
   tensor.layout = null;
   return copy;
@@ -57,17 +61,45 @@ export function backendKey(backend: Backend): string {
   return backend === cpu ? "" : identityKey(backend);
 }
 
-/** The device that holds the inputs. Numbers follow it. */
-export function backendOf(inputs: readonly Tensor[], operation: string): Backend {
-  let found: Backend | null = null;
+/** The device of a traced tensor, which is not known yet. What is made for it stays on the CPU, and follows its operands. */
+export const anywhere: Backend = {
+  ...cpu,
+  name: "traced",
+  upload: (array, type) => Object.assign(cpu.upload(array, type), { follows: true }),
+};
+
+export const isHost = (device: Device): boolean => device === cpu || device === anywhere;
+
+export const placement = {
+  /** The back end for which a plan is being made. */
+  lowering: null as Backend | null,
+  /** Whether all tensors on the CPU follow those on another device. */
+  mayMix: false,
+};
+
+export function checkSupported(operation: string, backend: Backend, type: TensorType): void {
+  if (backend.lacksFloat64 && DTYPES[type.dtype].element === "f64" && !(type as ValueType).weak)
+    throw new TypeError(
+      `${operation}: ${backend.name} has no ${type.dtype}; cast to ${type.dtype === "float64" ? "float32" : "complex64"} first, or stay on the CPU`,
+    );
+}
+
+/**
+ * The device that holds the inputs. Numbers and constants follow it.
+ * @param target Where the work moves tensors to, if it does. Then those on the CPU follow too.
+ */
+export function backendOf(inputs: readonly Tensor[], operation: string, target?: Backend): Backend {
+  let found = target && !isHost(target) ? target : null;
   for (const input of inputs) {
     const elements = elementsOf(input, operation);
-    if (typeof elements === "number" || elements.backend === found) continue;
+    if (typeof elements === "number") continue;
+    const { backend } = elements;
+    if (backend === found || elements.follows || (backend === cpu && (target || placement.mayMix))) continue;
     if (found)
       throw new Error(
-        `${operation}: one tensor is on ${found.name} and another on ${elements.backend.name}; move one with to(device)`,
+        `${operation}: one tensor is on ${found.name} and another on ${backend.name === found.name ? "a different " : ""}${backend.name}; move one with to(device)`,
       );
-    found = elements.backend;
+    found = backend;
   }
   return found ?? cpu;
 }

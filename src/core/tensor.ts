@@ -5,7 +5,7 @@ import { cpu, HostBuffer } from "../kernels/wasm/cpu.js";
 import { formatValues } from "./format.js";
 import { HALF_FORMATS } from "./half.js";
 import { Placeholder, Released } from "./placeholder.js";
-import { denseElements, encodeFill } from "./storage.js";
+import { anywhere, denseElements, encodeFill } from "./storage.js";
 import { showType, type ValueType } from "./type.js";
 
 /**
@@ -79,7 +79,8 @@ export class Tensor {
   /** Where the values live. */
   get device(): Device {
     const { storage } = this;
-    return typeof storage === "number" || storage instanceof Placeholder ? cpu : storage.backend;
+    if (storage instanceof Placeholder) return storage.device() ?? anywhere;
+    return typeof storage === "number" ? cpu : storage.backend;
   }
 
   /** The only value of a real tensor of size 1. A bool gives 0 or 1. */
@@ -176,7 +177,7 @@ export class Tensor {
     if (typeof elements === "number") return this.decode(encodeFill(this.dtype, elements, this.size));
     if (elements instanceof HostBuffer) return this.decode(elements.array);
     throw new Error(
-      `${operation}: this tensor is on ${elements.backend.name}, which cannot be read at once; use await read()`,
+      `${operation}: this tensor is on ${elements.backend.name}, which cannot be read at once; use await read(), or await toCpu(x) from "cotangent/webgpu"`,
     );
   }
 

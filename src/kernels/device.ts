@@ -11,13 +11,15 @@ export interface Device {
 }
 
 export interface Backend extends Device {
+  /** If so, float64 is refused, except for bare numbers, which are computed in float32. */
+  readonly lacksFloat64?: boolean;
   /**
    * @param name The operation or function, for errors.
    * @param specialise Whether to compile sizes and literals in. Otherwise plans of one structure share their code.
    */
   compile(plan: Plan, name: string, specialise: boolean): Executable;
   /** Takes ownership of `array`. */
-  upload(array: ElementArray, type: ElementType): DeviceBuffer;
+  upload(array: ElementArray, type: ElementType, name?: string): DeviceBuffer;
 }
 
 /** Immutable elements on a device, reclaimed by the garbage collector. */
@@ -27,6 +29,8 @@ export interface DeviceBuffer {
   readonly size: number;
   /** The tensors made over this buffer and not disposed. With one holder, donation may overwrite it. */
   holders: number;
+  /** Set on the CPU for a constant that was never given a device. Like a number, it goes where its operands are. */
+  follows?: boolean;
   /** The elements, which the caller must not change. */
   read(): Promise<ElementArray>;
   /** Gives the memory back before the collector would. */

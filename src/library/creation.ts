@@ -2,13 +2,22 @@ import { backendFor, filled, fromValues, type TensorOptions } from "../core/crea
 import { hasLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { checkDType, checkInteger, checkOptions, checkShape, checkSize, show, ValueType } from "../core/type.js";
+import {
+  checkDType,
+  checkInteger,
+  checkOptions,
+  checkShape,
+  checkSize,
+  NUMBER,
+  show,
+  ValueType,
+} from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
 import { add, mul } from "../registry/arithmetic.js";
 import { equal, where } from "../registry/logic.js";
 import { holdsTensor, toTensor } from "../registry/operands.js";
-import { castAlways, coordinates, ensureDType, ensureShape, iota } from "../registry/structural.js";
+import { castAlways, castLike, coordinates, ensureShape, iota } from "../registry/structural.js";
 import { toIndices } from "./indexing.js";
 import { broadcastTo, reshape } from "./layout.js";
 import { to } from "./transfer.js";
@@ -31,7 +40,9 @@ const OPTIONS = ["dtype", "device"] as const;
  */
 export function tensor(data: TensorLike, options: TensorOptions & { readonly shape?: Shape } = {}): Tensor {
   const { shape, dtype, device } = checkOptions("tensor", options, ["shape", ...OPTIONS]);
-  if (!holdsTensor(data)) return fromValues("tensor", data as Parameters<typeof fromValues>[1], options);
+  // Made while staging, it is a constant of the program, and goes where that runs.
+  const placed = device === undefined && !hasLayer("stages") ? { shape, dtype, device: backendFor("tensor") } : options;
+  if (!holdsTensor(data)) return fromValues("tensor", data as Parameters<typeof fromValues>[1], placed);
   const stacked = toTensor("tensor", data);
   const result = reshape(dtype ? cast(stacked, dtype) : stacked, shape ?? stacked.shape);
   return device ? to(result, device) : result;
@@ -142,7 +153,9 @@ function fromSteps(
 ): Tensor {
   const { dtype = natural, device } = checkOptions(name, options, OPTIONS);
   checkSize(name, { shape: [count], dtype: checkDType(name, dtype) });
-  const result = ensureDType(compute(ensureDType(iota(toTensor(name, 0), [count], [1]), "float64")), dtype);
+  const steps = iota(toTensor(name, 0), [count], [1]);
+  // As bare numbers, the steps can also be computed inside a program for a GPU.
+  const result = castAlways(compute(natural === "int32" ? steps : castLike(steps, NUMBER)), dtype);
   return device ? to(result, device) : result;
 }
 

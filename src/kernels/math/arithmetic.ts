@@ -46,8 +46,8 @@ function shortRemainder(a: Expr, b: Expr): Expr {
   const quotient = a.div(b).floor();
   const [high, low] = halves(b);
   const rest = a.sub(quotient.mul(high)).sub(quotient.mul(low));
-  // The division may have rounded up to a whole number.
-  return select(a.lt(b), a, select(rest.lt(0), rest.add(b), rest));
+  // The division may have rounded up to a whole number, or on a GPU down from one.
+  return select(a.lt(b), a, select(rest.lt(0), rest.add(b), select(rest.ge(b), rest.sub(b), rest)));
 }
 
 /** One step of long division, by b times a power of two that brings it near `a`. NaN is left as it is, to converge. */

@@ -17,6 +17,7 @@ const ARGUMENT_BYTES = 4096;
 
 export class HostBuffer implements DeviceBuffer, Cacheable {
   holders = 0;
+  follows = false;
   address = 0;
   epoch = 0;
   copies = 0;

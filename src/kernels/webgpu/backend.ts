@@ -1,0 +1,152 @@
+/** The WebGPU back end. Nothing here waits for the GPU but `read`. */
+
+import type { Backend, DeviceBuffer, Elements, Executable } from "../device.js";
+import { ARRAYS, type ElementArray, type ElementType } from "../dtype.js";
+import type { Plan, Slot } from "../plan.js";
+import type { HostBuffer } from "../wasm/cpu.js";
+import { LinkedProgram, Pipelines } from "./encode.js";
+import { Pool } from "./pool.js";
+import { programOf } from "./program.js";
+import { Cell, type Job, Queue } from "./queue.js";
+
+/** Shaders can store nothing smaller than a word, and no float wider than one. */
+const STORED = {
+  bool: Uint32Array,
+  u16: Uint32Array,
+  u32: Uint32Array,
+  i32: Int32Array,
+  f32: Float32Array,
+  f64: Float32Array,
+} as const;
+
+class GpuBuffer implements DeviceBuffer {
+  holders = 0;
+  readonly cell: Cell;
+
+  /** @param origin The operation that makes it, for errors. */
+  constructor(
+    readonly backend: GpuBackend,
+    readonly type: ElementType,
+    readonly size: number,
+    private readonly origin: string,
+  ) {
+    this.cell = new Cell(size);
+    backend.queue.entrust(this.cell, this);
+  }
+
+  read(): Promise<ElementArray> {
+    const { type, size } = this;
+    return new Promise((resolve, reject) => {
+      let values: ElementArray;
+      const receive = (words: ArrayBuffer): void => {
+        values = new ARRAYS[type](new STORED[type](words));
+      };
+      this.backend.queue.push({
+        name: `read (of the result of ${this.origin})`,
+        inputs: [this.cell],
+        outputs: [],
+        temporaries: [],
+        encode() {},
+        readback: { index: 0, size, receive },
+        settle: (error) => (error ? reject(error) : resolve(values)),
+      });
+    });
+  }
+
+  release(): void {
+    this.backend.queue.disown(this.cell);
+  }
+}
+
+export class GpuBackend implements Backend {
+  readonly name = "webgpu";
+  readonly lacksFloat64 = true;
+  readonly queue: Queue;
+  private readonly pipelines: Pipelines;
+  /** Copies of the constants that follow their operands here. */
+  private readonly copies = new WeakMap<DeviceBuffer, GpuBuffer>();
+
+  constructor(
+    readonly gpuDevice: GPUDevice,
+    readonly adapter: string,
+    budget: number,
+  ) {
+    this.queue = new Queue(gpuDevice, new Pool(gpuDevice, budget));
+    this.pipelines = new Pipelines(gpuDevice);
+  }
+
+  memory(): { used: number; reserved: number; peak: number; budget: number } {
+    const { used, reserved, peak, budget } = this.queue.pool;
+    return { used, reserved, peak, budget };
+  }
+
+  upload(array: ElementArray, type: ElementType, name = "tensor"): GpuBuffer {
+    this.checkSize(name, array.length);
+    const words = array instanceof STORED[type] ? array : new STORED[type](array);
+    const buffer = new GpuBuffer(this, type, array.length, name);
+    this.queue.push(this.uploadJob(name, buffer.cell, words as Uint32Array<ArrayBuffer>));
+    return buffer;
+  }
+
+  compile(plan: Plan, name: string, specialise: boolean): Executable {
+    const { maxStorageBuffersPerShaderStage: maxBindings } = this.gpuDevice.limits;
+    const program = programOf(plan, name, { specialise, maxBindings });
+    const { temporaries, places, checks, verdicts } = program;
+    for (const { size } of places.keys()) this.checkSize(name, size);
+    let linked: LinkedProgram | undefined;
+    const receive = (words: ArrayBuffer): void => {
+      for (const [i, value] of new Uint32Array(words).entries()) if (value !== 0) throw checks[i].error(value);
+    };
+    const shared: Omit<Job, "inputs" | "outputs"> = {
+      name,
+      temporaries,
+      readback: checks.length > 0 ? { index: places.get(verdicts) as number, size: checks.length, receive } : undefined,
+      encode: (buffers, encoder) => {
+        linked ??= new LinkedProgram(this.pipelines, program);
+        linked.encode(encoder(), buffers);
+      },
+      // What failed may have been one of its own resources.
+      settle(error) {
+        if (error?.cause) linked = undefined;
+      },
+    };
+    return {
+      run: (inputs, donated = []) => {
+        const operands = inputs.map((elements, i) => this.resident(name, elements, plan.inputs[i]));
+        const results = plan.outputs.map(({ type, size }) => new GpuBuffer(this, type, size, name));
+        const [cellsIn, cellsOut] = [operands, results].map((buffers) => buffers.map(({ cell }) => cell));
+        this.queue.push({ ...shared, inputs: cellsIn, outputs: cellsOut });
+        for (const buffer of [...donated, ...operands.filter((_, i) => typeof inputs[i] === "number")])
+          buffer.release();
+        return results;
+      },
+    };
+  }
+
+  /** Made apart from the buffer, which a closure would keep alive. */
+  private uploadJob(name: string, cell: Cell, words: Uint32Array<ArrayBuffer>): Job {
+    const encode: Job["encode"] = ([{ buffer }]) => this.gpuDevice.queue.writeBuffer(buffer, 0, words);
+    return { name, inputs: [], outputs: [cell], temporaries: [], encode };
+  }
+
+  private resident(name: string, elements: Elements, { type, size }: Slot): GpuBuffer {
+    if (typeof elements === "number") return this.upload(new STORED[type](size).fill(elements), type, name);
+    if (elements instanceof GpuBuffer) return elements;
+    let copy = this.copies.get(elements);
+    if (!copy || copy.cell.error) {
+      // The upload may wait, and meanwhile donation may overwrite the original.
+      copy = this.upload((elements as HostBuffer).array.slice(), type, name);
+      this.copies.set(elements, copy);
+    }
+    return copy;
+  }
+
+  private checkSize(name: string, size: number): void {
+    const { maxStorageBufferBindingSize, maxBufferSize } = this.gpuDevice.limits;
+    const most = Math.floor(Math.min(maxStorageBufferBindingSize, maxBufferSize) / 4);
+    if (size <= most) return;
+    throw new RangeError(
+      `${name}: a tensor of ${size} elements is past this GPU's limit of ${most} for one buffer; work on it in batches`,
+    );
+  }
+}

@@ -1,0 +1,139 @@
+/** Schedules for fused kernels: a thread for each point of a map, and a tree in workgroup memory for a reduction. */
+
+import { scalarTypeOf } from "../dtype.js";
+import { input } from "../expr.js";
+import { range, sizeOf } from "../layout.js";
+import { identityOf, type Kernel, type ReduceOp, type Slot, type Write } from "../plan.js";
+import { type Dispatch, type Scope, Shader, WORKGROUP } from "./shader.js";
+import { splitKernel } from "./split.js";
+import { constantText, fromWord, toWord, wordOf } from "./wgsl.js";
+
+/** The most values that one thread combines in a row, which bounds both rounding error and a shader's running time. */
+const SERIAL = 32;
+
+/**
+ * Computes the kernel at one point, and stores the writes that are not reductions. Gives the value of every write.
+ * @param held Values that are at hand, and need not be loaded from their slots.
+ */
+export function emitPoint(
+  shader: Shader,
+  { reads, writes }: Kernel,
+  coordinates: readonly string[],
+  held?: ReadonlyMap<Slot, string>,
+): string[] {
+  const values = shader.render(
+    writes.map(({ value }) => value),
+    (index, gatherOffset) => {
+      const read = reads[index];
+      if (read.kind === "literal") {
+        return fromWord(read.type, `(${shader.number(wordOf(read.type, read.value))} ^ gate.z)`);
+      }
+      const position = shader.position(coordinates, read);
+      if (read.kind === "index") return `bitcast<i32>(${position})`;
+      return held?.get(read.slot) ?? shader.load(read.slot, position + (gatherOffset ? ` + u32(${gatherOffset})` : ""));
+    },
+  );
+  for (const [i, write] of writes.entries()) {
+    if (!write.reduce) shader.store(write.slot, shader.position(coordinates, write), values[i]);
+  }
+  return values;
+}
+
+/** Combines the `parts` dense copies of `target` that `partial` holds, one after another. */
+export function reduceParts(scope: Scope, op: ReduceOp, partial: Slot, target: Slot): Dispatch[] {
+  return reduction(scope, {
+    shape: [partial.size / target.size, target.size],
+    reads: [{ kind: "memory", slot: partial, strides: [target.size, 1], offset: 0 }],
+    writes: [{ slot: target, strides: [0, 1], offset: 0, value: input(scalarTypeOf(partial.type), 0), reduce: op }],
+  });
+}
+
+const powerOfTwoAbove = (count: number): number => 2 ** Math.ceil(Math.log2(count));
+
+function combined(shader: Shader, { value, reduce }: Write, total: string, next: string): string {
+  return shader.apply(value.type, (a, b) => a[reduce as ReduceOp](b), total, next);
+}
+
+/** Leaves the total of each output's `lanes` threads, which are `spacing` apart, with the first of them. */
+function emitTree(shader: Shader, write: Write, total: string, lane: string, lanes: string, spacing: string): void {
+  const { type } = write.value;
+  const publish = (): void => shader.emit(`totals[thread] = ${toWord(type, total)};`);
+  publish();
+  shader.emit("workgroupBarrier();");
+  shader.nest(`for (var reach = ${lanes} / 2u; reach > 0u; reach /= 2u)`, () => {
+    shader.nest(`if (${lane} < reach)`, () => {
+      shader.emit(
+        `${total} = ${combined(shader, write, total, fromWord(type, `totals[thread + reach * ${spacing}]`))};`,
+      );
+      publish();
+    });
+    shader.emit("workgroupBarrier();");
+  });
+}
+
+/** `lanes` threads share each output. An axis too long for them is cut into parts, which a further kernel combines. */
+function reduction(scope: Scope, kernel: Kernel): Dispatch[] {
+  const { shape, writes } = kernel;
+  const reductions = writes.filter(({ reduce }) => reduce);
+  const axes = range(shape.length);
+  const isReduced = (axis: number): boolean => reductions[0].strides[axis] === 0;
+  const [kept, reduced] = [axes.filter((axis) => !isReduced(axis)), axes.filter(isReduced)];
+  const [keptShape, reducedShape] = [kept, reduced].map((list) => list.map((axis) => shape[axis]));
+  const [outputs, length] = [sizeOf(keptShape), sizeOf(reducedShape)];
+
+  // Neighbouring threads should read neighbouring elements, so they spread along the innermost axis first.
+  const isAlongRows = isReduced(shape.length - 1);
+  const room = isAlongRows ? WORKGROUP : WORKGROUP / Math.min(powerOfTwoAbove(outputs), 32);
+  const lanes = length <= SERIAL ? 1 : Math.min(room, powerOfTwoAbove(length / 8));
+  const perGroup = WORKGROUP / lanes;
+  const parts = Math.ceil(length / (lanes * SERIAL));
+  const targets = reductions.map(({ slot }) => (parts > 1 ? { type: slot.type, size: slot.size * parts } : slot));
+
+  const shader = new Shader(scope, outputs * length);
+  const [laneCount, width, partCount] = [lanes, perGroup, parts].map((count) => shader.number(count));
+  const lane = shader.let(isAlongRows ? `thread % ${laneCount}` : `thread / ${width}`);
+  const place = isAlongRows ? `thread / ${laneCount}` : `thread % ${width}`;
+  const output = shader.let(`group / ${partCount} * ${width} + ${place}`);
+  const part = shader.let(`group % ${partCount}`);
+  const isLive = shader.let(`${output} < ${shader.number(outputs)}`);
+  const outer = shader.coordinates(output, keptShape);
+  const pointAt = (inner: readonly string[]): string[] =>
+    axes.map((axis) => (isReduced(axis) ? inner[reduced.indexOf(axis)] : outer[kept.indexOf(axis)]));
+  const totals = reductions.map(({ reduce, value: { type } }) =>
+    shader.var(constantText(type, identityOf(reduce as ReduceOp, type))),
+  );
+  const start = shader.let(`${part} * ${laneCount} * ${SERIAL}u`);
+  const end = shader.let(`select(0u, min(${start} + ${laneCount} * ${SERIAL}u, ${shader.number(length)}), ${isLive})`);
+  shader.for(`${start} + ${lane}`, end, laneCount, (index) => {
+    const point = pointAt(shader.coordinates(index, reducedShape));
+    const values = emitPoint(shader, kernel, point).filter((_, i) => writes[i].reduce);
+    for (const [i, total] of totals.entries()) {
+      shader.emit(`${total} = ${combined(shader, reductions[i], total, values[i])};`);
+    }
+  });
+  if (lanes > 1) {
+    shader.shared("totals", "u32", WORKGROUP);
+    for (const [i, write] of reductions.entries()) {
+      emitTree(shader, write, totals[i], lane, laneCount, isAlongRows ? "1u" : width);
+    }
+  }
+  shader.nest(`if (${isLive} && ${lane} == 0u)`, () => {
+    for (const [i, { slot, strides, offset }] of reductions.entries()) {
+      const layout = { strides: [slot.size, ...kept.map((axis) => strides[axis])], offset };
+      shader.store(targets[i], shader.position([part, ...outer], layout), totals[i]);
+    }
+  });
+  const rest = reductions.flatMap(({ slot, reduce }, i) =>
+    parts > 1 ? reduceParts(scope, reduce as ReduceOp, targets[i], slot) : [],
+  );
+  return [shader.finish(Math.ceil(outputs / perGroup) * parts), ...rest];
+}
+
+export function kernelDispatches(scope: Scope, fused: Kernel): Dispatch[] {
+  return splitKernel(fused, scope.maxBindings).flatMap((kernel) => {
+    if (kernel.writes.some(({ reduce }) => reduce)) return reduction(scope, kernel);
+    const size = sizeOf(kernel.shape);
+    const shader = new Shader(scope, size);
+    return shader.forEach(size, (index) => emitPoint(shader, kernel, shader.coordinates(index, kernel.shape)));
+  });
+}

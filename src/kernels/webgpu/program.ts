@@ -1,0 +1,143 @@
+/** Turns a plan into dispatches, and shares buffers among the temporaries whose lifetimes do not overlap. */
+
+import type { OperationStep, Plan, Slot, Step, StepOf } from "../plan.js";
+import { contractDispatches } from "./contract.js";
+import { branchCommands, loopCommands, type Scheduler, whileCommands } from "./control.js";
+import { kernelDispatches } from "./kernels.js";
+import { bytesFor } from "./pool.js";
+import { scanDispatches } from "./scan.js";
+import { scatterDispatches } from "./scatter.js";
+import { type Command, type Dispatch, type Scope, Shader } from "./shader.js";
+import { sortDispatches } from "./sort.js";
+import { slotsOf } from "./split.js";
+
+/** Bounds the time and memory that encoding one submission takes. */
+const MAX_DISPATCHES = 2 ** 20;
+
+export interface Program {
+  readonly commands: readonly Command[];
+  /** Each dispatch once, however often it repeats. */
+  readonly dispatches: readonly Dispatch[];
+  /** A run's buffers are its inputs, its outputs, then these, whose sizes are in bytes. */
+  readonly temporaries: readonly number[];
+  /** The index of every slot among a run's buffers. */
+  readonly places: ReadonlyMap<Slot, number>;
+  /** Has a word for each check, which is 0 or the first value that failed it. */
+  readonly verdicts: Slot;
+  readonly checks: readonly StepOf<"check">["operation"][];
+}
+
+function slotsUsed(step: Step): Slot[] {
+  if (!("operation" in step)) return [...slotsOf(step)];
+  return [...step.inputs.map(({ slot }) => slot), ...(step.epilogue ? slotsOf(step.epilogue) : [])];
+}
+
+function refuse(_: Scope, { operation: { name } }: StepOf<"host" | "routine">): never {
+  throw new Error(
+    `${name}: this operation runs on the CPU only, and its input is on webgpu; bring the input back with await toCpu(x) from "cotangent/webgpu"`,
+  );
+}
+
+function schedulerFor(verdicts: Slot, checks: StepOf<"check">["operation"][]): Scheduler {
+  const check = (scope: Scope, { operation, inputs: [{ slot, offset }] }: StepOf<"check">): Command[] => {
+    const shader = new Shader(scope);
+    const record = (): void => {
+      const value = shader.let(shader.word(slot, shader.number(offset)));
+      const verdict = shader.word(verdicts, shader.number(checks.push(operation) - 1), true);
+      shader.emit(`if (${value} >= ${shader.number(operation.limit)} && ${verdict} == 0u) { ${verdict} = ${value}; }`);
+    };
+    return [shader.forEach(1, record)];
+  };
+
+  const commandsOf: Scheduler = (outer, plan) => {
+    const users = new Map<Slot, number>(plan.outputs.map((slot) => [slot, 1]));
+    for (const slot of plan.steps.flatMap(slotsUsed)) users.set(slot, (users.get(slot) ?? 0) + 1);
+    const schedules: {
+      [Kind in OperationStep["operation"]["kind"]]: (scope: Scope, step: StepOf<Kind>, nested: Scheduler) => Command[];
+    } = {
+      contract: (scope, step) => contractDispatches(scope, step, users.get(step.outputs[0]) !== 1),
+      scan: scanDispatches,
+      scatter: scatterDispatches,
+      sort: (scope, { inputs, outputs }) => sortDispatches(scope, inputs[0], outputs[0]),
+      check,
+      routine: refuse,
+      host: refuse,
+      loop: loopCommands,
+      while: whileCommands,
+      branch: branchCommands,
+    };
+    type Schedule = (scope: Scope, step: OperationStep, nested: Scheduler) => Command[];
+    return plan.steps.flatMap((step) =>
+      "operation" in step
+        ? (schedules[step.operation.kind] as Schedule)(outer, step, commandsOf)
+        : kernelDispatches(outer, step),
+    );
+  };
+  return commandsOf;
+}
+
+const countOf = (commands: readonly Command[]): number =>
+  commands.reduce((count, command) => count + ("times" in command ? command.times * countOf(command.commands) : 1), 0);
+
+const slotsBound = ({ slots, gate }: Dispatch): readonly Slot[] => (gate ? [...slots, gate] : slots);
+
+/** The dispatches in order, and the first and last of them that need each slot's values. */
+function lifetimes(commands: readonly Command[]): [Dispatch[], Map<Slot, [first: number, last: number]>] {
+  const dispatches: Dispatch[] = [];
+  const spans = new Map<Slot, [number, number]>();
+  const loops: [start: number, end: number][] = [];
+  const visit = (command: Command): void => {
+    const start = dispatches.length;
+    if ("times" in command) {
+      command.commands.forEach(visit);
+      loops.push([start, dispatches.length - 1]);
+    } else {
+      dispatches.push(command);
+      for (const slot of slotsBound(command)) spans.set(slot, [spans.get(slot)?.[0] ?? start, start]);
+    }
+  };
+  commands.forEach(visit);
+  // What enters or leaves a loop must outlast every step of it.
+  for (const [start, end] of loops) {
+    for (const slot of dispatches.slice(start, end + 1).flatMap(slotsBound)) {
+      const [first, last] = spans.get(slot) as [number, number];
+      if (first < start || last > end) spans.set(slot, [Math.min(first, start), Math.max(last, end)]);
+    }
+  }
+  return [dispatches, spans];
+}
+
+export function programOf(plan: Plan, name: string, settings: Pick<Scope, "specialise" | "maxBindings">): Program {
+  const checks: StepOf<"check">["operation"][] = [];
+  const verdicts = { type: "u32" as const, size: 0 };
+  const commands = schedulerFor(verdicts, checks)({ ...settings, gate: null, resolve: (slot) => slot }, plan);
+  verdicts.size = checks.length;
+  const count = countOf(commands);
+  if (count > MAX_DISPATCHES) {
+    throw new RangeError(
+      `${name}: its loops come to ${count} dispatches, past the limit of ${MAX_DISPATCHES} for one call on webgpu; lower maxSteps, or run the loop in pieces`,
+    );
+  }
+
+  const [dispatches, spans] = lifetimes(commands);
+  if (checks.length > 0) spans.set(verdicts, [0, dispatches.length]);
+  const external = [...plan.inputs, ...plan.outputs];
+  const places = new Map(external.map((slot, index) => [slot, index]));
+  const temporaries: number[] = [];
+  const events = [...spans]
+    .filter(([slot]) => !places.has(slot))
+    .flatMap(([slot, [first, last]]) => [
+      { slot, time: first },
+      { slot, time: last + 0.5 },
+    ]);
+  const idle = new Map<number, number[]>();
+  for (const { slot } of events.sort((a, b) => a.time - b.time)) {
+    const bytes = bytesFor(slot.size);
+    const spare = idle.get(bytes) ?? [];
+    idle.set(bytes, spare);
+    const place = places.get(slot);
+    if (place !== undefined) spare.push(place);
+    else places.set(slot, spare.pop() ?? external.length + temporaries.push(bytes) - 1);
+  }
+  return { commands, dispatches, temporaries, places, verdicts, checks };
+}

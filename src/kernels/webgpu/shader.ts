@@ -1,0 +1,140 @@
+/** Builds one compute shader, with the buffers and numbers that it takes. */
+
+import { scalarTypeOf } from "../dtype.js";
+import type { Layout, Shape } from "../layout.js";
+import type { Slot } from "../plan.js";
+import { Block, fromWord, PRELUDE, toWord } from "./wgsl.js";
+
+/** Threads in a workgroup: the most that every adapter allows. */
+export const WORKGROUP = 256;
+
+/** Below this many points, sharing a compiled pipeline saves more than constant sizes do. */
+const WORTH_SPECIALISING = 2 ** 15;
+
+export interface Dispatch {
+  readonly code: string;
+  /** The shader's uniform `numbers`. */
+  readonly numbers: readonly number[];
+  /** Its storage buffers, in the order of their bindings. */
+  readonly slots: readonly Slot[];
+  readonly written: readonly boolean[];
+  readonly workgroups: number;
+  /** Four words: whether to run, the step of the enclosing loop, and two zeros. Null always runs. */
+  readonly gate: Slot | null;
+}
+
+export interface Repeat {
+  readonly times: number;
+  readonly commands: readonly Command[];
+}
+
+export type Command = Dispatch | Repeat;
+
+/** What a schedule knows of the place where it runs. */
+export interface Scope {
+  readonly specialise: boolean;
+  /** Storage buffers per shader. */
+  readonly maxBindings: number;
+  readonly gate: Slot | null;
+  /** The slot that holds the values of `slot`: the body of a loop reads its constants where they are. */
+  resolve(slot: Slot): Slot;
+}
+
+/** The body sees `group`, its workgroup's number, and `thread`, its number within that. */
+export class Shader extends Block {
+  private readonly numbers: number[] = [];
+  private readonly bindings = new Map<Slot, { readonly name: string; written: boolean }>();
+  private declarations = "";
+  private readonly specialise: boolean;
+
+  /** @param work About how many points the shader visits. */
+  constructor(
+    private readonly scope: Scope,
+    work = 0,
+  ) {
+    super();
+    this.specialise = scope.specialise && work >= WORTH_SPECIALISING;
+  }
+
+  /** A u32. Positions wrap around, so a negative stride works as it is. */
+  number(value: number): string {
+    if (this.specialise) return `${value >>> 0}u`;
+    const index = this.numbers.push(value >>> 0) - 1;
+    return `numbers[${index >> 2}].${"xyzw"[index & 3]}`;
+  }
+
+  /** An array in workgroup memory. */
+  shared(name: string, type: string, length: number): void {
+    this.declarations += `var<workgroup> ${name}: array<${type}, ${length}>;\n`;
+  }
+
+  word(slot: Slot, position: string, written = false): string {
+    const resolved = this.scope.resolve(slot);
+    const binding = this.bindings.get(resolved) ?? { name: `buffer${this.bindings.size}`, written };
+    binding.written ||= written;
+    this.bindings.set(resolved, binding);
+    return `${binding.name}[${position}]`;
+  }
+
+  load(slot: Slot, position: string): string {
+    return fromWord(scalarTypeOf(slot.type), this.word(slot, position));
+  }
+
+  store(slot: Slot, position: string, value: string): void {
+    const word = toWord(scalarTypeOf(slot.type), value);
+    this.emit(`${this.word(slot, position, true)} = ${word}${slot.type === "u16" ? " & 0xffffu" : ""};`);
+  }
+
+  /** The coordinates of the row-major `index` in `shape`. */
+  coordinates(index: string, shape: Shape): string[] {
+    const coordinates = shape.map(() => "");
+    let rest = this.let(index);
+    for (let axis = shape.length - 1; axis > 0; axis--) {
+      const size = this.number(shape[axis]);
+      const outer = this.let(`${rest} / ${size}`);
+      coordinates[axis] = this.let(`${rest} - ${outer} * ${size}`);
+      rest = outer;
+    }
+    return shape.length > 0 ? coordinates.with(0, rest) : [];
+  }
+
+  position(coordinates: readonly string[], { strides, offset }: Layout): string {
+    const terms = coordinates.map((coordinate, axis) => `${coordinate} * ${this.number(strides[axis])}`);
+    return [this.number(offset), ...terms].join(" + ");
+  }
+
+  /** Finishes a shader in which each of `count` threads runs `body` on its own. */
+  forEach(count: number, body: (index: string) => void): Dispatch {
+    const index = this.let(`group * ${WORKGROUP}u + thread`);
+    this.emit(`if (${index} >= ${this.number(count)}) { return; }`);
+    body(index);
+    return this.finish(Math.ceil(count / WORKGROUP));
+  }
+
+  /** Workgroups are dispatched as a rectangle, so a few more than `workgroups` may start. */
+  finish(workgroups: number, obeysGate = true): Dispatch {
+    const stop = `group >= ${this.number(workgroups)}${obeysGate ? " || gate.x == 0u" : ""}`;
+    const bindings = [...this.bindings.values()];
+    const buffers = bindings.map(
+      ({ name, written }, i) =>
+        `@group(0) @binding(${i + 2}) var<storage, ${written ? "read_write" : "read"}> ${name}: array<u32>;\n`,
+    );
+    const code = `@group(0) @binding(0) var<uniform> gate: vec4u;
+@group(0) @binding(1) var<uniform> numbers: array<vec4u, ${Math.ceil(this.numbers.length / 4) || 1}>;
+${buffers.join("")}${this.declarations}${PRELUDE}${[...this.functions].join("\n")}
+@compute @workgroup_size(${WORKGROUP})
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u, @builtin(local_invocation_index) thread: u32) {
+let group = id.y * grid.x + id.x;
+if (${stop}) { return; }
+${this.text}}`;
+    const written = bindings.map((binding) => binding.written);
+    return {
+      code,
+      numbers: this.numbers,
+      slots: [...this.bindings.keys()],
+      written,
+      workgroups,
+      gate: this.scope.gate,
+    };
+  }
+}
