@@ -55,7 +55,7 @@ export function drawSample<Params>(
   const inputs = sample.inputs.map(({ dtype = "float64", ...rest }) =>
     drawInput({ ...rest, dtype: dtypes[dtype] ?? dtype }, random),
   );
-  return { inputs, params: sample.params as Params };
+  return { inputs: [...(sample.complete?.(inputs) ?? inputs)], params: sample.params as Params };
 }
 
 /** One call for each of the primitive's samples. */

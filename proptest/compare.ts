@@ -1,0 +1,27 @@
+/** Compares two ways to compute the same tensors. */
+
+import type { Tensor } from "../src/core/tensor.js";
+import { sameType, showType } from "../src/core/type.js";
+import { epsilonOf } from "./rounding.js";
+import { Space } from "./subject.js";
+
+/**
+ * The first difference that a change in the order of sums would not explain, or null. Integers must be equal.
+ * @param floor The least size to measure errors against, for results that may be all cancellation.
+ */
+export function difference(actual: readonly Tensor[], expected: readonly Tensor[], floor = 1e-3): string | null {
+  if (actual.length !== expected.length) return `there are ${actual.length} outputs, not ${expected.length}`;
+  for (const [index, tensor] of actual.entries()) {
+    const name = `output ${index}`;
+    if (!sameType(tensor, expected[index])) return `${name} is ${showType(tensor)}, not ${showType(expected[index])}`;
+    const [found, wanted] = [tensor.data(), expected[index].data()];
+    let size = floor;
+    for (const value of wanted) if (Number.isFinite(value)) size = Math.max(size, Math.abs(value));
+    const allowed = epsilonOf(tensor.dtype) ** 0.6 * size;
+    for (let i = 0; i < wanted.length; i++) {
+      if (!(Math.abs(found[i] - wanted[i]) <= allowed) && !Object.is(found[i], wanted[i]))
+        return `${new Space([tensor.type], [name]).describe(i)} is ${found[i]}, not ${wanted[i]}`;
+    }
+  }
+  return null;
+}
