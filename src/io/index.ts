@@ -1,1 +1,13 @@
-export {};
+/**
+ * NumPy and safetensors files, checkpoints, and mini-batches.
+ * @module cotangent/io
+ */
+
+import "../library/methods.js";
+
+export { type BatchOptions, type BatchPosition, batches } from "./batches.js";
+export { type LoadOptions, load, save } from "./checkpoint.js";
+export type { Bytes, NamedTensors } from "./elements.js";
+export { decodeNpy, encodeNpy } from "./npy.js";
+export { decodeNpz, encodeNpz } from "./npz.js";
+export { decodeSafetensors, encodeSafetensors, type Safetensors } from "./safetensors.js";

@@ -1,0 +1,146 @@
+/** NumPy's format for several arrays: a zip of .npy files. */
+
+import { gzipSync, Inflate, type UnzipFileInfo, unzipSync, zipSync } from "fflate";
+import type { Tensor } from "../core/tensor.js";
+import { checkOptions } from "../core/type.js";
+import { type Bytes, entriesOf, joined, type NamedTensors, showStart, toBytes, viewOf, within } from "./elements.js";
+import { MAX_NPY_HEADER, parseNpyHeader, readNpy, writeNpy } from "./npy.js";
+
+const NAME = "decodeNpz";
+const MAX_UNZIPPED_BYTES = 2 ** 32 - 1;
+const DEFLATE = 8;
+/** Stands in a 32-bit field whose value is in a zip64 record. */
+const ELSEWHERE = 2 ** 32 - 1;
+
+interface Member extends UnzipFileInfo {
+  readonly checksum: number;
+  /** Where its local header is. */
+  readonly offset: number;
+}
+
+/** The `zip` command writes UTF-8 names without marking them so. */
+const filenameDecoder = (name: Uint8Array): string => new TextDecoder().decode(name);
+
+function unzipping<T>(run: () => T): T {
+  try {
+    return run();
+  } catch (cause) {
+    throw new Error(
+      `${NAME}: the zip archive is truncated or damaged (${(cause as Error).message}); copy or write it again`,
+      { cause },
+    );
+  }
+}
+
+/** fflate lists the members, but tells neither their checksums nor their places, so those come from the directory. */
+function listMembers(bytes: Uint8Array): Member[] {
+  const listed: UnzipFileInfo[] = [];
+  unzipSync(bytes, { filenameDecoder, filter: (member) => listed.push(member) < 0 });
+  const view = viewOf(bytes);
+  const [half, word] = [(at: number) => view.getUint16(at, true), (at: number) => view.getUint32(at, true)];
+  let end = bytes.length - 22;
+  while (word(end) !== 0x06054b50) end--;
+  let at = word(end + 16) === ELSEWHERE ? word(word(end - 12) + 48) : word(end + 16);
+  const members = listed.map((member) => {
+    if (word(at) !== 0x02014b50) throw new Error("its directory is out of place");
+    const [checksum, offset] = [word(at + 16), word(at + 42)];
+    const local = offset === ELSEWHERE ? null : bytes.subarray(offset + 30, offset + 30 + half(offset + 26));
+    if (local && `${local}` !== `${bytes.subarray(at + 46, at + 46 + half(at + 28))}`)
+      throw new Error("a member's two names differ");
+    at += 46 + half(at + 28) + half(at + 30) + half(at + 32);
+    return { ...member, checksum, offset };
+  });
+  if (at !== end && word(at) !== 0x06064b50) throw new Error("its directory has the wrong length");
+  return members;
+}
+
+/** Enough of a compressed member to hold its .npy header. */
+function startOf(bytes: Uint8Array, { offset, size }: Member): Uint8Array {
+  const view = viewOf(bytes);
+  const start = offset + 30 + view.getUint16(offset + 26, true) + view.getUint16(offset + 28, true);
+  const parts: Uint8Array[] = [];
+  let length = 0;
+  const stream = new Inflate((part) => {
+    parts.push(part);
+    length += part.length;
+  });
+  for (let at = 0; at < size && length < MAX_NPY_HEADER; at += 4096)
+    stream.push(bytes.subarray(start + at, start + Math.min(size, at + 4096)));
+  return joined(parts);
+}
+
+/** A gzip stream ends with the CRC-32 of its contents, and their length. */
+function checksumOf(contents: Uint8Array): number {
+  const stream = gzipSync(contents, { level: 0 });
+  return viewOf(stream).getUint32(stream.length - 8, true);
+}
+
+/** Archivers add folders, and macOS its resource forks. */
+const isArray = ({ name }: UnzipFileInfo): boolean => !name.endsWith("/") && !name.startsWith("__MACOSX/");
+
+const keyOf = ({ name }: UnzipFileInfo): string => name.replace(/\.npy$/, "");
+
+/**
+ * Reads a `.npz` file, stored or compressed, and gives its tensors by name.
+ * @example
+ * ```ts
+ * import { tensor } from "cotangent";
+ * import { decodeNpz, encodeNpz } from "cotangent/io";
+ *
+ * const bytes = encodeNpz({ w: tensor([1, 2]), b: tensor([3]) }, { compress: true });
+ * console.log(decodeNpz(bytes).w.toArray()); // [ 1, 2 ]
+ * ```
+ * @group Files
+ */
+export function decodeNpz(bytes: Bytes): Record<string, Tensor> {
+  const archive = toBytes(NAME, bytes);
+  if (archive[0] !== 0x50 || archive[1] !== 0x4b)
+    throw new TypeError(
+      `${NAME}: this is not a .npz (zip) file: ${showStart(archive)}; write it with numpy.savez, or for one array use decodeNpy`,
+    );
+  const members = unzipping(() => listMembers(archive)).filter(isArray);
+  const total = members.reduce((sum, { size, originalSize }) => sum + Math.max(size, originalSize), 0);
+  if (total > MAX_UNZIPPED_BYTES)
+    throw new RangeError(`${NAME}: the arrays take ${total} bytes, past the size limit of 4 GiB; split the file`);
+  const keys = new Set<string>();
+  for (const member of members) {
+    const name = within(NAME, keyOf(member));
+    if (keys.has(keyOf(member))) throw new RangeError(`${name}: two arrays have this name; write the file again`);
+    keys.add(keyOf(member));
+    // A small archive can claim gigabytes, so the claim is checked against the array's own header first.
+    if (member.compression === DEFLATE && member.originalSize > MAX_NPY_HEADER && member.offset !== ELSEWHERE)
+      parseNpyHeader(
+        name,
+        unzipping(() => startOf(archive, member)),
+        member.originalSize,
+      );
+  }
+  const files = unzipping(() => unzipSync(archive, { filenameDecoder, filter: isArray }));
+  return Object.fromEntries(
+    members.map((member) => {
+      const [name, contents] = [within(NAME, keyOf(member)), files[member.name]];
+      delete files[member.name];
+      if (checksumOf(contents) !== member.checksum)
+        throw new Error(`${name}: its checksum (CRC-32) is wrong, so the file is damaged; copy or write it again`);
+      return [keyOf(member), readNpy(name, contents)];
+    }),
+  );
+}
+
+/**
+ * The bytes of a `.npz` file, as `numpy.savez` writes it, or with `compress` as `numpy.savez_compressed` does.
+ * @group Files
+ */
+export function encodeNpz(
+  tensors: NamedTensors,
+  options: { readonly compress?: boolean } = {},
+): Uint8Array<ArrayBuffer> {
+  const { compress = false } = checkOptions("encodeNpz", options, ["compress"]);
+  const files = entriesOf("encodeNpz", tensors).map(([key, tensor]) => {
+    // Python would cut the name short there.
+    if (key.includes("\0")) throw new TypeError(`${within("encodeNpz", key)}: a name cannot hold a NUL; rename it`);
+    return [`${key}.npy`, writeNpy(within("encodeNpz", key), tensor)];
+  });
+  // A fixed date, so that equal tensors give equal files.
+  return zipSync(Object.fromEntries(files), { level: compress ? 6 : 0, mtime: new Date(1980, 0, 1) });
+}
