@@ -117,7 +117,11 @@ class Recorder implements Layer {
 
 /** A rule for the arguments alone. */
 interface UserRules {
-  backward(args: readonly Tensor[], cotangents: readonly Derivative[]): readonly Derivative[];
+  backward(
+    args: readonly Tensor[],
+    cotangents: readonly Derivative[],
+    wanted: readonly boolean[],
+  ): readonly Derivative[];
   forward(args: readonly Tensor[], tangents: readonly Derivative[]): readonly Derivative[];
 }
 
@@ -146,7 +150,7 @@ function rulesFor(
         : [];
       const ofArguments =
         user && wanted.slice(0, argumentCount).includes(true)
-          ? onOutputs(outputs, () => user.backward(operands.slice(0, argumentCount), cotangents))
+          ? onOutputs(outputs, () => user.backward(operands.slice(0, argumentCount), cotangents, wanted))
           : [];
       return operands.map((_, i) => (i < argumentCount ? ofArguments[i] : ofCaptured[i]) ?? null);
     },
@@ -168,7 +172,7 @@ function rulesFor(
  * @param usesResiduals Whether the user's rules close over values that the function computed. Those must stay
  * differentiable, unless a single first-order transform is all that will ever look.
  */
-function withRules(
+export function withRules(
   args: readonly Tensor[],
   usesResiduals: boolean,
   run: (args: readonly Tensor[]) => [readonly Tensor[], UserRules | null],

@@ -36,13 +36,16 @@ interface WhileParams {
 type Test = (state: readonly Tensor[]) => Tensor;
 type Body = (state: readonly Tensor[]) => readonly Tensor[];
 
-const ranOut = (maxSteps: number): Error =>
+/** @param maxSteps The bound, or a whole message from a loop that users know by another name. */
+const ranOut = (maxSteps: number | string): Error =>
   new RangeError(
-    `whileLoop: the test still holds after maxSteps (${maxSteps}) steps; raise maxSteps, or check that the loop ends`,
+    typeof maxSteps === "string"
+      ? maxSteps
+      : `whileLoop: the test still holds after maxSteps (${maxSteps}) steps; raise maxSteps, or check that the loop ends`,
   );
 
 /** Gives its second input, and fails if its first is true. Derivatives go through it too, in case only they are used. */
-const finishedPrimitive = register<number>({
+const finishedPrimitive = register<number | string>({
   name: "CheckFinished",
   setsWeakness: true,
   shape: ([, value]) => [value],
@@ -64,7 +67,7 @@ const finishedPrimitive = register<number>({
   samples: [{ inputs: [{ shape: [], dtype: "bool", range: [0, 0] }, { shape: [3] }], params: 1 }],
 });
 
-function finished(goesOn: Tensor, value: Tensor, maxSteps: number): Tensor {
+export function finished(goesOn: Tensor, value: Tensor, maxSteps: number | string): Tensor {
   return finishedPrimitive.apply([goesOn, value], maxSteps)[0];
 }
 
