@@ -1,3 +1,4 @@
+import { isHost } from "../../core/storage.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
 import { show } from "../../core/type.js";
@@ -7,6 +8,7 @@ import { inFloat32, toFloat } from "../../registry/operands.js";
 import { ensureDType, identity } from "../../registry/structural.js";
 import { checkFits, draw } from "../random/continuous.js";
 import { checkKey } from "../random/keys.js";
+import { to } from "../transfer.js";
 
 /**
  * Zeroes each element with probability `rate`, and scales the others by `1 / (1 - rate)`, which keeps the mean.
@@ -27,6 +29,8 @@ export function dropout(key: Tensor, x: TensorLike, rate: number | Tensor): Tens
     throw new RangeError(`${name}: rate is ${show(rate)}; give the probability of dropping, from 0 to 1`);
   if (rate === 0) return identity(values);
   const kept = sub(1, checkFits(name, "rate", toFloat(name, rate), values.shape));
-  const isKept = less(draw(name, key, { distribution: "uniform", shape: values.shape, dtype: "float32" }), kept);
+  // The mask is drawn where the values are, not where the key is.
+  const local = isHost(values.device) ? key : to(key, values.device);
+  const isKept = less(draw(name, local, { distribution: "uniform", shape: values.shape, dtype: "float32" }), kept);
   return inFloat32(values, (wide) => where(isKept, mul(wide, ensureDType(div(1, nonZero(kept)), wide.dtype)), 0));
 }
