@@ -262,7 +262,7 @@ export function customVjp<Args extends unknown[], Result>(
     ...args: Args
   ) => readonly [
     Result,
-    (cotangent: Tensors<Result>) => NoInfer<{ readonly [Index in keyof Args]: TreeLike<Args[Index]> | null }>,
+    (cotangent: Tensors<Result>) => readonly [...{ [Index in keyof Args]: NoInfer<TreeLike<Args[Index]>> | null }],
   ],
 ): (...args: ArgumentsLike<Args>) => Tensors<Result> {
   checkFunction("customVjp", f);
