@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 import type { Device, DeviceBuffer, Elements } from "../kernels/device.js";
 import { DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
 import type { Layout, Shape } from "../kernels/layout.js";
