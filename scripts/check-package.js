@@ -1,0 +1,163 @@
+// Tries the package as users get it. Run `npm run build` first.
+// Usage: node scripts/check-package.js [--only name,...] [--skip name,...] [--node path/to/another/node]
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { parseArgs } from "node:util";
+import { gzipSync } from "node:zlib";
+import { buildSync } from "esbuild";
+import { installBeside } from "./install-beside.js";
+import { firstLogOf } from "./package-check/browser.js";
+
+const MAX_GZIPPED_BYTES = 80_000;
+const MAX_IMPORT_MILLISECONDS = 50;
+const EXPECTED = {
+  second: -Math.sin(1),
+  value: 3,
+  stepped: [0.5, 1.5],
+  spectrum: [
+    [3, 0],
+    [-1, 0],
+  ],
+  file: [1, 2],
+  oneRegistry: true,
+  webgpu: "function",
+  threads: 2,
+  hasWorker: true,
+  agrees: true,
+};
+
+const { values: flags } = parseArgs({
+  options: {
+    only: { type: "string" },
+    skip: { type: "string" },
+    node: { type: "string", multiple: true, default: [] },
+  },
+});
+const tool = (name) => resolve("scripts/package-check/node_modules/.bin", name);
+const root = mkdtempSync(join(tmpdir(), "cotangent-package-"));
+const app = join(root, "app");
+const inApp = (name) => join(app, name);
+
+function run(command, args, cwd = app) {
+  const env = { ...process.env, NO_COLOR: "1", DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
+  const { status, stdout, stderr, error } = spawnSync(command, args, { cwd, env, encoding: "utf8", timeout: 600_000 });
+  if (status !== 0) throw new Error(`${command} ${args.join(" ")} failed\n${error ?? ""}${stdout}${stderr}`);
+  return stdout.trim();
+}
+
+/** Makes a new project that depends on `source`. */
+function install(folder, source) {
+  mkdirSync(folder);
+  writeFileSync(join(folder, "package.json"), '{ "private": true, "type": "module" }');
+  for (const name of ["program.js", "typed.ts"]) copyFileSync(`scripts/package-check/${name}`, join(folder, name));
+  run("npm", ["install", "--prefer-offline", "--no-audit", "--no-fund", source], folder);
+}
+
+const expectProgram = (output) => assert.deepEqual(JSON.parse(output), EXPECTED);
+const bundle = (options) => buildSync({ absWorkingDir: app, bundle: true, minify: true, format: "esm", ...options });
+const mainEntry = () =>
+  bundle({ stdin: { contents: 'export * from "cotangent";', resolveDir: app }, write: false, metafile: true });
+
+function writePage(folder) {
+  writeFileSync(
+    join(folder, "index.html"),
+    '<link rel="icon" href="data:,"><script type="module" src="./program.js"></script>',
+  );
+}
+
+/** Each may give a note to print. */
+const CHECKS = {
+  publint: () => void run(tool("publint"), ["run", "--strict", tarball]),
+  attw: () => void run(tool("attw"), ["--profile", "esm-only", "--no-definitely-typed", tarball]),
+  size() {
+    const { length } = gzipSync(mainEntry().outputFiles[0].contents);
+    assert.ok(length <= MAX_GZIPPED_BYTES, `the main entry is ${length} bytes gzipped, past ${MAX_GZIPPED_BYTES}`);
+    return `${length} bytes, minified and gzipped with its dependencies`;
+  },
+  dependencies() {
+    const imported = Object.values(mainEntry().metafile.inputs).flatMap(({ imports }) =>
+      imports.map(({ path }) => path),
+    );
+    assert.deepEqual(
+      imported.filter((path) => /fast-check|webgpu/.test(path)),
+      [],
+    );
+    for (const name of ["fast-check", "webgpu"])
+      assert.ok(!existsSync(inApp(`node_modules/${name}`)), `${name} is installed`);
+  },
+  "import-time"() {
+    writeFileSync(
+      inApp("time.js"),
+      'const start = performance.now(); await import("cotangent"); console.log(performance.now() - start);',
+    );
+    // Other work on the machine only ever adds time.
+    const least = Math.min(...Array.from({ length: 15 }, () => Number(run(process.execPath, ["time.js"]))));
+    assert.ok(
+      least < MAX_IMPORT_MILLISECONDS,
+      `importing takes ${least.toFixed(1)} ms, past ${MAX_IMPORT_MILLISECONDS}`,
+    );
+    return `${least.toFixed(1)} ms, the least of 15`;
+  },
+  node() {
+    const binaries = [process.execPath, ...flags.node];
+    for (const binary of binaries) expectProgram(run(binary, ["program.js"]));
+    return binaries.map((binary) => run(binary, ["--version"])).join(", ");
+  },
+  typescript() {
+    const tsc = [resolve("node_modules/typescript/bin/tsc"), "typed.ts", "--strict", "--target", "es2022"];
+    run(process.execPath, [...tsc, "--module", "preserve", "--noEmit", "--skipLibCheck"]);
+    run(process.execPath, [...tsc, "--module", "nodenext"]);
+    for (const binary of [process.execPath, ...flags.node])
+      assert.deepEqual(JSON.parse(run(binary, ["typed.js"])), [121, [66, 88], true, true, true]);
+  },
+  bun: () => expectProgram(run(tool("bun"), ["--no-install", "program.js"])),
+  deno: () =>
+    expectProgram(run(tool("deno"), ["run", "--allow-read", "--allow-sys", "--allow-env=NODE_ENV", "program.js"])),
+  async esbuild() {
+    bundle({ entryPoints: ["program.js"], platform: "node", outfile: join(root, "bundle.mjs") });
+    expectProgram(run(process.execPath, ["bundle.mjs"], root));
+    bundle({ entryPoints: ["program.js"], outdir: "esbuild" });
+    writePage(inApp("esbuild"));
+    expectProgram(await firstLogOf(inApp("esbuild")));
+  },
+  async vite() {
+    writePage(app);
+    run(tool("vite"), ["build", "--outDir", "vite"]);
+    expectProgram(await firstLogOf(inApp("vite")));
+  },
+  git() {
+    install(join(root, "from-git"), `git+${pathToFileURL(".")}`);
+    expectProgram(run(process.execPath, ["program.js"], join(root, "from-git")));
+    assert.ok(existsSync(join(root, "from-git/node_modules/cotangent/dist/types/src/index.d.ts")), "it has no types");
+    return "the last commit";
+  },
+};
+
+const [only, skipped] = [flags.only?.split(",") ?? Object.keys(CHECKS), flags.skip?.split(",") ?? []];
+let tarball;
+try {
+  for (const name of [...only, ...skipped])
+    assert.ok(Object.hasOwn(CHECKS, name), `There is no check "${name}"; use ${Object.keys(CHECKS).join(", ")}`);
+  assert.ok(existsSync("dist/types"), "There is no dist/types; run npm run build first");
+  installBeside(new URL("package-check/", import.meta.url));
+  tarball = join(
+    root,
+    run("npm", ["pack", "--ignore-scripts", "--silent", "--pack-destination", root], ".").split("\n").at(-1),
+  );
+  install(app, tarball);
+  for (const name of only.filter((check) => !skipped.includes(check))) {
+    try {
+      const note = await CHECKS[name]();
+      console.log(`ok    ${name}${note ? `: ${note}` : ""}`);
+    } catch (error) {
+      console.log(`FAIL  ${name}: ${error.message}`);
+      process.exitCode = 1;
+    }
+  }
+} finally {
+  rmSync(root, { recursive: true });
+}

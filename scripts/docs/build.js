@@ -1,0 +1,77 @@
+// Builds site/: the manual, the reference and the playground. An undocumented export or a broken link fails it.
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  Application,
+  Comment,
+  Converter,
+  ReflectionFlag,
+  ReflectionKind,
+  TSConfigReader,
+  TypeDocReader,
+} from "typedoc";
+import { playgroundFiles } from "../../playground/build.js";
+import { ENTRY_POINTS } from "../entry-points.js";
+import { brokenLinks } from "./links.js";
+import { primitivesPage } from "./primitives.js";
+
+const GENERATED = "node_modules/.cache/cotangent";
+
+/** In the order of the README's table, or of its first link to a page that is not in a table. */
+function guidePages() {
+  const readme = readFileSync("README.md", "utf8");
+  const place = (path) => `${readme.match(/^\|.*/gm)}${readme}${path}`.indexOf(path);
+  return readdirSync("docs")
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`)
+    .sort((a, b) => place(a) - place(b));
+}
+
+/** A page is named by its first heading. */
+function nameByHeading(_, page) {
+  const heading = /^# (.*)/.exec(Comment.combineDisplayParts(page.content));
+  if (heading) page.name = heading[1].replaceAll("`", "");
+}
+
+/** A tensor's methods have no comments of their own: each points to its function. */
+function linkMethods({ project }) {
+  const main = project.getChildByName(["cotangent"]);
+  for (const method of main.getChildByName(["Tensor"]).children) {
+    const target = main.getChildByName([method.name]);
+    if (!method.kindOf(ReflectionKind.Property) || !target) continue;
+    method.comment = new Comment([
+      { kind: "inline-tag", tag: "@link", text: method.name, target },
+      { kind: "text", text: ", with this tensor as the first argument." },
+    ]);
+    delete method.inheritedFrom;
+    method.setFlag(ReflectionFlag.Inherited, false);
+  }
+}
+
+/** The exports that would be listed by their kind, not their topic. */
+function ungrouped(project) {
+  return project
+    .getReflectionsByKind(ReflectionKind.SomeModule)
+    .flatMap((module) => module.children ?? [])
+    .filter((item) => !item.kindOf(ReflectionKind.Namespace | ReflectionKind.Reference))
+    .filter((item) => ![item, ...(item.signatures ?? [])].some(({ comment }) => comment?.getTag("@group")))
+    .map((item) => `${item.getFriendlyFullName()} has no @group tag`);
+}
+
+mkdirSync(GENERATED, { recursive: true });
+writeFileSync(`${GENERATED}/primitives.md`, primitivesPage());
+const app = await Application.bootstrap(
+  { entryPoints: Object.values(ENTRY_POINTS), projectDocuments: [...guidePages(), `${GENERATED}/primitives.md`] },
+  [new TypeDocReader(), new TSConfigReader()],
+);
+app.converter.on(Converter.EVENT_CREATE_DOCUMENT, nameByHeading);
+app.converter.on(Converter.EVENT_RESOLVE_BEGIN, linkMethods);
+const project = await app.convert();
+if (!project) process.exit(1);
+app.validate(project);
+await app.generateOutputs(project);
+
+mkdirSync("site/playground");
+for (const [name, contents] of await playgroundFiles()) writeFileSync(`site/playground/${name}`, contents);
+
+for (const problem of [...ungrouped(project), ...brokenLinks("site")]) app.logger.error(problem);
+process.exitCode = app.logger.hasErrors() || app.logger.hasWarnings() ? 1 : 0;
