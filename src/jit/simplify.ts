@@ -28,11 +28,13 @@ const nameOf = ({ id, type, literal }: Variable): string =>
 function fold({ primitive, params, outputs }: Equation, values: readonly Tensor[]): Tensor[] | null {
   if (values.every(({ storage }) => typeof storage === "number")) {
     const isView = primitive.structure === "moves" && values.length === 1 && primitive.name !== "Pad";
-    return isView
+    const results = isView
       ? evaluate(primitive, values, params)
       : primitive.setsWeakness && !primitive.storageKernel
         ? (primitive.shortcut?.(values, params) ?? null)
         : null;
+    // A result with memory would become an input, which a subprogram's caller does not pass.
+    return results?.every(({ storage }) => typeof storage === "number") ? results : null;
   }
   const isSmall = [...values, ...outputs].every(({ type }) => type.size <= MAX_FOLDED_SIZE);
   // A view costs nothing in a kernel, where a folded one would be stored in full.
