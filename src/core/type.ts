@@ -6,7 +6,9 @@ import { type Shape, sameShape, sizeOf } from "../kernels/layout.js";
  * @group Tensors
  */
 export interface TensorType {
+  /** The size of each axis. */
   readonly shape: Shape;
+  /** The type of the elements. */
   readonly dtype: DType;
 }
 

@@ -1,4 +1,7 @@
-/** The public functions on trees. */
+/**
+ * The public functions on trees.
+ * @module
+ */
 
 import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";

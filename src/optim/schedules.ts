@@ -131,7 +131,7 @@ export function cosineDecaySchedule(
  * import { warmupCosineDecaySchedule } from "cotangent/optim";
  *
  * const rate = warmupCosineDecaySchedule(0, 1, 10, 110);
- * console.log([0, 5, 10, 60, 110].map((step) => rate(step).item()).join(" ")); // 0 0.5 1 0.5 0
+ * console.log([0, 5, 10, 60, 110].map((step) => rate(step).item().toFixed(1)).join(" ")); // 0.0 0.5 1.0 0.5 0.0
  * ```
  * @group Schedules
  */

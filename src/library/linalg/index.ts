@@ -1,4 +1,7 @@
-/** Factorisations and linear systems over the last two axes. They run on the CPU alone. */
+/**
+ * Factorisations and linear systems over the last two axes. They run on the CPU alone.
+ * @module
+ */
 
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";

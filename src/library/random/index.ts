@@ -1,4 +1,7 @@
-/** Pure random numbers: a draw is a function of its key, so it works under every transform. */
+/**
+ * Pure random numbers: a draw is a function of its key, so it works under every transform.
+ * @module
+ */
 
 export { normal, uniform } from "./continuous.js";
 export { bernoulli, categorical, permutation, randint } from "./discrete.js";
