@@ -5,7 +5,7 @@ import { pick, unpick } from "../control/marks.js";
 import type { Derivative, RuleContext } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { checkOptions, show, showType } from "../core/type.js";
+import { checkOptions, checkReal, show, showType } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { range, sameShape } from "../kernels/layout.js";
 import { add, div, mul, neg, rsqrt, square, sub } from "../registry/arithmetic.js";
@@ -144,7 +144,7 @@ export function fusedBatchNorm(
     [x, scale, offset, ...(given.mean === undefined ? [] : [given.mean, given.variance as TensorLike])],
     "float",
   );
-  const { shape, dtype } = inputs[0];
+  const { shape, dtype } = checkReal(name, inputs[0]);
   if (shape.length === 0) throw new RangeError(`${name}: x is a scalar; it needs a last axis of channels`);
   const operands = inputs.map((input, i) => {
     if (i > 0 && input.ndim > 0 && !sameShape(input.shape, shape.slice(-1))) {
