@@ -53,10 +53,13 @@ function interior(padded: Lazy, shape: Shape, [[top], [left]]: Margins): Lazy {
   );
 }
 
+/** Counts rows and columns from the interior's corner. A view of the interior would lose the stride of an axis of size 1. */
+const fromCorner = (padded: Lazy, margins: Margins): Lazy => interior(padded, padded.shape, margins);
+
 /** An operation and its gradients pad the same array, and so share one copy within a program. */
 const surrounded = new WeakMap<Node, Map<string, Lazy>>();
 
-/** `x` in a buffer where it may be read past its edges, by up to `margins`. */
+/** `x`, at its own coordinates, in a buffer where it may be read past its edges by up to `margins`. */
 function surround(x: Lazy, margins: Margins, fill: number): Lazy {
   if (margins.flat().every((margin) => margin === 0)) return x;
   const known = surrounded.get(x.node) ?? new Map<string, Lazy>();
@@ -64,10 +67,8 @@ function surround(x: Lazy, margins: Margins, fill: number): Lazy {
   if (!known.has(key)) {
     const shape = widened(x.shape, margins);
     const place = (padded: Lazy): Lazy => interior(padded, x.shape, margins);
-    surrounded.set(
-      x.node,
-      known.set(key, place(assemble(shape, [{ value: x, place }], literal(typeOf(x), fill, shape)))),
-    );
+    const padded = assemble(shape, [{ value: x, place }], literal(typeOf(x), fill, shape));
+    surrounded.set(x.node, known.set(key, fromCorner(padded, margins)));
   }
   return known.get(key) as Lazy;
 }
@@ -171,7 +172,7 @@ export function fromWindows(
     );
   const pieces = pairs.map((pair) => ({
     value: compute(patchOf(pair, windowMargins, (x, fill) => pixelsOf(surround(x, margins, fill), pair))),
-    place: (padded: Lazy) => pixelsOf(interior(padded, shape, margins), pair),
+    place: (padded: Lazy) => pixelsOf(fromCorner(padded, margins), pair),
   }));
   if (pieces.length === 0) return literal(type, 0, shape);
   const coversInOrder = (band: Band): boolean =>
