@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { grad, jit, jvp, ones, scan, stack, tensor, tree, vmap, zeros } from "cotangent";
 import * as optim from "cotangent/optim";
 import { describe, expect, test } from "vitest";
+import { expectNear } from "./support.js";
 
 const { adam, adamw, applyUpdates, chain, clipByGlobalNorm, globalNorm, sgd } = optim;
 const byName = { ...optim };
@@ -14,13 +15,6 @@ function build(spec) {
 }
 
 const toTree = ({ w, b }, dtype) => ({ w: tensor(w, { dtype }), b: tensor(b, { dtype }) });
-
-function expectNear(actual, expected, tolerance) {
-  const [ours, theirs] = [[actual].flat(3), [expected].flat(3)];
-  expect(ours).toHaveLength(theirs.length);
-  for (const [i, value] of theirs.entries())
-    expect(Math.abs(ours[i] - value)).toBeLessThanOrEqual(tolerance * (1 + Math.abs(value)));
-}
 
 const stepOf = (optimizer) => (params, state, grads) => {
   const [updates, next] = optimizer.update(grads, state, params);

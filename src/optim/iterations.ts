@@ -1,0 +1,113 @@
+/** The loops of `fixedPoint` and `root`. They are tensor operations, so they run under `jit` and `vmap`. */
+
+import { jacfwd } from "../ad/jacobians.js";
+import { whileLoop } from "../control/while.js";
+import type { Tensor } from "../core/tensor.js";
+import { onesLike, zerosLike } from "../library/creation.js";
+import { solve } from "../library/linalg/index.js";
+import { where } from "../registry/logic.js";
+import { constantLike } from "../registry/structural.js";
+import type { VectorFunction } from "./unknowns.js";
+
+export interface Limits {
+  readonly tolerance: number;
+  readonly maxIterations: number;
+  /** The rounding error of the function. */
+  readonly epsilon: number;
+}
+
+export type Iteration = (f: VectorFunction, x0: Tensor, limits: Limits) => [x: Tensor, converged: Tensor];
+
+/** Keeps a quotient of zeros at zero, in either precision. */
+const TINY = 2 ** -126;
+/** Steps that rounding alone can explain, in units of epsilon. */
+const NOISE = 256;
+/** Iterations without a shorter step, after which only rounding is left. */
+const PATIENCE = 50;
+const HALVINGS = 60;
+
+const largest = (x: Tensor): Tensor => x.abs().max();
+const isAllFinite = (x: Tensor): Tensor => x.isFinite().all();
+const counter = (): Tensor => constantLike({ shape: [], dtype: "int32" }, 0);
+
+export const iterate: Iteration = (f, x0, { tolerance, maxIterations, epsilon }) => {
+  const zero = zerosLike(largest(x0));
+  const { x, converged } = whileLoop(
+    (state) =>
+      state.count.less(maxIterations).logicalAnd(state.converged.logicalNot()).logicalAnd(isAllFinite(state.x)),
+    (state) => {
+      const next = f(state.x);
+      const [change, size] = [next.sub(state.x).abs(), largest(next)];
+      // Each unknown is measured against itself, and against the others only if it is about zero.
+      const floor = size.maximum(largest(x0)).mul(tolerance).add(TINY);
+      const [step, relative] = [change.max(), change.div(next.abs().add(floor)).max()];
+      // Steps that shrink by a factor of ρ leave an error of step / (1 - ρ).
+      const isClose = relative.lessEqual(relative.div(state.relative).neg().add(1).mul(tolerance));
+      const idle = where(step.less(state.shortest), 0, state.idle.add(1));
+      const isNoise = idle.greaterEqual(PATIENCE).logicalAnd(step.lessEqual(size.mul(NOISE * epsilon)));
+      return {
+        x: next,
+        relative,
+        shortest: state.shortest.minimum(step),
+        idle,
+        count: state.count.add(1),
+        converged: step.equal(0).logicalOr(isClose).logicalOr(isNoise).logicalAnd(isAllFinite(next)),
+      };
+    },
+    { x: x0, relative: zero, shortest: zero.add(Infinity), idle: counter(), count: counter(), converged: zero.less(0) },
+  );
+  return [x, converged];
+};
+
+/** Newton's step. Where the Jacobian is singular it is the best step down the residual's slope instead. */
+function direction(f: VectorFunction, x: Tensor, residual: Tensor): { step: Tensor; isNewton: Tensor } {
+  const jacobian = jacfwd(f)(x) as Tensor;
+  const full = solve(jacobian, residual.neg());
+  const slope = residual.matmul(jacobian);
+  const downhill = slope.mul(slope.norm().div(jacobian.matmul(slope).norm()).square().neg());
+  const [isExact, isNewton] = [residual.equal(0).all(), isAllFinite(full)];
+  return { step: where(isExact, 0, where(isNewton, full, downhill)), isNewton: isNewton.logicalOr(isExact) };
+}
+
+/** The first of `step`, half of it, a quarter and so on that lowers the residual, if any does. */
+function backtrack(f: VectorFunction, x: Tensor, residual: Tensor, step: Tensor): [Tensor, Tensor, Tensor] {
+  const before = residual.norm();
+  const isLower = (length: Tensor, after: Tensor): Tensor => after.norm().less(before.mul(length.mul(-1e-4).add(1)));
+  const [length, after] = whileLoop(
+    ([length, after]) =>
+      isLower(length, after)
+        .logicalNot()
+        .logicalAnd(length.greater(2 ** -HALVINGS)),
+    ([length]) => [length.mul(0.5), f(x.add(step.mul(length.mul(0.5))))],
+    [onesLike(before), f(x.add(step))],
+  );
+  const moved = isLower(length, after);
+  return [where(moved, x.add(step.mul(length)), x), where(moved, after, residual), moved];
+}
+
+export const newton: Iteration = (f, x0, { tolerance, maxIterations }) => {
+  const first = f(x0);
+  const { x, residual, step, isNewton } = whileLoop(
+    (state) => {
+      const isFar = state.step.abs().greater(state.x.abs().mul(tolerance)).any();
+      return isFar.logicalAnd(state.moved).logicalAnd(state.count.less(maxIterations));
+    },
+    (state) => {
+      const [next, after, moved] = backtrack(f, state.x, state.residual, state.step);
+      return { x: next, residual: after, moved, count: state.count.add(1), ...direction(f, next, after) };
+    },
+    { x: x0, residual: first, moved: isAllFinite(first), count: counter(), ...direction(f, x0, first) },
+  );
+  // An unknown that is about zero cannot meet a relative test, so what ends the loop is not what judges it.
+  const share = step.abs().div(x.abs().add(1).mul(tolerance)).max();
+  // A step is also short at a cusp that is no root. Near a root, a move of the tolerance outweighs the residual.
+  const outweighs = f(x.sub(step.div(share.add(TINY)).mul(4)))
+    .sub(residual)
+    .norm()
+    .greaterEqual(residual.norm());
+  const polished = x.add(step);
+  return [
+    where(f(polished).norm().lessEqual(residual.norm()), polished, x),
+    isNewton.logicalAnd(share.lessEqual(1)).logicalAnd(outweighs).logicalAnd(isAllFinite(x)),
+  ];
+};

@@ -1,0 +1,162 @@
+/** What `minimize` and `leastSquares` share. Their loops are plain JavaScript on float64 arrays. */
+
+import { grad } from "../ad/transforms.js";
+import { jit } from "../control/jit.js";
+import { fromValues } from "../core/create.js";
+import { Placeholder } from "../core/placeholder.js";
+import { typesOf } from "../core/program.js";
+import { checkFunction, hasLayers, withoutLayers } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
+import { checkInteger, checkOptions } from "../core/type.js";
+import { cpu } from "../kernels/wasm/cpu.js";
+import { checkNumbers } from "./checks.js";
+import { denseSolver, implicitly, type LinearSolver } from "./implicit.js";
+import { coarsestOf, flattenStart, type Precision, Unknowns, type VectorFunction } from "./unknowns.js";
+
+/**
+ * Options of {@link minimize} and {@link leastSquares}.
+ * @group Solvers
+ */
+export interface SearchOptions {
+  /** For `minimize`, the gradient to stop at (1e-8 in float64, 1e-5 in float32). For `leastSquares`, the relative step (1e-10, 1e-6). */
+  readonly tolerance?: number;
+  /** The default is 10,000. */
+  readonly maxIterations?: number;
+  /** Set it to false for a function with side effects, which would happen only once if it were compiled. */
+  readonly jit?: boolean;
+}
+
+/**
+ * Why a search stopped. The first three are convergence.
+ *
+ * - `"gradient"`: the gradient is within the tolerance.
+ * - `"step"`: the next step is within the tolerance.
+ * - `"precision"`: the point is as near to stationary as rounding allows.
+ * - `"maxIterations"`: the iterations ran out.
+ * - `"stalled"`: the gradient leads nowhere, yet `x` is no minimum: a kink, an edge of the domain, a wrong derivative, or a start on a peak.
+ * - `"plateau"`: the residuals have stopped depending on an unknown, so the fit says nothing of it.
+ * - `"unbounded"`: the value falls without end.
+ * - `"nonFinite"`: the value or its derivative is NaN or infinite at `x`.
+ * @group Solvers
+ */
+export type StopReason =
+  "gradient" | "step" | "precision" | "maxIterations" | "stalled" | "plateau" | "unbounded" | "nonFinite";
+
+/**
+ * The outcome of {@link minimize} or {@link leastSquares}.
+ * @group Solvers
+ */
+export interface SearchResult<X> {
+  /** The last point reached, as a tree like `x0`. */
+  readonly x: X;
+  /** The function at `x`. For `leastSquares` it is the sum of the squared residuals. */
+  readonly value: number;
+  /** Whether `x` is a stationary point, to the tolerance or to rounding. */
+  readonly converged: boolean;
+  /** The steps taken. */
+  readonly iterations: number;
+  /** Why it stopped. */
+  readonly reason: StopReason;
+}
+
+export type Vector = Float64Array;
+export type Outcome = Omit<SearchResult<Vector>, "converged">;
+
+export function dot(a: Vector, b: Vector): number {
+  let total = 0;
+  for (let i = 0; i < a.length; i++) total += a[i] * b[i];
+  return total;
+}
+
+/** NaN if any entry is. */
+export const largest = (a: Vector): number => a.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+
+export function length(a: Vector): number {
+  const scale = largest(a);
+  return scale > 0 && scale < Infinity
+    ? scale * Math.sqrt(a.reduce((sum, value) => sum + (value / scale) ** 2, 0))
+    : scale;
+}
+
+export const valuesOf = (x: Tensor): Vector => new Float64Array(x.data());
+
+export class Search {
+  readonly unknowns: Unknowns;
+  readonly start: Vector;
+  readonly maxIterations: number;
+  /** Falls to float32 once the function is seen to round to that. */
+  precision: Precision;
+
+  constructor(
+    private readonly name: string,
+    f: unknown,
+    x0: unknown,
+    private readonly options: SearchOptions,
+    otherOptions: readonly string[] = [],
+  ) {
+    checkFunction(name, f);
+    checkOptions(name, options as Record<string, unknown>, ["tolerance", "maxIterations", "jit", ...otherOptions]);
+    checkNumbers(name, "a number, 0 or more", { tolerance: options.tolerance ?? 0 });
+    this.maxIterations = checkInteger(name, "maxIterations", options.maxIterations ?? 10_000, 0);
+    const [leaves, structure] = flattenStart(name, x0);
+    for (const { storage, device } of leaves) {
+      if (storage instanceof Placeholder) throw storage.unavailable(name);
+      if (device !== cpu)
+        throw new TypeError(`${name}: x0 is on ${device.name}, and the search reads every value; solve on the CPU`);
+    }
+    this.precision = coarsestOf(name, typesOf(leaves));
+    this.unknowns = new Unknowns(name, structure, typesOf(leaves));
+    this.start = withoutLayers(() => valuesOf(this.unknowns.pack(leaves)));
+  }
+
+  tolerance(defaults: Record<Precision, number>): number {
+    return this.options.tolerance ?? defaults[this.precision];
+  }
+
+  noteResults(results: readonly Tensor[]): void {
+    if (coarsestOf(this.name, typesOf(results)) === "float32") this.precision = "float32";
+  }
+
+  /** `x + t * direction`, as the function will see it. */
+  moved(x: Vector, t: number, direction: Vector): Vector {
+    const next = x.map((value, i) => value + t * direction[i]);
+    return this.unknowns.dtype === "float32" ? next.map(Math.fround) : next;
+  }
+
+  /** `f` on plain arrays: compiled, unless it turns out to read values. */
+  evaluator(f: (x: Tensor) => Tensor[]): (x: Vector) => Vector[] {
+    let run: typeof f | null = this.options.jit === false ? f : null;
+    return (values) =>
+      withoutLayers(() => {
+        const x = this.tensorOf(values);
+        if (run) return run(x).map(valuesOf);
+        try {
+          run = jit(f);
+          return run(x).map(valuesOf);
+        } catch {
+          // If `f` has a fault instead, the plain call meets it again.
+          run = f;
+          return f(x).map(valuesOf);
+        }
+      });
+  }
+
+  /** @param objective What was minimised. Its gradient is the equation that gives the solution its derivatives. */
+  result<X>({ x, ...outcome }: Outcome, objective: VectorFunction): SearchResult<X> {
+    const converged = ["gradient", "step", "precision"].includes(outcome.reason);
+    const refuse: LinearSolver = () => {
+      throw new RangeError(
+        `${this.name}: the search did not converge (${outcome.reason}), so its result has no derivative; check converged, or use stopGradient`,
+      );
+    };
+    const solution = this.tensorOf(x);
+    const followed = hasLayers()
+      ? implicitly(grad(objective), solution, converged ? denseSolver(this.name) : refuse)
+      : solution;
+    return { x: this.unknowns.unpack(followed) as X, converged, ...outcome };
+  }
+
+  private tensorOf(values: Vector): Tensor {
+    return fromValues(this.name, values, { dtype: this.unknowns.dtype });
+  }
+}

@@ -1,0 +1,87 @@
+/** Solvers see a tree of unknowns as one real vector. */
+
+import { synchronous } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
+import { flattenTensors, type TreeStructure } from "../core/tree.js";
+import { isComplex, showType, type ValueType } from "../core/type.js";
+import { DTYPES, realDType } from "../kernels/dtype.js";
+import { zeros } from "../library/creation.js";
+import { slice } from "../library/indexing.js";
+import { fromParts, imaginaryPart, realPart } from "../registry/complex-parts.js";
+import { concatAlong } from "../registry/slicing.js";
+import { castAlways, castLike, ensureShape } from "../registry/structural.js";
+
+export type Precision = "float32" | "float64";
+export type VectorFunction = (x: Tensor) => Tensor;
+
+export const EPSILON: Record<Precision, number> = { float32: 2 ** -23, float64: 2 ** -52 };
+
+/** Bare numbers yield to the tensors beside them. */
+function precisionsOf(name: string, types: readonly ValueType[]): Precision[] {
+  const half = types.find(({ dtype }) => DTYPES[dtype].element === "u16");
+  if (half) throw new TypeError(`${name}: ${showType(half)} has too few digits to solve with; cast it to float32`);
+  return types.filter(({ weak }) => !weak).map(({ dtype }) => (realDType(dtype) === "float64" ? "float64" : "float32"));
+}
+
+export const widestOf = (name: string, types: readonly ValueType[]): Precision =>
+  precisionsOf(name, types).sort().at(-1) ?? "float64";
+
+/** The precision that limits how well a problem can be solved. */
+export const coarsestOf = (name: string, types: readonly ValueType[]): Precision =>
+  precisionsOf(name, types).sort()[0] ?? "float64";
+
+/** Every value of `leaves`. A complex leaf gives its real parts, then its imaginary parts. */
+export function toVector(leaves: readonly Tensor[], dtype: Precision): Tensor {
+  const parts = leaves
+    .flatMap((leaf) => (isComplex(leaf) ? [realPart(leaf, undefined), imaginaryPart(leaf, undefined)] : [leaf]))
+    .map((part) => ensureShape(castAlways(part, dtype), [part.size]));
+  return parts.length > 1 ? concatAlong(parts, 0) : (parts[0] ?? zeros([0], { dtype }));
+}
+
+export class Unknowns {
+  readonly dtype: Precision;
+
+  constructor(
+    private readonly name: string,
+    readonly structure: TreeStructure,
+    readonly types: readonly ValueType[],
+  ) {
+    this.dtype = types.some(({ dtype }) => realDType(dtype) === "float64") ? "float64" : "float32";
+  }
+
+  pack(leaves: readonly Tensor[]): Tensor {
+    return toVector(
+      leaves.map((leaf, i) => castLike(leaf, this.types[i])),
+      this.dtype,
+    );
+  }
+
+  unpack(vector: Tensor): unknown {
+    let at = 0;
+    const next = (type: ValueType): Tensor => {
+      at += type.size;
+      const part = ensureShape(slice(vector, [at - type.size, at]), type.shape);
+      return castLike(part, type.with(realDType(type.dtype), type.weak));
+    };
+    return this.structure.build(
+      this.types.map((type) => (isComplex(type) ? fromParts(next(type), next(type)) : next(type))),
+    );
+  }
+
+  /** What a user's function of the tree returns at `vector`. */
+  call(f: (x: never) => unknown, vector: Tensor): unknown {
+    return synchronous(this.name, f(this.unpack(vector) as never));
+  }
+}
+
+export function flattenStart(name: string, x0: unknown): [Tensor[], TreeStructure] {
+  const [leaves, structure] = flattenTensors(name, "x0", x0);
+  if (leaves.every(({ size }) => size === 0))
+    throw new RangeError(`${name}: x0 holds no numbers; give a starting point as the second argument`);
+  const whole = leaves.findIndex(({ dtype }) => !DTYPES[dtype].differentiable);
+  if (whole >= 0)
+    throw new TypeError(
+      `${name}: ${structure.paths("x0")[whole]} is ${showType(leaves[whole])}, which has no derivative; cast it to float64`,
+    );
+  return [leaves, structure];
+}
