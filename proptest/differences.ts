@@ -75,10 +75,11 @@ export function bestSlopes(line: Line, ladders: readonly (readonly number[])[]):
   const goal = line.epsilon ** 0.5;
   let best: Slopes | undefined;
   for (const steps of ladders) {
+    let previous: Float64Array | undefined;
     for (const next of estimates(line, steps)) {
       best ??= next;
       const { value, error, rounding, isStill } = best;
-      let isDone = true;
+      let [isDone, isStuck] = [true, true];
       for (let i = 0; i < value.length; i++) {
         const isSettled = (): boolean => error[i] <= goal * Math.abs(value[i]) + 8 * rounding[i] && error[i] < Infinity;
         // Long steps across a bounded wiggle give a small slope with a small error, so a sharp estimate beats a vague one.
@@ -91,9 +92,14 @@ export function bestSlopes(line: Line, ladders: readonly (readonly number[])[]):
             next.isStill[i],
           ];
         const isPastBest = next.rounding[i] > error[i] && error[i] < 1e-4 * Math.abs(value[i]);
-        isDone &&= isSettled() || isPastBest || !Number.isFinite(line.centre[i]);
+        if (isSettled() || isPastBest || !Number.isFinite(line.centre[i])) continue;
+        isDone = false;
+        // On a kink the error is half the jump in slope, whatever the step.
+        isStuck &&= previous !== undefined && Math.abs(next.error[i] / previous[i] - 1) < 1e-3;
       }
       if (isDone) return best;
+      if (isStuck) break;
+      previous = next.error.slice();
     }
   }
   return best as Slopes;

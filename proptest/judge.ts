@@ -17,6 +17,8 @@ const MAX_SINGLES = 64;
 const DELEGATES = 4;
 /** Bounds the search for the element behind a disagreement that may turn out to be noise. */
 const MAX_NARROWINGS = 96;
+/** How many random directions test for a derivative. At a tie, all of them would have to favour one side to hide it. */
+const SPANNING = 12;
 /** Rules overflow a little before the derivative itself does. */
 const NEAR_OVERFLOW = 1e300;
 
@@ -174,18 +176,20 @@ export class Judge {
     const slopes = this.slopes(direction);
     const { value, error } = slopes;
     const suspects: [Mode, Float64Array][] = [];
+    const isNegligible = (slope: number): boolean => Math.abs(slope) < this.resolution ** 2;
     let isZero = true;
-    if (settings.modes.includes("forward")) {
-      const tangent = subject.push(direction);
-      const wrong = supportOf(weights).filter((i) => this.differs(tangent[i], value[i], error[i]));
-      for (const i of wrong.slice(0, DELEGATES)) suspects.push(["forward", restricted(weights, [i])]);
-      isZero = !tangent.some((slope, i) => weights[i] !== 0 && slope !== 0);
-    }
-    if (settings.modes.includes("reverse")) {
-      this.gradient ??= subject.pull(weights);
-      const analytic = dot(direction, this.gradient);
-      if (this.isSuspect(analytic, weights, slopes)) suspects.push(["reverse", weights]);
-      isZero &&= analytic === 0;
+    for (const mode of settings.modes) {
+      if (mode === "forward") {
+        const tangent = subject.push(direction);
+        const wrong = supportOf(weights).filter((i) => this.differs(tangent[i], value[i], error[i]));
+        for (const i of wrong.slice(0, DELEGATES)) suspects.push([mode, restricted(weights, [i])]);
+        isZero &&= tangent.every((slope, i) => weights[i] === 0 || isNegligible(slope));
+      } else {
+        this.gradient ??= subject.pull(weights);
+        const analytic = dot(direction, this.gradient);
+        if (this.isSuspect(analytic, weights, slopes)) suspects.push([mode, weights]);
+        isZero &&= isNegligible(analytic);
+      }
     }
     if (suspects.length === 0) return +this.isResolved(slopes, isZero);
     if (!this.noise) {
@@ -198,7 +202,7 @@ export class Judge {
       if (typeof verdict !== "number") return verdict;
       isExplained &&= verdict === 1;
     }
-    return +(isExplained && this.isResolved(slopes, true));
+    return +(isExplained && this.isResolved(slopes, isZero));
   }
 
   /** Whether these slopes would have shown a wrong rule. A slope of zero has no digits, so it needs a small error instead. */
@@ -279,17 +283,15 @@ export class Judge {
    */
   private isSmooth(direction: Float64Array, weights: Float64Array | null): boolean {
     const outputs = weights ? supportOf(weights) : range(this.weights.length);
-    return [this.direction, this.randomDirection(), this.randomDirection()].every((other) => {
-      const lines = [direction, other, other.map((d, i) => d + direction[i])].map((along) => this.slopes(along));
-      return outputs.every((i) => {
-        const [a, b, both] = lines.map(({ value }) => value[i]);
-        const [error, rounding] = (["error", "rounding"] as const).map((field) =>
-          lines.reduce((total, slopes) => total + slopes[field][i], 0),
-        );
-        const size = Math.abs(a) + Math.abs(b);
-        const isSharp = error < Infinity && error <= this.resolution * size + 32 * rounding;
-        return isSharp && !this.differs(both, a + b, error, size);
-      });
+    const directions = [direction, ...range(SPANNING).map(() => this.randomDirection())];
+    const opposite = direction.map((_, i) => directions.reduce((total, other) => total - other[i], 0));
+    const lines = [...directions, opposite].map((along) => this.slopes(along));
+    return outputs.every((i) => {
+      const total = (term: (slopes: Slopes) => number): number => lines.reduce((sum, line) => sum + term(line), 0);
+      const [error, size] = [total((line) => line.error[i]), total((line) => Math.abs(line.value[i]))];
+      const isSharp = error < Infinity && error <= this.resolution * size + 32 * total((line) => line.rounding[i]);
+      const sum = total((line) => line.value[i]);
+      return isSharp && !this.differs(sum, 0, error, size);
     });
   }
 

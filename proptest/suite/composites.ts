@@ -1,0 +1,52 @@
+/** Public functions that are made of several primitives, with the inputs to try them on. */
+
+import * as ct from "cotangent";
+import { assertGradients, broadcastableShapes, shapes, type TensorsOptions, tensors } from "cotangent/proptest";
+import fc, { type Arbitrary } from "fast-check";
+
+type T = ct.Tensor;
+type Composite = readonly [f: (...args: T[]) => unknown, inputs: Arbitrary<T[]>];
+
+const of = (...inputs: (number[] | TensorsOptions)[]): Arbitrary<T[]> =>
+  fc.tuple(...inputs.map((input) => tensors(Array.isArray(input) ? { shape: input } : input)));
+const filled = (rank: number): Arbitrary<T[]> =>
+  of({ shape: shapes({ minRank: rank, maxRank: rank, minSize: 1, maxSize: 3 }) });
+const broadcast = (count: number): Arbitrary<T[]> =>
+  broadcastableShapes(count, { maxRank: 2, maxSize: 3 }).chain((list) => of(...list));
+const labels = (shape: number[], max: number): TensorsOptions => ({ shape, dtype: "int32", min: 0, max });
+const complex = (...shape: number[]): TensorsOptions => ({ shape, dtype: "complex128" });
+const [VECTOR, MATRIX] = [filled(1), filled(2)];
+
+export const COMPOSITES: Record<string, Composite> = {
+  "broadcast arithmetic": [(a, b, c) => a.mul(b).sub(c).div(b.square().add(1)), broadcast(3)],
+  where: [(a, b, c) => ct.where(a.greater(0.37), b.sin(), c), broadcast(3)],
+  clip: [(x, low) => x.clip(low.sub(3.1), 0.9), broadcast(2)],
+  elu: [(x) => x.elu(), VECTOR],
+  gelu: [(x) => [x.gelu(), x.gelu({ approximate: true })], VECTOR],
+  leakyRelu: [(x) => x.leakyRelu(0.2), VECTOR],
+  logSigmoid: [(x) => x.mul(20).logSigmoid(), VECTOR],
+  mean: [(x) => [x.mean(), x.mean(0), x.sum(-1, { keepDims: true })], MATRIX],
+  variance: [(x) => [x.variance(1), x.variance(null, { ddof: 1 })], of([2, 3])],
+  std: [(x) => x.std(), of([4])],
+  norm: [(x) => [1, 2, 3, Infinity].map((ord) => x.norm(null, { ord })), VECTOR],
+  prod: [(x) => [x.prod(), x.prod(0), x.cumprod(1)], MATRIX],
+  logSumExp: [(x) => [x.mul(30).logSumExp(1), x.softmax(0), x.logSoftmax()], MATRIX],
+  sort: [(x) => [x.sort(0), x.topK(1)], MATRIX],
+  layout: [(x) => [x.flip().tile([2, 1]).roll(1).sin(), x.expandDims(1).squeeze(1).transpose().square()], MATRIX],
+  pad: [(x) => x.pad([[1, 2]], 0.5).sin(), VECTOR],
+  split: [(x, y) => ct.concat([...x.split(2, 1).reverse(), ct.stack([y, y.sin()])], 1).square(), of([2, 4], [3])],
+  diagonals: [(x) => [x.trace(), x.diagonal(1).diag(), x.tril(), x.triu(1)].map(ct.sin), of([3, 3])],
+  slice: [(x) => x.slice([null, null, -2], 1).exp(), of([3, 2])],
+  take: [(x, i, u) => [x.take(i), x.scatterAdd(i, u)].map(ct.sin), of([3, 2], labels([4], 2), [4, 2])],
+  takeAlongAxis: [(x, i) => x.takeAlongAxis(i, 1).sin(), of([2, 3], labels([2, 2], 2))],
+  matmul: [(a, b, v) => [a.matmul(b), a.matmul(v), v.outer(v)], of([2, 1, 2, 3], [2, 3, 1], [3])],
+  einsum: [(a, b, c) => ct.einsum("iij,jk,k->ki", a, b, c), of([2, 2, 3], [3, 2], [2])],
+  crossEntropy: [(x, i) => x.crossEntropy(i), of([2, 3], labels([2], 2))],
+  fusedBatchNorm: [(x, scale, offset) => x.fusedBatchNorm(scale, offset, { epsilon: 0.1 }), of([3, 2], [2], [2])],
+  "complex arithmetic": [(z, w, x) => [z.mul(w).add(x).abs(), z.div(w.add(5)).sum()], of(complex(2), complex(2), [2])],
+};
+
+export function checkComposite(name: string, seed: number, numRuns: number): void {
+  const [f, inputs] = COMPOSITES[name];
+  assertGradients(f, inputs, { seed, numRuns });
+}

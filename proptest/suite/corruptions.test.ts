@@ -1,0 +1,32 @@
+import { checkPrimitive } from "cotangent/proptest";
+import { afterAll, expect, test } from "vitest";
+import { fingerprint, mutantsOf } from "./corruptions.js";
+import { builtIn } from "./registry.js";
+
+const tally = { made: 0, changing: 0, caught: 0 };
+
+test.each(builtIn.filter((primitive) => primitive.backward))("corruptions of $name are caught", (original) => {
+  const right = { forward: fingerprint(original, "forward"), reverse: fingerprint(original, "reverse") };
+  const missed = [];
+  let changing = 0;
+  for (const { label, mode, primitive } of mutantsOf(original)) {
+    tally.made++;
+    const found = fingerprint(primitive, mode);
+    if (found.every((value, i) => Math.abs(value - right[mode][i]) <= 1e-9 * (1 + Math.abs(value)))) continue;
+    changing++;
+    try {
+      // In its own mode alone, so that finite differences must catch it, and not the adjoint identity.
+      checkPrimitive(primitive, { modes: [mode] });
+      missed.push(label);
+    } catch (error) {
+      if (/wrong derivative|must equal zeros/.test(error.message)) tally.caught++;
+      else missed.push(`${label} failed for another reason: ${error.message}`);
+    }
+  }
+  tally.changing += changing;
+  expect(missed).toEqual([]);
+  // The sign, the scale and the seed matter to every rule that is not zero.
+  expect(changing).toBeGreaterThanOrEqual(6);
+});
+
+afterAll(() => console.log(`${tally.made} corruptions; ${tally.changing} change a derivative; ${tally.caught} caught`));
