@@ -71,6 +71,8 @@ interface PoolParams {
   readonly slides: readonly Slide[];
   /** For a sum: whether it is the transpose, which gives each pixel the sum of the windows over it. */
   readonly spreads?: boolean;
+  /** For a sum: whether an image and its windows' maxima follow the values. Only taps where those are equal count. */
+  readonly atPeaks?: boolean;
 }
 
 function pooledType({ shape, dtype }: TensorType, { slides, spreads }: PoolParams): TensorType {
@@ -84,20 +86,19 @@ const SAMPLE = {
   ],
 };
 
-/** Takes the values to sum. Given also an image and its windows' maxima, it counts only the taps where those are equal. */
 const sumPrimitive = register<PoolParams>({
   name: "WindowSum",
   shape: ([values], params) => [pooledType(values, params)],
   kernel: (inputs, { slides, spreads }, [{ shape }]) => [
     spreads ? spreadKernel(inputs, slides, shape) : sumKernel(inputs, slides),
   ],
-  saves: { inputs: "all" },
+  savesFor: ({ atPeaks }) => ({ inputs: atPeaks ? [1, 2] : [] }),
   backward:
-    ({ inputs: [, ...mask], params }) =>
-    ([cotangent]) => [
-      windowSum(cotangent as Tensor, { ...params, spreads: !params.spreads }, mask),
-      ...mask.map(() => null),
-    ],
+    ({ inputs, params }) =>
+    ([cotangent]) => {
+      const mask = params.atPeaks ? [inputs[1], inputs[2]] : [];
+      return [windowSum(cotangent as Tensor, { ...params, spreads: !params.spreads }, mask), ...mask.map(() => null)];
+    },
   forward: ([tangent], { inputs: [, ...mask], params }) => [tangent && windowSum(tangent, params, mask)],
   batch: (inputs, params, context): Tensor[] => sumPrimitive.apply(batchAll(inputs, context), params),
   samples: [
@@ -107,7 +108,7 @@ const sumPrimitive = register<PoolParams>({
 });
 
 export function windowSum(values: Tensor, params: PoolParams, mask: readonly Tensor[] = []): Tensor {
-  return sumPrimitive.apply([values, ...mask], params)[0];
+  return sumPrimitive.apply([values, ...mask], { ...params, atPeaks: mask.length > 0 })[0];
 }
 
 /** Ties share equally. Only a NaN maximum leaves none to count. */

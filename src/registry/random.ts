@@ -38,7 +38,7 @@ function keysFrom(
 }
 
 /** As a 64-bit integer in two's complement. */
-function seedWords(seed: Expr): Expr[] {
+function seedWords(seed: Expr): [high: Expr, low: Expr] {
   if (!isFloat(seed.type)) return [seed.shr(16).shr(16).bitcast("u32"), seed.bitcast("u32")];
   const high = seed.div(2 ** 32).floor();
   return [high.to("i32").bitcast("u32"), seed.sub(high.mul(2 ** 32)).to("u32")];
@@ -69,19 +69,20 @@ export const seedKey = register({
   samples: [{ inputs: [{ shape: [3], dtype: "int32", range: [-9, 9] }] }],
 });
 
-/** Takes keys and counters of one shape, and gives new keys. */
+/** Takes keys and a whole number for each, and gives new keys. */
 export const deriveKey = register({
   name: "Threefry",
   differentiable: false,
   shape: ([key]) => [key],
-  kernel: (inputs) => [
+  kernel: ([key, indices]) => [
     keysFrom(
-      threefry,
-      inputs.flatMap((input) => wordsOf(input)),
+      (key0, key1, index) => threefry(key0, key1, ...seedWords(index)),
+      [...wordsOf(key), indices],
+      checkWhole(indices),
     ),
   ],
   batch: (inputs, _, context): Tensor[] => deriveKey.apply(batchAll(inputs, context)),
-  samples: [{ inputs: [KEY, KEY] }],
+  samples: [{ inputs: [KEY, { ...KEY, shape: [] }] }],
 });
 
 /** How many low bits of a word a draw takes, and how many of those its mantissa holds. */

@@ -2,12 +2,12 @@ import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
 import { checkOptions, checkSize, isComplex, show, showType } from "../../core/type.js";
 import { mul } from "../../registry/arithmetic.js";
+import { checkFits } from "../../registry/fits.js";
 import { greaterEqual, where } from "../../registry/logic.js";
 import { product } from "../../registry/matmul.js";
 import { broadcastShapes, inFloat32, promote, toTensor } from "../../registry/operands.js";
 import { ensureDType, flipMatrix, iota } from "../../registry/structural.js";
 import { softmax } from "../along-axis.js";
-import { checkFits } from "../random/continuous.js";
 
 /**
  * Options of {@link attention}.

@@ -3,10 +3,11 @@ import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
 import { show } from "../../core/type.js";
 import { div, mul, nonZero, sub } from "../../registry/arithmetic.js";
+import { checkFits } from "../../registry/fits.js";
 import { less, where } from "../../registry/logic.js";
 import { inFloat32, toFloat } from "../../registry/operands.js";
 import { ensureDType, identity } from "../../registry/structural.js";
-import { checkFits, draw } from "../random/continuous.js";
+import { draw } from "../random/continuous.js";
 import { checkKey } from "../random/keys.js";
 import { to } from "../transfer.js";
 

@@ -4,8 +4,8 @@ import type { TensorLike } from "../../core/tree-types.js";
 import { checkOptions, isComplex, show, showType } from "../../core/type.js";
 import { add, mul, rsqrt, square, sub } from "../../registry/arithmetic.js";
 import { sumDerivatives } from "../../registry/elementwise.js";
+import { checkFits } from "../../registry/fits.js";
 import { inFloat32, promote } from "../../registry/operands.js";
-import { checkFits } from "../random/continuous.js";
 import { mean } from "../statistics.js";
 
 const rowMean = (x: Tensor): Tensor => mean(x, -1, { keepDims: true });

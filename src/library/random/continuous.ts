@@ -2,10 +2,11 @@
 
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkDType, checkOptions, checkShape, checkSize, show, showShape, showType } from "../../core/type.js";
+import { checkDType, checkOptions, checkShape, checkSize, show } from "../../core/type.js";
 import { DTYPES, type DType } from "../../kernels/dtype.js";
 import type { Shape } from "../../kernels/layout.js";
 import { add, mul, sub } from "../../registry/arithmetic.js";
+import { checkFits } from "../../registry/fits.js";
 import { type DrawParams, drawPrimitive } from "../../registry/random.js";
 import { ensureBroadcast, ensureDType } from "../../registry/structural.js";
 import { cast } from "../creation.js";
@@ -16,13 +17,6 @@ export function draw(name: string, key: Tensor, params: DrawParams): Tensor {
   checkShape(name, params.shape);
   checkSize(name, params);
   return drawPrimitive.apply([key], { ...params, shape: [...params.shape] })[0];
-}
-
-/** A distribution's parameter may vary over the draw, but not widen it. */
-export function checkFits(name: string, what: string, value: Tensor, shape: Shape): Tensor {
-  const added = shape.length - value.ndim;
-  if (added >= 0 && value.shape.every((size, axis) => size === 1 || size === shape[axis + added])) return value;
-  throw new RangeError(`${name}: ${what} is ${showType(value)}, which does not broadcast to ${showShape(shape)}`);
 }
 
 function checkFloat(name: string, dtype: DType): DType {

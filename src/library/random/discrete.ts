@@ -6,6 +6,7 @@ import { checkAxis, checkInteger, checkOptions, checkShape, checkSize, show, sho
 import { DTYPES, type DType } from "../../kernels/dtype.js";
 import type { Shape } from "../../kernels/layout.js";
 import { add } from "../../registry/arithmetic.js";
+import { checkFits } from "../../registry/fits.js";
 import { less } from "../../registry/logic.js";
 import { toFloat, toTensor } from "../../registry/operands.js";
 import { integerInRange } from "../../registry/random.js";
@@ -13,7 +14,7 @@ import { detach, ensureBroadcast, iota } from "../../registry/structural.js";
 import { argsort } from "../along-axis.js";
 import { take, toIndices } from "../indexing.js";
 import { argmax } from "../statistics.js";
-import { checkFits, draw } from "./continuous.js";
+import { draw } from "./continuous.js";
 import { checkKey, split } from "./keys.js";
 
 const bits = (name: string, key: Tensor, shape: Shape): Tensor =>

@@ -7,7 +7,7 @@ import { range, sameShape } from "../../kernels/layout.js";
 import { toTensor } from "../../registry/operands.js";
 import { deriveKey, seedKey } from "../../registry/random.js";
 import { sliceAxis } from "../../registry/slicing.js";
-import { ensureBroadcast, ensureShape, iota } from "../../registry/structural.js";
+import { constantLike, ensureBroadcast, ensureShape, iota } from "../../registry/structural.js";
 
 /** Each key is a tensor of its own, and so a JavaScript object. */
 const MAX_SPLIT = 2 ** 20;
@@ -19,12 +19,14 @@ export function checkKey(name: string, key: Tensor): Tensor {
   );
 }
 
-function wordsOf(name: string, what: string, value: number | Tensor): Tensor {
+function toSeed(name: string, what: string, value: number | Tensor): Tensor {
   const isSeed =
     value instanceof Tensor
       ? value.ndim === 0 && (DTYPES[value.dtype].kind === "integer" || value.type.weak)
       : Number.isSafeInteger(value);
-  if (isSeed) return seedKey.apply([toTensor(name, value)])[0];
+  // A number goes in as an integer where it can, since a GPU has no float64.
+  if (typeof value === "number" && value >>> 0 === value) return constantLike({ shape: [], dtype: "uint32" }, value);
+  if (isSeed) return toTensor(name, value);
   throw new TypeError(
     `${name}: ${what} is ${show(value)}; give a whole number below 2^53, or an int32 or uint32 scalar tensor`,
   );
@@ -42,7 +44,7 @@ function wordsOf(name: string, what: string, value: number | Tensor): Tensor {
  * @group Random
  */
 export function key(seed: number | Tensor): Tensor {
-  return wordsOf("random.key", "the seed", seed);
+  return seedKey.apply([toSeed("random.key", "the seed", seed)])[0];
 }
 
 /**
@@ -62,8 +64,7 @@ export function split(key: Tensor, count = 2): Tensor[] {
   checkKey(name, key);
   if (checkInteger(name, "the count", count, 0) > MAX_SPLIT)
     throw new RangeError(`${name}: ${count} keys are past the limit of ${MAX_SPLIT}; use vmap over random.foldIn`);
-  const [counters] = seedKey.apply([iota(key, [count], [1])]);
-  const [keys] = deriveKey.apply([ensureBroadcast(key, [count, 2]), counters]);
+  const [keys] = deriveKey.apply([ensureBroadcast(key, [count, 2]), iota(key, [count], [1])]);
   return range(count).map((i) => ensureShape(sliceAxis(keys, 0, i, 1), [2]));
 }
 
@@ -79,5 +80,5 @@ export function split(key: Tensor, count = 2): Tensor[] {
  */
 export function foldIn(key: Tensor, index: number | Tensor): Tensor {
   const name = "random.foldIn";
-  return deriveKey.apply([checkKey(name, key), wordsOf(name, "the index", index)])[0];
+  return deriveKey.apply([checkKey(name, key), toSeed(name, "the index", index)])[0];
 }

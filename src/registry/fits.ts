@@ -1,0 +1,10 @@
+import type { Tensor } from "../core/tensor.js";
+import { showShape, showType } from "../core/type.js";
+import type { Shape } from "../kernels/layout.js";
+
+/** For an argument, such as a mask or a scale, that may vary over a result but not widen it. */
+export function checkFits(name: string, what: string, value: Tensor, shape: Shape): Tensor {
+  const added = shape.length - value.ndim;
+  if (added >= 0 && value.shape.every((size, axis) => size === 1 || size === shape[axis + added])) return value;
+  throw new RangeError(`${name}: ${what} is ${showType(value)}, which does not broadcast to ${showShape(shape)}`);
+}
