@@ -4,6 +4,7 @@ import {
   Application,
   Comment,
   Converter,
+  JSX,
   ReflectionFlag,
   ReflectionKind,
   TSConfigReader,
@@ -47,6 +48,15 @@ function linkMethods({ project }) {
   }
 }
 
+/** TypeDoc loses the comment of a method that is inherited through `Omit` or `Pick`. */
+function inheritRuleComments({ project }) {
+  const [rules, declaration] = ["PrimitiveRules", "PrimitiveDeclaration"].map((name) =>
+    project.getChildByName(["cotangent/registry", name]),
+  );
+  for (const field of declaration.children)
+    field.comment ??= rules.getChildByName([field.name])?.signatures?.[0].comment?.clone();
+}
+
 /** The exports that would be listed by their kind, not their topic. */
 function ungrouped(project) {
   return project
@@ -65,6 +75,10 @@ const app = await Application.bootstrap(
 );
 app.converter.on(Converter.EVENT_CREATE_DOCUMENT, nameByHeading);
 app.converter.on(Converter.EVENT_RESOLVE_BEGIN, linkMethods);
+app.converter.on(Converter.EVENT_RESOLVE_BEGIN, inheritRuleComments);
+app.renderer.hooks.on("sidebar.begin", (page) =>
+  JSX.createElement("a", { href: page.relativeURL("playground/index.html") }, "Playground"),
+);
 const project = await app.convert();
 if (!project) process.exit(1);
 app.validate(project);

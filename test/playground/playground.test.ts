@@ -1,17 +1,24 @@
 // Drives the playground, built against dist/, in Chromium. SCREENSHOTS names a folder to keep pictures in.
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, test as always, beforeAll, expect } from "vitest";
 import { playgroundFiles } from "../../playground/build.js";
 import { serve } from "../../playground/server.js";
 import { launchChromium } from "../../scripts/chromium.js";
 
-let browser;
+// As in the GPU tests, a missing browser is a failure only where COTANGENT_REQUIRE_GPU says so.
+const browser = await Promise.resolve()
+  .then(launchChromium)
+  .catch((error) => {
+    if (process.env.COTANGENT_REQUIRE_GPU) throw error;
+    process.stderr.write(`Skipping the playground tests. ${error.message}\n`);
+  });
+const test = always.runIf(browser);
+
 let server;
 let page;
 const pageErrors = [];
 
 beforeAll(async () => {
   server = await serve(await playgroundFiles());
-  browser = await launchChromium();
   page = await browser.newPage({ viewport: { width: 1200, height: 900 } });
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => pageErrors.push(error));
