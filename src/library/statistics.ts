@@ -25,6 +25,7 @@ export interface ReduceOptions {
 /**
  * Reduces `x` over one axis, several, or all of them.
  * @group Reductions
+ * @inline
  */
 export type ReduceOperation<Options = ReduceOptions> = (x: TensorLike, axis?: Axes, options?: Options) => Tensor;
 

@@ -147,12 +147,14 @@ const isReady = (type: TensorType, domain: Domain): boolean => DTYPES[type.dtype
 /**
  * An operation on each element of a tensor.
  * @group Tensors
+ * @inline
  */
 export type UnaryOperation = (x: TensorLike) => Tensor;
 
 /**
  * An operation on pairs of elements, with promotion and broadcasting.
  * @group Tensors
+ * @inline
  */
 export type BinaryOperation = (a: TensorLike, b: TensorLike) => Tensor;
 
