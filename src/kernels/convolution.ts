@@ -4,9 +4,9 @@
  */
 
 import { contract } from "./contract.js";
-import { range, type Shape } from "./layout.js";
-import { broadcast, type Lazy, reshape, typeOf } from "./lazy.js";
-import { fromWindows, reorder, type Slide, windowsOf } from "./windows.js";
+import type { Shape } from "./layout.js";
+import { type Lazy, reshape, typeOf } from "./lazy.js";
+import { fromWindows, reorder, type Slide, walk, windowsOf } from "./windows.js";
 
 export interface Geometry {
   readonly slides: readonly Slide[];
@@ -17,19 +17,42 @@ export interface Geometry {
 const grouped = (x: Lazy, groups: number): Lazy =>
   reshape(x, [...x.shape.slice(0, -1), groups, x.shape[x.shape.length - 1] / groups]);
 
-/** `[..., n, rows, columns, 2 depths, group, depth]` by `[..., group, 3 depths, 2 phases, channel]`, as an image's patch. */
+/** Fewer columns than this would leave most of a tile empty. */
+const MIN_COLUMNS = 4;
+
+/**
+ * Multiplies `a` by `b` with no tile, as for a depthwise convolution, so that the groups can run in the lanes.
+ * `axes` lists, for each operand, its axis after `batch` for each axis of the work, or null. The last three are summed.
+ */
+function sumOfProducts(a: Lazy, b: Lazy, batch: number, ...axes: (number | null)[][]): Lazy {
+  const sizes = axes[0].map((axis, i) => (axis === null ? b : a).shape[batch + (axis ?? (axes[1][i] as number))]);
+  const [left, right] = [a, b].map((x, side) =>
+    walk(
+      x,
+      x.shape.slice(batch).fill(0),
+      axes[side].map((axis, i) => [sizes[i], axis ?? 0, axis === null ? 0 : 1]),
+    ),
+  );
+  return contract(left, right, { batch: left.shape.length - 3, rows: 0, depth: 3 });
+}
+
+/**
+ * `[..., n, 2 cells, 2 depths, group, depth]` by `[..., group, 3 depths, 2 phases, channel]`.
+ * Gives `[..., n, row cells, row phases, column cells, column phases, group, channel]`.
+ */
 function mix(windows: Lazy, weights: Lazy): Lazy {
   const batch = windows.shape.length - 7;
-  const leading = weights.shape.slice(0, batch);
-  if (weights.shape.slice(-3).some((size) => size > 1)) {
-    const product = contract(reorder(windows, [5, 0, 1, 2, 3, 4, 6]), weights, { batch: batch + 1, rows: 3, depth: 3 });
-    return reorder(product, [1, 2, 4, 3, 5, 0, 6]);
+  if (weights.shape[batch + 6] < MIN_COLUMNS && weights.shape[batch] > 1) {
+    return sumOfProducts(
+      windows,
+      weights,
+      batch,
+      [0, 1, null, 2, null, 5, null, 3, 4, 6],
+      [null, null, 4, null, 5, 0, 6, 1, 2, 3],
+    );
   }
-  // Depthwise: with one column there is no tile to fill, and the groups are best left innermost, where they are stored.
-  const own = weights.shape.slice(batch);
-  const repeated = broadcast(reshape(weights, [...leading, 1, 1, 1, ...own]), [...windows.shape.slice(0, -4), ...own]);
-  const sums = contract(reorder(windows, [2, 0, 1, 3]), repeated, { batch: batch + 4, rows: 0, depth: 3 });
-  return reorder(sums, [0, 3, 1, 4, 2, 5]);
+  const product = contract(reorder(windows, [5, 0, 1, 2, 3, 4, 6]), weights, { batch: batch + 1, rows: 3, depth: 3 });
+  return reorder(product, [1, 2, 4, 3, 5, 0, 6]);
 }
 
 export function convolve(x: Lazy, kernel: Lazy, { slides, groups }: Geometry, shape: Shape): Lazy {
@@ -47,8 +70,15 @@ export function convolveToInput(kernel: Lazy, y: Lazy, { slides, groups }: Geome
 }
 
 export function convolveToKernel(x: Lazy, y: Lazy, { slides, groups }: Geometry, shape: Shape): Lazy {
-  const windows = reorder(grouped(windowsOf(x, slides, 0), groups), [5, 3, 4, 6, ...range(3)]);
+  const windows = reorder(grouped(windowsOf(x, slides, 0), groups), [5, 3, 4, 6, 0, 1, 2]);
   const outputs = reorder(grouped(y, groups), [3, 0, 1, 2, 4]);
-  const product = contract(windows, outputs, { batch: shape.length - 3, rows: 3, depth: 3 });
+  const batch = shape.length - 4;
+  if (outputs.shape[batch + 4] < MIN_COLUMNS && groups > 1) {
+    return reshape(
+      sumOfProducts(windows, outputs, batch, [1, 2, 3, 0, null, 4, 5, 6], [null, null, null, 0, 4, 1, 2, 3]),
+      shape,
+    );
+  }
+  const product = contract(windows, outputs, { batch: batch + 1, rows: 3, depth: 3 });
   return reshape(reorder(product, [1, 2, 3, 0, 4]), shape);
 }

@@ -13,7 +13,7 @@ const axis = fc.record({
   spare: upTo(6, 0),
 });
 const convolutions = fc
-  .record({ axes: fc.tuple(axis, axis), batch: upTo(2), groups: upTo(3), inputs: upTo(3), outputs: upTo(3) })
+  .record({ axes: fc.tuple(axis, axis), batch: upTo(2), groups: upTo(3), inputs: upTo(5), outputs: upTo(5) })
   .map(({ axes, batch, groups, inputs, outputs }) => ({
     image: [
       batch,
@@ -48,7 +48,7 @@ test("convTranspose2d is the transpose of conv2d, in any geometry", () => {
     const y = normal(2, shape);
     expectClose(convTranspose2d(y, w, { ...options, outputSize: image.slice(1, 3) }), pullback(y)[0]);
   });
-  fc.assert(property, { seed: 2, numRuns: 60 });
+  fc.assert(property, { seed: 2, numRuns: 40 });
 }, 120_000);
 
 test.each([
