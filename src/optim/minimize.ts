@@ -150,7 +150,8 @@ export function minimize<X>(
     search.noteResults([value]);
     return value;
   };
-  const evaluator = search.evaluator(valueAndGrad(objective));
+  const withGradient = valueAndGrad(objective);
+  const evaluator = search.evaluator(withGradient);
   const evaluate = (x: Vector): Point => {
     const [[value], gradient] = evaluator(x);
     return { x, value, gradient };

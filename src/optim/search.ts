@@ -5,7 +5,7 @@ import { jit } from "../control/jit.js";
 import { fromValues } from "../core/create.js";
 import { Placeholder } from "../core/placeholder.js";
 import { typesOf } from "../core/program.js";
-import { checkFunction, hasLayers, withoutLayers } from "../core/stack.js";
+import { checkFunction, withoutLayers } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkInteger, checkOptions } from "../core/type.js";
 import { cpu } from "../kernels/wasm/cpu.js";
@@ -149,10 +149,8 @@ export class Search {
         `${this.name}: the search did not converge (${outcome.reason}), so its result has no derivative; check converged, or use stopGradient`,
       );
     };
-    const solution = this.tensorOf(x);
-    const followed = hasLayers()
-      ? implicitly(grad(objective), solution, converged ? denseSolver(this.name) : refuse)
-      : solution;
+    const gradient = grad(objective);
+    const followed = implicitly(gradient, this.tensorOf(x), converged ? denseSolver(this.name) : refuse);
     return { x: this.unknowns.unpack(followed) as X, converged, ...outcome };
   }
 
