@@ -11,7 +11,8 @@ const rows = Array.from({ length: 8 }, (_, i) => {
 });
 const FILE = `Data:          1 Response  (y)
 
-Model:         y = b1*exp[ -(x-b2)**2 / 4 ]
+Model:         Miscellaneous Class
+               y = b1*exp[ -(x-b2)**2 / 4 ]
                    + b3*cos( 2*pi*x/3 )  +  e
 
         Start 1     Start 2           Parameter     Standard Deviation
