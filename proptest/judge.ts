@@ -77,6 +77,7 @@ export class Judge {
   private readonly resolution: number;
   private gradient: Float64Array | undefined;
   private noise: Float64Array | null = null;
+  private spanning: (readonly [direction: Float64Array, slopes: Slopes])[] | undefined;
   private narrowings = 0;
 
   constructor(
@@ -283,9 +284,12 @@ export class Judge {
    */
   private isSmooth(direction: Float64Array, weights: Float64Array | null): boolean {
     const outputs = weights ? supportOf(weights) : range(this.weights.length);
-    const directions = [direction, ...range(SPANNING).map(() => this.randomDirection())];
-    const opposite = direction.map((_, i) => directions.reduce((total, other) => total - other[i], 0));
-    const lines = [...directions, opposite].map((along) => this.slopes(along));
+    this.spanning ??= range(SPANNING)
+      .map(() => this.randomDirection())
+      .map((along) => [along, this.slopes(along)]);
+    const { spanning } = this;
+    const opposite = direction.map((d, i) => spanning.reduce((total, [along]) => total - along[i], -d));
+    const lines = [...spanning.map(([, slopes]) => slopes), this.slopes(direction), this.slopes(opposite)];
     return outputs.every((i) => {
       const total = (term: (slopes: Slopes) => number): number => lines.reduce((sum, line) => sum + term(line), 0);
       const [error, size] = [total((line) => line.error[i]), total((line) => Math.abs(line.value[i]))];

@@ -17,6 +17,10 @@ const labels = (shape: number[], max: number): TensorsOptions => ({ shape, dtype
 const complex = (...shape: number[]): TensorsOptions => ({ shape, dtype: "complex128" });
 const [VECTOR, MATRIX] = [filled(1), filled(2)];
 
+/** Well conditioned, with eigenvalues and singular values far apart. */
+const separated = (a: T): T =>
+  a.mul(0.2).add(ct.diag([2, 5, 8]).slice([0, a.shape[0]], [0, a.shape[1]]).cast(a.dtype));
+
 export const COMPOSITES: Record<string, Composite> = {
   "broadcast arithmetic": [(a, b, c) => a.mul(b).sub(c).div(b.square().add(1)), broadcast(3)],
   where: [(a, b, c) => ct.where(a.greater(0.37), b.sin(), c), broadcast(3)],
@@ -44,6 +48,26 @@ export const COMPOSITES: Record<string, Composite> = {
   crossEntropy: [(x, i) => x.crossEntropy(i), of([2, 3], labels([2], 2))],
   fusedBatchNorm: [(x, scale, offset) => x.fusedBatchNorm(scale, offset, { epsilon: 0.1 }), of([3, 2], [2], [2])],
   "complex arithmetic": [(z, w, x) => [z.mul(w).add(x).abs(), z.div(w.add(5)).sum()], of(complex(2), complex(2), [2])],
+  "complex parts": [(x, y) => [ct.complex(x.add(3), y)].flatMap((z) => [z.angle(), z.conj().sign(), z.imag()]), of([2], [2])],
+  "complex functions": [(z) => [z.exp(), z.add(3).log(), z.add(3).sqrt(), z.sin(), z.mul(0.3).tanh()], of(complex(2))],
+  "complex reductions": [(z, w) => [z.prod(0), z.mean(), z.cumsum(1), z.matmul(w), z.norm()], of(complex(2, 2), complex(2))],
+  fft: [(z) => [ct.fft.fft(z).square(), ct.fft.ifft(z, 4), ct.fft.irfft(z)], of(complex(3))],
+  rfft: [(x) => [ct.fft.rfft(x).square(), ct.fft.rfft(x, 4)], of([5])],
+  cholesky: [(a) => ct.linalg.cholesky(separated(a)), of([3, 3])],
+  solve: [(a, b) => [ct.linalg.solve(separated(a), b), ct.linalg.solveTriangular(separated(a), b)], of([3, 3], [3, 1])],
+  inv: [(a) => [ct.linalg.inv(separated(a)), ct.linalg.slogdet(separated(a))], of([3, 3])],
+  det: [(a) => ct.linalg.det(a), of([3, 3])],
+  // Vectors are squared, because their signs are arbitrary.
+  qr: [(a) => ct.linalg.qr(separated(a)).map(ct.square), of([3, 2])],
+  eigh: [(a) => ct.linalg.eigh(separated(a)).map(ct.square), of([3, 3])],
+  svd: [(a) => ct.linalg.svd(separated(a)).map(ct.square), of([3, 2])],
+  conv1d: [(x, w) => x.conv1d(w, { stride: 2, padding: "same" }), of([1, 4, 2], [2, 2, 1])],
+  conv2d: [(x, w) => x.conv2d(w, { padding: "same", groups: 2 }), of([1, 2, 3, 2], [2, 2, 1, 2])],
+  convTranspose2d: [(x, w) => x.convTranspose2d(w, { stride: 2 }), of([1, 2, 2, 1], [2, 2, 1, 1])],
+  pooling: [(x) => [x.maxPool2d(2, { stride: 1 }), x.avgPool2d(2, { padding: "same" })].map(ct.sin), of([1, 3, 2, 1])],
+  layerNorm: [(x, scale, offset) => x.layerNorm(scale, offset, { epsilon: 0.1 }), of([2, 3], [3], [3])],
+  attention: [(q, k, v) => q.attention(k, v, { causal: true }), of([1, 2, 1, 2], [1, 2, 1, 2], [1, 2, 1, 2])],
+  dropout: [(x) => ct.dropout(ct.random.key(1), x, 0.3).sin(), of([6])],
 };
 
 export function checkComposite(name: string, seed: number, numRuns: number): void {

@@ -8,7 +8,7 @@ export type Operation = (a: Tensor, b: Tensor, k: number) => Tensor;
 export const matrix = (x: Tensor): Tensor => (x.ndim === 2 ? x : x.reshape([1, x.size]));
 
 /** Brings `x` to `shape`, by a transpose if that does it, and else by means and broadcasts. */
-export function fit(x: Tensor, shape: readonly number[]): Tensor {
+export function shaped(x: Tensor, shape: readonly number[]): Tensor {
   if (`${x.shape}` === `${shape}`) return x;
   const [rows, columns] = [1, 1, ...shape].slice(-2);
   let y = matrix(x);
@@ -23,7 +23,7 @@ function beside(a: Tensor, b: Tensor): Tensor {
     const other = a.shape[axis + a.ndim - b.ndim] ?? 1;
     return size !== other && size !== 1 && other !== 1;
   });
-  return clashes ? fit(b, a.shape) : b;
+  return clashes ? shaped(b, a.shape) : b;
 }
 
 const binary =
@@ -62,7 +62,7 @@ export const OPERATIONS: Record<string, Operation> = {
   number: (a, _, k) => a.mul(k % 3).add(k % 2),
   transpose: (a) => a.transpose(),
   flatten: (a) => matrix(a).transpose().reshape([-1]).sin().reshape(a.shape),
-  broadcast: (a, b) => fit(a, b.shape),
+  broadcast: (a, b) => shaped(a, b.shape),
   total: (a) => a.mean(),
   element: (a, _, k) => a.reshape([-1]).slice(k % a.size),
   mean: along((x, axis, _, k) => x.mean(axis, kept(k))),
@@ -85,9 +85,9 @@ export const OPERATIONS: Record<string, Operation> = {
     ),
   ),
   take: along((x, axis, size, k) => x.take(indices(size, size, k), axis)),
-  scatter: along((x, axis, size, k, b) => x.scatterAdd(indices(size, size, k), fit(b, x.shape), axis).sin()),
-  concat: along((x, axis, size, _, b) => concat([x, fit(b, x.shape)], axis).take(indices(size, 2 * size, 1), axis)),
-  stack: (a, b, k) => stack([a, fit(b, a.shape), a.cos()], k % (a.ndim + 1)).mean(k % (a.ndim + 1)),
+  scatter: along((x, axis, size, k, b) => x.scatterAdd(indices(size, size, k), shaped(b, x.shape), axis).sin()),
+  concat: along((x, axis, size, _, b) => concat([x, shaped(b, x.shape)], axis).take(indices(size, 2 * size, 1), axis)),
+  stack: (a, b, k) => stack([a, shaped(b, a.shape), a.cos()], k % (a.ndim + 1)).mean(k % (a.ndim + 1)),
   pieces: (a) =>
     [0, 1, 2, 3].reduce(
       (y, i) =>
@@ -104,9 +104,9 @@ export const OPERATIONS: Record<string, Operation> = {
     const [x, y] = [matrix(a), matrix(b)];
     const inner = x.shape[1];
     return x
-      .matmul(fit(y, [inner, y.shape[y.shape[0] === inner ? 1 : 0]]))
+      .matmul(shaped(y, [inner, y.shape[y.shape[0] === inner ? 1 : 0]]))
       .div(inner)
       .tanh();
   },
-  gram: (a, b) => einsum("ij,kj,kl->il", matrix(a).sin(), fit(b, matrix(a).shape), matrix(a)).div(a.size),
+  gram: (a, b) => einsum("ij,kj,kl->il", matrix(a).sin(), shaped(b, matrix(a).shape), matrix(a)).div(a.size),
 };

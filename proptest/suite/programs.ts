@@ -20,7 +20,7 @@ import {
   whileLoop,
 } from "cotangent";
 import fc, { type Arbitrary } from "fast-check";
-import { fit, matrix, OPERATIONS } from "./operations.js";
+import { matrix, OPERATIONS, shaped } from "./operations.js";
 
 /** `a` and `b` count back through all values in scope, so any numbers make a valid program, and shrinking is free. */
 export interface Step {
@@ -45,17 +45,17 @@ const CONSTRUCTS: Record<string, Construct> = {
   jit: (f, a, b, _, isPlain) => (isPlain ? f : jit(f))(a, b),
   checkpoint: (f, a, b, _, isPlain) => (isPlain ? f : checkpoint(f))(a, b),
   grad: (f, a, b, k) => grad((x: Tensor, y: Tensor) => f(x, y).sin().mean(), { argnums: k % 2 })(a, b) as Tensor,
-  jvp: (f, a, b, k) => jvp(f, [a, b], [fit(b, a.shape).cos(), k % 2 ? b.sin() : null])[1].sin(),
+  jvp: (f, a, b, k) => jvp(f, [a, b], [shaped(b, a.shape).cos(), k % 2 ? b.sin() : null])[1].sin(),
   vjp(f, a, b, k) {
     const [y, pull] = vjp(f, [a, b]);
     const first = pull(y.cos())[k % 2].sin();
-    return k % 3 ? first : first.add(pull(fit(a, y.shape))[k % 2].sin());
+    return k % 3 ? first : first.add(pull(shaped(a, y.shape))[k % 2].sin());
   },
   vmap(f, a, b, k, isPlain) {
     const g: Binary = (x, y) => vectorOf(f(x, y));
     const xs = rowsOf(a);
     const [isMapped, axis] = [k % 2 === 0, (k >> 1) % 2];
-    const ys = isMapped ? fit(b, xs.shape) : b;
+    const ys = isMapped ? shaped(b, xs.shape) : b;
     if (isPlain) return stack(unstack(xs).map((x, i) => g(x, isMapped ? ys.slice(i) : ys)));
     return vmap(g, { inAxes: [axis, isMapped ? 0 : null] })(axis ? xs.transpose() : xs, ys);
   },
@@ -72,11 +72,11 @@ const CONSTRUCTS: Record<string, Construct> = {
   },
   customOutput(f, a, b, _, isPlain) {
     const squash = customVjp((x: Tensor) => {
-      const y = x.mul(fit(b, x.shape)).tanh();
-      return [y, (cotangent: Tensor) => [cotangent.mul(y.square().neg().add(1)).mul(fit(b, x.shape))]];
+      const y = x.mul(shaped(b, x.shape)).tanh();
+      return [y, (cotangent: Tensor) => [cotangent.mul(y.square().neg().add(1)).mul(shaped(b, x.shape))]];
     });
     const x = f(a, b);
-    return isPlain ? x.mul(fit(b, x.shape)).tanh() : squash(x);
+    return isPlain ? x.mul(shaped(b, x.shape)).tanh() : squash(x);
   },
   customJvp(f, a, b, k, isPlain) {
     if (isPlain) return f(a, b).sin();
@@ -89,7 +89,7 @@ const CONSTRUCTS: Record<string, Construct> = {
   },
   cond(f, a, b, k, isPlain) {
     const test = b.mean().greater(0.0421);
-    const [yes, no]: Binary[] = [(x, y) => fit(f(x, y), a.shape), (x) => (k % 2 ? x : a.cos().mul(b.mean()))];
+    const [yes, no]: Binary[] = [(x, y) => shaped(f(x, y), a.shape), (x) => (k % 2 ? x : a.cos().mul(b.mean()))];
     // Both branches are finite, so a select is the same function, and needs no value to be read.
     return isPlain ? test.where(yes(a, b), no(a, b)) : cond(test, yes, no, a, b);
   },
@@ -97,7 +97,7 @@ const CONSTRUCTS: Record<string, Construct> = {
     const reverse = k % 2 === 1;
     const step = ([p, q]: Tensor[], x: Tensor): [Tensor[], Tensor] => {
       const y = f(p, x);
-      return [k & 2 ? [q, fit(y, a.shape).sin()] : [fit(y, a.shape).sin(), q], vectorOf(y)];
+      return [k & 2 ? [q, shaped(y, a.shape).sin()] : [shaped(y, a.shape).sin(), q], vectorOf(y)];
     };
     let [carry, ys] = [[a, a.cos()], [] as Tensor[] | Tensor];
     if (isPlain) {
@@ -106,7 +106,7 @@ const CONSTRUCTS: Record<string, Construct> = {
       for (const [i, x] of reverse ? xs.reverse() : xs) [carry, results[i]] = step(carry, x);
       ys = stack(results);
     } else [carry, ys] = scan(step, carry, rowsOf(b), { reverse });
-    return k & 4 ? carry[0] : k & 8 ? (ys as Tensor) : carry[1].add(fit(ys as Tensor, a.shape));
+    return k & 4 ? carry[0] : k & 8 ? (ys as Tensor) : carry[1].add(shaped(ys as Tensor, a.shape));
   },
   whileLoop(f, a, b, k, isPlain) {
     const steps =
@@ -117,7 +117,7 @@ const CONSTRUCTS: Record<string, Construct> = {
             .cast("int32")
             .add(k % 3)
         : tensor(k % 3, { dtype: "int32" });
-    const step = (x: Tensor): Tensor => fit(f(x, b), a.shape).sin();
+    const step = (x: Tensor): Tensor => shaped(f(x, b), a.shape).sin();
     if (isPlain) return [0, 1, 2].slice(0, (k % 3) + (k % 2)).reduce((x, i) => steps.greater(i).where(step(x), x), a);
     return whileLoop(
       ({ i }) => i.less(steps),
