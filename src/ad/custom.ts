@@ -257,7 +257,7 @@ const labelled = (transform: string, { name }: { name: string }): string =>
  * console.log(grad((x: Tensor) => clipGradient(x).mul(50))(3).item()); // 1
  * ```
  */
-export function customVjp<Args extends unknown[], Result>(
+export function customVjp<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (
     ...args: Args
   ) => readonly [
@@ -325,7 +325,7 @@ function jvpRules(
  * console.log(straightThrough(2.7).item(), grad(straightThrough)(2.7).item()); // 3 1
  * ```
  */
-export function customJvp<Args extends unknown[], Result>(
+export function customJvp<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   rule: NoInfer<
     (
@@ -365,7 +365,7 @@ export function customJvp<Args extends unknown[], Result>(
  * console.log(grad(block)(2).item()); // 32
  * ```
  */
-export function checkpoint<Args extends unknown[], Result>(
+export function checkpoint<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
 ): (...args: Args) => Tensors<Result> {
   checkFunction("checkpoint", f);

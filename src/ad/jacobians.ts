@@ -105,7 +105,7 @@ function jacobian(name: string, mode: "forward" | "reverse", f: Untyped, options
  * console.log(jacfwd((x: Tensor) => x.cumsum())(tensor([1, 2])).toArray()); // [ [ 1, 0 ], [ 1, 1 ] ]
  * ```
  */
-export function jacfwd<Args extends unknown[], Result, const Nums extends Argnums = 0>(
+export function jacfwd<Args extends unknown[] = Tensor[], Result = unknown, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
 ): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, Nums>> {
@@ -122,7 +122,7 @@ export function jacfwd<Args extends unknown[], Result, const Nums extends Argnum
  * console.log(jacrev((x: Tensor) => stack([x.sum(), x.prod()]))(tensor([2, 3])).toArray()); // [ [ 1, 1 ], [ 3, 2 ] ]
  * ```
  */
-export function jacrev<Args extends unknown[], Result, const Nums extends Argnums = 0>(
+export function jacrev<Args extends unknown[] = Tensor[], Result = unknown, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
 ): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, Nums>> {
@@ -139,7 +139,7 @@ export function jacrev<Args extends unknown[], Result, const Nums extends Argnum
  * console.log(hessian((x: Tensor) => x.prod())(tensor([1, 2, 3])).toArray()); // [ [ 0, 3, 2 ], [ 3, 0, 1 ], [ 2, 1, 0 ] ]
  * ```
  */
-export function hessian<Args extends unknown[], Result, const Nums extends Argnums = 0>(
+export function hessian<Args extends unknown[] = Tensor[], Result = unknown, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
 ): (...args: ArgumentsLike<Args>) => MapLeaves<Result, MapLeaves<Picked<Args, Nums>, Picked<Args, Nums>>> {
@@ -156,7 +156,7 @@ export function hessian<Args extends unknown[], Result, const Nums extends Argnu
  * console.log(hvp((x: Tensor) => x.prod(), tensor([1, 2, 3]), tensor([1, 0, 0]))); // Tensor float32[3] [0, 3, 2]
  * ```
  */
-export function hvp<Input>(
+export function hvp<Input = Tensor>(
   f: (x: Input) => unknown,
   x: NoInfer<TreeLike<Input>>,
   v: NoInfer<TreeLike<Input>>,

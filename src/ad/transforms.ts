@@ -96,7 +96,12 @@ function differentiate(
  * console.log(w.toArray(), b.item()); // [ 2, 4 ] 1
  * ```
  */
-export function grad<Args extends unknown[], Result, const Nums extends Argnums = 0, HasAux extends boolean = false>(
+export function grad<
+  Args extends unknown[] = Tensor[],
+  Result = unknown,
+  const Nums extends Argnums = 0,
+  HasAux extends boolean = false,
+>(
   f: (...args: Args) => Result,
   options: GradOptions<Nums, HasAux> = {},
 ): (...args: ArgumentsLike<Args>) => HasAux extends true ? [Picked<Args, Nums>, AuxOf<Result>] : Picked<Args, Nums> {
@@ -119,8 +124,8 @@ export function grad<Args extends unknown[], Result, const Nums extends Argnums 
  * ```
  */
 export function valueAndGrad<
-  Args extends unknown[],
-  Result,
+  Args extends unknown[] = Tensor[],
+  Result = unknown,
   const Nums extends Argnums = 0,
   HasAux extends boolean = false,
 >(
@@ -170,7 +175,7 @@ export function flattened(
  * console.log(y.toArray(), cotangent.toArray()); // [ 1, 4 ] [ 2, 40 ]
  * ```
  */
-export function vjp<Args extends unknown[], Result>(
+export function vjp<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   primals: NoInfer<ArgumentsLike<Args>>,
 ): [Tensors<Result>, (cotangent: TreeLike<Result>) => { [Index in keyof Args]: Tensors<Args[Index]> }] {
@@ -196,7 +201,7 @@ export function vjp<Args extends unknown[], Result>(
  * console.log(y.item(), tangent.item()); // 12 4
  * ```
  */
-export function jvp<Args extends unknown[], Result>(
+export function jvp<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   primals: NoInfer<ArgumentsLike<Args>>,
   tangents: NoInfer<{ [Index in keyof Args]: TreeLike<Args[Index]> | null }>,

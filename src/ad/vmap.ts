@@ -46,7 +46,7 @@ function axesFor(root: string, axes: AxisTree, structure: TreeStructure): (numbe
  * console.log(perExample(tensor(1), tensor([1, 2, 3]))); // Tensor float64[3] [2, 8, 18]
  * ```
  */
-export function vmap<Args extends unknown[], Result>(
+export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   options: VmapOptions = {},
 ): (...args: ArgumentsLike<Args>) => Tensors<Result> {

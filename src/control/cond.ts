@@ -197,7 +197,7 @@ const condPrimitive = register<Branches>({
  * console.log(f(9).item(), f(-2).item()); // 3 2
  * ```
  */
-export function cond<Args extends unknown[], Result>(
+export function cond<Args extends unknown[] = Tensor[], Result = unknown>(
   predicate: Tensor | boolean | number,
   onTrue: (...operands: Args) => Result,
   onFalse: (...operands: NoInfer<Args>) => unknown,

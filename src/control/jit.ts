@@ -79,7 +79,7 @@ function runDirectly(trace: Trace, inputs: readonly Tensor[], donated: readonly 
  * console.log(step(tensor([2, 4]), 0.25)); // Tensor float32[2] [1.5, 3]
  * ```
  */
-export function jit<Args extends unknown[], Result>(
+export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   options: JitOptions = {},
 ): (...args: ArgumentsLike<Args>) => Tensors<Result> {

@@ -3,6 +3,7 @@
 import { keyOf } from "../core/key.js";
 import { type Program, typesOf, type Variable } from "../core/program.js";
 import { checkFunction, synchronous } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, MapLeaves } from "../core/tree-types.js";
 import { showShape, showType, type TensorType } from "../core/type.js";
@@ -46,7 +47,7 @@ function stageCall(name: string, f: (...args: never) => unknown, args: readonly 
  * console.log(evalShape((x: Tensor) => x.matmul(x.transpose()), zeros([1000, 3]))); // { shape: [ 1000, 1000 ], dtype: 'float32' }
  * ```
  */
-export function evalShape<Args extends unknown[], Result>(
+export function evalShape<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   ...args: NoInfer<ArgumentsLike<Args>>
 ): MapLeaves<Result, TensorType> {
@@ -197,7 +198,7 @@ function mermaidLines(kernels: readonly KernelSummary[], prefix: string): string
  * console.log(kernels.map(({ operations }) => operations)); // [ [ 'sin', 'mul', 'reduce add' ] ]
  * ```
  */
-export function explain<Args extends unknown[]>(
+export function explain<Args extends unknown[] = Tensor[]>(
   f: (...args: Args) => unknown,
   ...args: NoInfer<ArgumentsLike<Args>>
 ): Explanation {

@@ -1,0 +1,77 @@
+// Type-level tests: `npm run lint` compiles this file against the built declarations, and never runs it.
+import {
+  checkpoint,
+  cond,
+  customVjp,
+  ForwardAccumulator,
+  GradientTape,
+  grad,
+  hessian,
+  hvp,
+  jacrev,
+  jit,
+  jvp,
+  scan,
+  sin,
+  type Tensor,
+  tensor,
+  tree,
+  valueAndGrad,
+  vjp,
+  vmap,
+  whileLoop,
+} from "cotangent";
+import { expectTypeOf } from "vitest";
+
+interface Params {
+  layers: { w: Tensor; b: Tensor }[];
+  name: string;
+}
+declare const params: Params;
+declare const x: Tensor;
+declare const loss: (p: Params, x: Tensor) => Tensor;
+declare const withAux: (p: Params, x: Tensor) => [Tensor, { count: number }];
+
+expectTypeOf(grad(grad(sin))(1)).toEqualTypeOf<Tensor>();
+expectTypeOf(grad(loss)(params, x)).toEqualTypeOf<Params>();
+expectTypeOf(grad(loss, { argnums: 1 })(params, 2)).toEqualTypeOf<Tensor>();
+expectTypeOf(grad(loss, { argnums: [1, 0] })(params, x)).toEqualTypeOf<[Tensor, Params]>();
+expectTypeOf(grad(withAux, { hasAux: true })(params, x)).toEqualTypeOf<[Params, { count: number }]>();
+expectTypeOf(valueAndGrad(withAux, { hasAux: true })(params, x)).toEqualTypeOf<[[Tensor, { count: number }], Params]>();
+expectTypeOf(jit(valueAndGrad(loss))(params, x)).toEqualTypeOf<[Tensor, Params]>();
+expectTypeOf(vmap(grad(loss), { inAxes: [null, 0] })(params, x)).toEqualTypeOf<Params>();
+expectTypeOf(vjp(loss, [params, x])[1](1)).toEqualTypeOf<[Params, Tensor]>();
+expectTypeOf(jvp(loss, [params, x], [params, null])).toEqualTypeOf<[Tensor, Tensor]>();
+expectTypeOf(jacrev(loss)(params, x)).toEqualTypeOf<Params>();
+expectTypeOf(hessian(sin)(x)).toEqualTypeOf<Tensor>();
+expectTypeOf(hvp((p: Params) => loss(p, x), params, params)).toEqualTypeOf<Params>();
+expectTypeOf(checkpoint(loss)(params, x)).toEqualTypeOf<Tensor>();
+expectTypeOf(customVjp((v: Tensor) => [v, (cotangent: Tensor) => [cotangent]])(1)).toEqualTypeOf<Tensor>();
+expectTypeOf(scan((total, item) => [total.add(item), item], 0, x)).toEqualTypeOf<[Tensor, Tensor]>();
+expectTypeOf(scan(({ h }) => [{ h: h.sin() }, null], { h: x }, null, { length: 2 })).toEqualTypeOf<
+  [{ h: Tensor }, null]
+>();
+expectTypeOf(cond(x, (v: Tensor) => v, sin, x)).toEqualTypeOf<Tensor>();
+expectTypeOf(
+  whileLoop(
+    ({ n }) => n.less(3),
+    ({ n }) => ({ n: n.add(1) }),
+    { n: 0 },
+  ),
+).toEqualTypeOf<{ n: Tensor }>();
+expectTypeOf(tree.map((leaf) => leaf.neg(), params)).toEqualTypeOf<Params>();
+expectTypeOf(new GradientTape().gradient(x, x)).toEqualTypeOf<Tensor | null>();
+expectTypeOf(new GradientTape().gradient(x, params, { unconnected: "zero" })).toEqualTypeOf<Params>();
+expectTypeOf(new ForwardAccumulator(x, x).jvp(x)).toEqualTypeOf<Tensor | null>();
+expectTypeOf(tensor([1]).topK(1)[1]).toEqualTypeOf<Tensor>();
+
+// A function written without annotations gets tensors.
+expectTypeOf(grad((v) => v.mul(v))(3)).toEqualTypeOf<Tensor>();
+expectTypeOf(jit((a, b) => a.add(b))(x, 1)).toEqualTypeOf<Tensor>();
+expectTypeOf(vmap((v) => v.sum())(x)).toEqualTypeOf<Tensor>();
+expectTypeOf(jvp((v) => v.sin(), [x], [x])[1]).toEqualTypeOf<Tensor>();
+
+// @ts-expect-error The argument does not have the parameter's structure.
+grad(loss)(x, x);
+// @ts-expect-error There is no such option.
+jit(loss, { static: 0 });
