@@ -26,8 +26,9 @@ const section = (id: number, entries: Code): Code => [id, sized(list(entries))];
 export class Func {
   readonly params: readonly Local[];
   private readonly locals: ValueType[] = [];
-  private readonly prologue: Code[] = [];
-  private readonly body: Code[] = [];
+  // Flattened as they arrive, so that the nested lists die young.
+  private readonly prologue: number[] = [];
+  private readonly body: number[] = [];
 
   constructor(
     readonly module: Assembler,
@@ -37,16 +38,20 @@ export class Func {
   }
 
   emit(statement: Code): void {
-    this.body.push(statement);
+    flatten(statement, this.body);
   }
 
   set(local: Local, value: Int): void {
     this.emit([code(value), 0x21, local[1]]);
   }
 
+  private declare(type: ValueType): Local {
+    return [0x20, unsigned(this.params.length + this.locals.push(type) - 1)];
+  }
+
   /** A new variable. Without a value it takes the top of the operand stack. */
   local(type: ValueType, value: Int = []): Local {
-    const local: Local = [0x20, unsigned(this.params.length + this.locals.push(type) - 1)];
+    const local = this.declare(type);
     this.set(local, value);
     return local;
   }
@@ -58,8 +63,8 @@ export class Func {
 
   /** A variable computed on entry to the function, outside every loop. */
   hoisted(type: ValueType, value: Code): Local {
-    const local = this.local(type, value);
-    this.prologue.push(this.body.pop() as Code);
+    const local = this.declare(type);
+    flatten([value, 0x21, local[1]], this.prologue);
     return local;
   }
 

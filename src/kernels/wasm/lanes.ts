@@ -64,9 +64,11 @@ export class Lanes {
   private count = 0;
   private readonly halves: readonly number[];
 
+  /** @param expandsCalls Whether functions are expanded in place, which runs faster and compiles slower. The bits are the same. */
   constructor(
     private readonly f: Func,
     readonly width: 2 | 4,
+    private readonly expandsCalls = true,
   ) {
     this.halves = width === 4 ? [0, 1] : [0];
   }
@@ -172,7 +174,9 @@ export class Lanes {
     const result = (part: (half: number) => Code, wide?: boolean): Vector => this.vector(type, part, uniform, wide);
     switch (op) {
       case "call":
-        return this.apply((callee as ScalarFunction).body, ...args);
+        return this.expandsCalls
+          ? this.apply((callee as ScalarFunction).body, ...args)
+          : this.callOutOfLine(callee as ScalarFunction, type, args);
       case "rarely":
         return this.rarely(callee as ScalarFunction, a, b, args.slice(2));
       case "converge":

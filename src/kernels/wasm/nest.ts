@@ -2,7 +2,7 @@
 
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import { type Expr, input, type ScalarType, select } from "../expr.js";
-import { range, type Shape } from "../layout.js";
+import { range, type Shape, sizeOf } from "../layout.js";
 import { type Access, type Read, summarise } from "../plan.js";
 import { add, type Code, type Int, i32x4, mul, sub, v128 } from "./instructions.js";
 import { Lanes, type Vector } from "./lanes.js";
@@ -33,6 +33,10 @@ export const stateOf = (write: number, type: ScalarType): Expr => input(type, -1
 /** Half-open. On the vector axis it starts at a multiple of 4, and ends at one or at the axis's end. */
 export type Range = readonly [from: Int, to: Int];
 
+/** Long scalar programs become many long kernels that each run a few times. They share their elementary functions. */
+const LONG_BODY = 150;
+const FEW_ELEMENTS = 16;
+
 interface Walk {
   readonly start: Argument;
   readonly strides: readonly Argument[];
@@ -43,6 +47,7 @@ export class NestRenderer {
   readonly key: string;
   /** Rough instructions per element. */
   readonly cost: number;
+  private readonly expandsCalls: boolean;
   private readonly sizes: Argument[];
   /** One for each read, then each write. An index read walks over numbers, not addresses. */
   private readonly walks: Walk[];
@@ -80,7 +85,8 @@ export class NestRenderer {
       ),
       ...writes.map(({ slot, fold, offsets }) => `>${slot.type}${fold?.initial}${!fold?.combine}${!offsets}`),
     ];
-    this.key = `${key} ${shape.length} ${serial} ${vectorAxis} ${shape[vectorAxis] === 1} ${kinds} ${this.walks.map(({ stepping }) => stepping[0])}`;
+    this.expandsCalls = cost < LONG_BODY || sizeOf(shape) > FEW_ELEMENTS;
+    this.key = `${key} ${this.expandsCalls} ${shape.length} ${serial} ${vectorAxis} ${shape[vectorAxis] === 1} ${kinds} ${this.walks.map(({ stepping }) => stepping[0])}`;
     this.cost = cost + 2 * this.walks.length;
   }
 
@@ -93,7 +99,7 @@ export class NestRenderer {
     const { f } = scope;
     const { shape, reads, writes, serial, vectorAxis } = this.nest;
     const length = this.size(scope, vectorAxis);
-    const lanes = new Lanes(f, typeof length === "number" && length <= 2 ? 2 : 4);
+    const lanes = new Lanes(f, typeof length === "number" && length <= 2 ? 2 : 4, this.expandsCalls);
     const outer = range(shape.length).filter((axis) => axis !== vectorAxis);
     const acrossLanes = serial.includes(vectorAxis);
     const free = [...outer.filter((axis) => !serial.includes(axis)), ...(acrossLanes ? [] : [vectorAxis])];
