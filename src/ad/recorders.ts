@@ -91,6 +91,16 @@ export class GradientTape {
   /** Runs `f` unseen by this tape. Other tapes go on recording. */
   stopRecording<Result>(f: () => Result): Result {
     checkFunction("GradientTape.stopRecording", f);
+    const layers = activeLayers();
+    if (
+      layers
+        .slice(0, Math.max(layers.indexOf(this.tape), 0))
+        .some(({ role }) => role === "stages" || role === "records")
+    ) {
+      throw new Error(
+        "GradientTape.stopRecording: the tape sees a jit, loop, checkpoint or custom rule as one step, and cannot pause inside it; use stopGradient",
+      );
+    }
     return this.whilePaused(true, () => synchronous("GradientTape.stopRecording", f()));
   }
 

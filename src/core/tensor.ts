@@ -120,9 +120,10 @@ export class Tensor {
   /** Like {@link data}, on any device. */
   async read(): Promise<TensorData> {
     const elements = denseElements(this, "read");
-    return this.decode(
-      typeof elements === "number" ? encodeFill(this.dtype, elements, this.size) : await elements.read(),
-    ).slice();
+    // On the CPU, copied before any await, in case the tensor is donated in between.
+    return typeof elements === "number" || elements instanceof HostBuffer
+      ? this.data()
+      : this.decode(await elements.read()).slice();
   }
 
   /** Gives the memory back now. Never needed: unreachable tensors are collected. */

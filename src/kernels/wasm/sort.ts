@@ -65,11 +65,14 @@ export function sortTask({ inputs: [keys], outputs: [order] }: StepOf<"sort">): 
         const record = f.once(add(from, mul(i, RECORD_BYTES)));
         f.emit([i64.store(record, choose(f64.eq(value, value), ordered, largest)), i32.store(record, i, 8)]);
       });
-      const run = f.local(I32, RECORD_BYTES);
-      f.while(lt(run, span), () => {
-        f.for(0, span, mul(run, 2), (start) => {
-          const [middle, end] = [1, 2].map((runs) => f.once(add(from, min(add(start, mul(run, runs)), span))));
-          const [left, right, out] = [add(from, start), middle, add(to, start)].map((address) => f.local(I32, address));
+      const run = f.local(I32, 1);
+      const recordAt = (list: Int, index: Int): Int => add(list, mul(index, RECORD_BYTES));
+      f.while(lt(run, n), () => {
+        f.for(0, n, mul(run, 2), (start) => {
+          const [middle, end] = [1, 2].map((runs) => f.once(recordAt(from, min(add(start, mul(run, runs)), n))));
+          const [left, right, out] = [recordAt(from, start), middle, recordAt(to, start)].map((address) =>
+            f.local(I32, address),
+          );
           f.repeat(() => {
             const isRight = f.once(
               choose(ne(left, middle), choose(ne(right, end), i64.lt(i64.load(right), i64.load(left)), 0), 1),
