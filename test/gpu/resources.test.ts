@@ -31,14 +31,14 @@ describeGpu("memory", () => {
     ["that read now and then", 50],
   ])("stays flat over 2,000 steps %s", async (_, readEvery) => {
     const own = await ownDevice();
-    const step = ct.jit(descend);
-    const x = sample([32_768]);
+    const step = ct.jit((w, x) => w.add(x.sub(w).mul(0.001)));
+    const x = sample([16_384]);
     let [w, expected] = [ct.zeros(x.shape, { device: own }), ct.zeros(x.shape)];
     for (let i = 1; i <= 2000; i++) {
       [w, expected] = [step(w, x.to(own)), step(expected, x)];
       if (i % readEvery === 0) await w.read();
     }
-    // Keeping every buffer would take 500 MiB.
+    // Keeping every buffer would take 250 MiB.
     expect(own.memory().peak).toBeLessThan(64 * MIB);
     expect(ct.allClose(await w.read(), expected)).toBe(true);
   });

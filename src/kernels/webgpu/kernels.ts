@@ -48,6 +48,9 @@ export function reduceParts(scope: Scope, op: ReduceOp, partial: Slot, target: S
   });
 }
 
+/** A kernel with many reads is unlikely to recur, and compiles faster with its strides as constants. */
+const workOf = ({ shape, reads }: Kernel): number => (reads.length > 4 ? Infinity : sizeOf(shape));
+
 const powerOfTwoAbove = (count: number): number => 2 ** Math.ceil(Math.log2(count));
 
 function combined(shader: Shader, { value, reduce }: Write, total: string, next: string): string {
@@ -89,7 +92,7 @@ function reduction(scope: Scope, kernel: Kernel): Dispatch[] {
   const parts = Math.ceil(length / (lanes * SERIAL));
   const targets = reductions.map(({ slot }) => (parts > 1 ? { type: slot.type, size: slot.size * parts } : slot));
 
-  const shader = new Shader(scope, outputs * length);
+  const shader = new Shader(scope, workOf(kernel));
   const [laneCount, width, partCount] = [lanes, perGroup, parts].map((count) => shader.number(count));
   const lane = shader.let(isAlongRows ? `thread % ${laneCount}` : `thread / ${width}`);
   const place = isAlongRows ? `thread / ${laneCount}` : `thread % ${width}`;
@@ -133,7 +136,7 @@ export function kernelDispatches(scope: Scope, fused: Kernel): Dispatch[] {
   return splitKernel(fused, scope.maxBindings).flatMap((kernel) => {
     if (kernel.writes.some(({ reduce }) => reduce)) return reduction(scope, kernel);
     const size = sizeOf(kernel.shape);
-    const shader = new Shader(scope, size);
+    const shader = new Shader(scope, workOf(kernel));
     return shader.forEach(size, (index) => emitPoint(shader, kernel, shader.coordinates(index, kernel.shape)));
   });
 }
