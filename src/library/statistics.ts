@@ -8,7 +8,7 @@ import { abs, add, div, mul, nonZero, square, sub } from "../registry/arithmetic
 import { imaginaryPart, realPart } from "../registry/complex-parts.js";
 import { pow } from "../registry/exponential.js";
 import { equal, isFiniteNumber, isNotANumber, logicalOr, notEqual, where } from "../registry/logic.js";
-import { type Domain, inFloat32, promote } from "../registry/operands.js";
+import { type Domain, inFloat32, promote, stackAlong } from "../registry/operands.js";
 import { maxOver, minOver, normOver, productOver, type Reduction } from "../registry/reductions.js";
 import { logSumExpOver } from "../registry/softmax.js";
 import { type AxesParams, detach, ensureDType, ensureShape, iota, sumOver } from "../registry/structural.js";
@@ -210,7 +210,14 @@ function degreesOfFreedom(name: string, x: Tensor, params: AxesParams, { ddof = 
   return Math.max(countOf(x, params) - ddof, 0);
 }
 
-const magnitude = (x: Tensor): Tensor => (isComplex(x) ? abs(x) : x);
+/** Complex parts count as elements. Going through `abs` would lose the second derivative wherever an element is zero. */
+function lengthOver(x: Tensor, params: AxesParams): Tensor {
+  if (!isComplex(x)) return normOver(x, params);
+  const parts = stackAlong("norm", [realPart(x, undefined), imaginaryPart(x, undefined)], x.ndim);
+  const length = normOver(parts, { axes: [...params.axes, x.ndim] });
+  return ensureShape(length, length.shape.slice(0, -1));
+}
+
 const squaredMagnitude = (x: Tensor): Tensor =>
   isComplex(x) ? add(square(realPart(x, undefined)), square(imaginaryPart(x, undefined))) : square(x);
 
@@ -254,7 +261,7 @@ export const std: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
   (x, params, options) =>
     inFloat32(x, (wide) =>
       div(
-        normOver(magnitude(sub(wide, meanOver(wide, params))), params),
+        lengthOver(sub(wide, meanOver(wide, params)), params),
         Math.sqrt(degreesOfFreedom("std", x, params, options)),
       ),
     ),
@@ -273,7 +280,7 @@ export interface NormOptions extends ReduceOptions {
 function normOf(x: Tensor, params: AxesParams, ord: number): Tensor {
   if (typeof ord !== "number" || Number.isNaN(ord))
     throw new RangeError(`norm: ord is ${show(ord)}; give a number or Infinity`);
-  if (ord === 2) return normOver(magnitude(x), params);
+  if (ord === 2) return lengthOver(x, params);
   const sizes = abs(x);
   if (ord === 1 || countOf(x, params) === 0) return sumOver(sizes, params);
   if (ord === 0) return sumOver(ensureDType(notEqual(sizes, 0), sizes.dtype), params);
