@@ -18,8 +18,7 @@ const complex = (...shape: number[]): TensorsOptions => ({ shape, dtype: "comple
 const [VECTOR, MATRIX] = [filled(1), filled(2)];
 
 /** Well conditioned, with eigenvalues and singular values far apart. */
-const separated = (a: T): T =>
-  a.mul(0.2).add(ct.diag([2, 5, 8]).slice([0, a.shape[0]], [0, a.shape[1]]).cast(a.dtype));
+const separated = (a: T): T => a.mul(0.2).add(ct.diag([2, 5, 8]).slice([0, a.shape[0]], [0, a.shape[1]]).cast(a.dtype));
 
 export const COMPOSITES: Record<string, Composite> = {
   "broadcast arithmetic": [(a, b, c) => a.mul(b).sub(c).div(b.square().add(1)), broadcast(3)],
@@ -48,9 +47,15 @@ export const COMPOSITES: Record<string, Composite> = {
   crossEntropy: [(x, i) => x.crossEntropy(i), of([2, 3], labels([2], 2))],
   fusedBatchNorm: [(x, scale, offset) => x.fusedBatchNorm(scale, offset, { epsilon: 0.1 }), of([3, 2], [2], [2])],
   "complex arithmetic": [(z, w, x) => [z.mul(w).add(x).abs(), z.div(w.add(5)).sum()], of(complex(2), complex(2), [2])],
-  "complex parts": [(x, y) => [ct.complex(x.add(3), y)].flatMap((z) => [z.angle(), z.conj().sign(), z.imag()]), of([2], [2])],
+  "complex parts": [
+    (x, y) => [ct.complex(x.add(3), y)].flatMap((z) => [z.angle(), z.conj().sign(), z.imag()]),
+    of([2], [2]),
+  ],
   "complex functions": [(z) => [z.exp(), z.add(3).log(), z.add(3).sqrt(), z.sin(), z.mul(0.3).tanh()], of(complex(2))],
-  "complex reductions": [(z, w) => [z.prod(0), z.mean(), z.cumsum(1), z.matmul(w), z.norm()], of(complex(2, 2), complex(2))],
+  "complex reductions": [
+    (z, w) => [z.prod(0), z.mean(), z.cumsum(1), z.matmul(w), z.norm()],
+    of(complex(2, 2), complex(2)),
+  ],
   fft: [(z) => [ct.fft.fft(z).square(), ct.fft.ifft(z, 4), ct.fft.irfft(z)], of(complex(3))],
   rfft: [(x) => [ct.fft.rfft(x).square(), ct.fft.rfft(x, 4)], of([5])],
   cholesky: [(a) => ct.linalg.cholesky(separated(a)), of([3, 3])],

@@ -16,7 +16,11 @@ test.each([
   ["no samples", { ...sin, samples: [] }, /has no samples/],
   ["no rules", { ...sin, backward: undefined, forward: undefined }, /no rule to check/],
   ["a wrong shape rule", { ...sum, shape: (inputs) => inputs }, /shape rule gives float64\[2, 3, 2\].*f64\[1, 3, 1\]/],
-  ["a wrong kernel dtype", { ...sum, kernel: (...args) => [lazy.convert(sum.kernel(...args)[0], "f32")] }, /kernel gives f32/],
+  [
+    "a wrong kernel dtype",
+    { ...sum, kernel: (...args) => [lazy.convert(sum.kernel(...args)[0], "f32")] },
+    /kernel gives f32/,
+  ],
   ["a read of what is not saved", { ...mul, saves: { inputs: [0] } }, /reads inputs\[1\]/],
   ["an unused index past the outputs", { ...sin, unusedGradients: [1] }, /lists 1, but/],
   [

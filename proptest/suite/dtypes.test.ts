@@ -8,7 +8,12 @@ import { drawInput, seededRandom } from "../samples.js";
 const REAL = {
   network: (x, w) => x.matmul(w).tanh().softmax().mul(x.mean(0)),
   statistics: (x, w) => x.variance(1).add(w.logSumExp(0)).div(x.square().sum(0).add(1).sqrt()),
-  layout: (x, w) => ct.concat([x.transpose(), w.flip(0)]).take([0, 4, 0]).cumsum(1).sin(),
+  layout: (x, w) =>
+    ct
+      .concat([x.transpose(), w.flip(0)])
+      .take([0, 4, 0])
+      .cumsum(1)
+      .sin(),
   loop: (x, w) => ct.scan((c, row) => [c.mul(row).sin(), c], w.slice(0), x)[1],
 };
 const COMPLEX = {

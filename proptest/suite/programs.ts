@@ -8,6 +8,8 @@ import {
   cond,
   customJvp,
   customVjp,
+  ForwardAccumulator,
+  GradientTape,
   grad,
   jit,
   jvp,
@@ -43,6 +45,37 @@ const vectorOf = (x: Tensor): Tensor => (x.ndim === 2 ? x.mean(0) : x);
 
 const CONSTRUCTS: Record<string, Construct> = {
   jit: (f, a, b, _, isPlain) => (isPlain ? f : jit(f))(a, b),
+  jitTwice(f, a, b, _, isPlain) {
+    const g = isPlain ? f : jit(f);
+    return g(a, b)
+      .add(jvp(g, [a.cos(), b], [a, b])[1].sin())
+      .add(g(a.sin(), b));
+  },
+  tape(f, a, b, k, isPlain) {
+    const loss = (x: Tensor): Tensor => f(x, b).sin().mean();
+    const x = a.mul(0.9);
+    if (k % 2 === 0) {
+      if (isPlain) return grad(loss)(x);
+      const tape = new GradientTape();
+      tape.watch(x);
+      return tape.gradient(
+        tape.record(() => loss(x)),
+        x,
+        { unconnected: "zero" },
+      );
+    }
+    if (isPlain) return jvp(loss, [x], [a.cos()])[1];
+    const accumulator = new ForwardAccumulator(x, a.cos());
+    const y = accumulator.record(() => loss(x));
+    return accumulator.jvp(y) ?? y.zerosLike();
+  },
+  // The pullback runs under a transform that its forward pass never saw.
+  pullbackLater(f, a, b, k, isPlain) {
+    const [y, pull] = vjp(f, [a, b]);
+    const g = (seed: Tensor): Tensor => pull(seed)[0].sin();
+    if (isPlain) return g(y.cos());
+    return k % 3 === 0 ? vmap(g)(stack([y, y.cos()])).slice(1) : (k % 3 === 1 ? jit(g) : checkpoint(g))(y.cos());
+  },
   checkpoint: (f, a, b, _, isPlain) => (isPlain ? f : checkpoint(f))(a, b),
   grad: (f, a, b, k) => grad((x: Tensor, y: Tensor) => f(x, y).sin().mean(), { argnums: k % 2 })(a, b) as Tensor,
   jvp: (f, a, b, k) => jvp(f, [a, b], [shaped(b, a.shape).cos(), k % 2 ? b.sin() : null])[1].sin(),
