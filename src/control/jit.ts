@@ -35,7 +35,7 @@ interface Trace {
   readonly captured: readonly Tensor[];
   readonly resultTree: TreeStructure;
   /** For calls outside every transform, where work on captured tensors is folded. */
-  direct?: { readonly backend: Backend; readonly compiled: Compiled; readonly constants: readonly Tensor[] };
+  direct?: WeakMap<Backend, { readonly compiled: Compiled; readonly constants: readonly Tensor[] }>;
 }
 
 /** Stands in the cache for a signature whose program depends on which of its numbers are whole. */
@@ -56,11 +56,14 @@ function runDirectly(trace: Trace, inputs: readonly Tensor[], donated: readonly 
     "jit",
     trace.body.target,
   );
-  if (trace.direct?.backend !== backend) {
+  trace.direct ??= new WeakMap();
+  let direct = trace.direct.get(backend);
+  if (!direct) {
     const { program, constants } = simplify(trace.body.program, trace.captured);
-    trace.direct = { backend, compiled: compileProgram("jit", program, backend), constants };
+    direct = { compiled: compileProgram("jit", program, backend), constants };
+    trace.direct.set(backend, direct);
   }
-  const { compiled, constants } = trace.direct;
+  const { compiled, constants } = direct;
   return compiled.run(constants.length > 0 ? [...inputs, ...constants] : inputs, donated);
 }
 
