@@ -1,6 +1,6 @@
 /** What must hold of every random program. */
 
-import type { Tensor } from "cotangent";
+import { type Tensor, tensor } from "cotangent";
 import { checkGradients } from "cotangent/proptest";
 import fc, { type Arbitrary, type IProperty } from "fast-check";
 import { difference } from "../compare.js";
@@ -24,7 +24,10 @@ function functionOf({ program, stack }: Case, isPlain: boolean): (...inputs: Ten
 
 function inputsOf({ rows, columns, seed, dtype }: Case): Tensor[] {
   const random = seededRandom(seed);
-  return [[], [columns], [rows, columns], [rows, columns]].map((shape) => drawInput({ shape, dtype }, random));
+  const scalar = drawInput({ shape: [], dtype }, random);
+  const others = [[columns], [rows, columns], [rows, columns]].map((shape) => drawInput({ shape, dtype }, random));
+  // A bare number is weakly typed, which loops and branches must reconcile.
+  return [seed % 2 === 1 && !dtype ? tensor(scalar.item()) : scalar, ...others];
 }
 
 /** The reading through transforms equals the plain one. */
