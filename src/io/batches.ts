@@ -4,6 +4,8 @@ import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import { checkInteger, checkOptions, show, showType } from "../core/type.js";
+import { cpu } from "../kernels/wasm/cpu.js";
+import { tensor } from "../library/creation.js";
 import { slice, take } from "../library/indexing.js";
 import { foldIn, permutation } from "../library/random/index.js";
 import { to } from "../library/transfer.js";
@@ -49,6 +51,14 @@ function countExamples(leaves: readonly Tensor[], paths: () => string[]): number
       );
   }
   return leaves[0].shape[0];
+}
+
+/** An epoch's indices, by range. They are data where possible, because a slice is planned anew for each offset. */
+function orderOf(key: Tensor | null, count: number): (start: number, stop: number) => Tensor {
+  const order = key && permutation(key, count);
+  if (order && order.device !== cpu) return (start, stop) => slice(order, [start, stop]);
+  const indices = order?.data() ?? new Int32Array(count).map((_, i) => i);
+  return (start, stop) => tensor(indices.subarray(start, stop));
 }
 
 /**
@@ -97,13 +107,11 @@ export function batches<Data>(
 
   return (function* () {
     for (let epoch = firstEpoch, index = firstIndex; epoch < epochs; epoch++, index = 0) {
-      const shuffler = keyFor(epoch);
-      const order = shuffler && permutation(shuffler, count);
+      const rowsFor = orderOf(keyFor(epoch), count);
       while (count - index >= fewest) {
-        const window = [index, Math.min(count, index + batchSize)];
-        const rows = order && slice(order, window);
-        const batch = leaves.map((leaf) => (rows ? take(leaf, to(rows, leaf.device)) : slice(leaf, window)));
-        index = window[1];
+        const rows = rowsFor(index, Math.min(count, index + batchSize));
+        const batch = leaves.map((leaf) => take(leaf, to(rows, leaf.device)));
+        index += rows.size;
         const position = count - index >= fewest ? { epoch, index } : { epoch: epoch + 1, index: 0 };
         yield [structure.build(batch) as Tensors<Data>, position];
       }

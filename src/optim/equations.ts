@@ -42,6 +42,9 @@ export interface EquationOptions {
 /** Up to this many unknowns, a fixed point's derivative is a direct solve. Past it, it is another fixed point. */
 const DIRECT_UNKNOWNS = 256;
 
+/** Up to this many unknowns, Newton's few steps take less time than compiling them would. */
+const EAGER_UNKNOWNS = 32;
+
 /** Keeps the iterations off every tape. */
 const hiding: Layer = {
   role: "other",
@@ -60,7 +63,7 @@ function converge(
   const run = ([start]: readonly Tensor[]): Tensor[] => iteration(f, start, limits);
   let staged: ClosedProgram | null = null;
   try {
-    staged = stage(name, run, [x0.type]);
+    if (iteration !== newton || x0.size > EAGER_UNKNOWNS) staged = stage(name, run, [x0.type]);
   } catch {
     // `f` reads values, or has a fault, which the plain run meets again.
   }

@@ -55,6 +55,8 @@ export const iterate: Iteration = (f, x0, { tolerance, maxIterations, epsilon })
       };
     },
     { x: x0, relative: zero, shortest: zero.add(Infinity), idle: counter(), count: counter(), converged: zero.less(0) },
+    // The count already ends the loop. A GPU needs to be told the bound.
+    { maxSteps: maxIterations },
   );
   return [x, converged];
 };

@@ -106,7 +106,9 @@ function levenbergMarquardt(
   };
 
   let model = modelAt(x, residuals, new Float64Array(x.length));
-  let radius = (model && scaledLength(x, model)) || firstLength;
+  let radius = model ? scaledLength(x, model) : 0;
+  // A start at about zero gives no idea of scale.
+  if (radius < Math.sqrt(epsilon) * firstLength) radius = firstLength;
   // An unknown that goes to zero is measured against the largest that it has been.
   let extent = x.map(Math.abs);
   while (model) {

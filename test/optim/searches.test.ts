@@ -62,6 +62,7 @@ const PROBLEMS = {
   ],
   "a minimum where the Jacobian vanishes": [(x) => x.square().add(1), 3, 0, 1e-7],
   "a domain that the first step leaves": [(x) => x.log().add(5), 0.5, Math.exp(-5), 1e-9],
+  "a start just off zero": [(x) => x.exp().sub(100), 1e-20, Math.log(100), 1e-9],
   "a complex unknown": [(z) => z.square().add(4), complex(f64(1), f64(1)), [0, 2], 1e-8],
   "a function that reads values": [(x) => (x.item() > 0 ? x.square() : x).sub(4), -3, 2, 1e-8],
 };
