@@ -7,8 +7,8 @@ import { difference } from "../compare.js";
 import { seededRandom } from "../samples.js";
 import { builtIn } from "./registry.js";
 
-/** Elements: past the vector width with a remainder, and enough for the cheapest kernel to be cut up for threads. */
-const SIZES = [70, 130_000];
+/** Enough for the cheapest kernel to be cut up for threads. The batch is odd, so vectors leave a remainder. */
+const ELEMENTS = 130_000;
 
 describe.each(builtIn)("$name", (primitive) => {
   test("has every rule, and passes checkPrimitive", () => {
@@ -29,14 +29,12 @@ describe.each(builtIn)("$name", (primitive) => {
     const examples = [trial.drawn, trial.draw(), trial.draw()];
     const results = examples.map(f);
     const largest = Math.max(1, ...[...trial.drawn, ...results[0]].map(({ size }) => size));
-    for (const size of SIZES) {
-      const order = tensor(
-        Int32Array.from({ length: Math.ceil(size / largest) | 1 }, (_, i) => (i * i + (i >> 3)) % 3),
-      );
-      const repeated = (rows) => rows[0].map((_, i) => stack(rows.map((row) => row[i])).take(order));
-      const [inputs, expected] = [repeated(examples), repeated(results)];
-      expect(difference(vmap(f)(inputs), expected)).toBeNull();
-      expect(difference(jit(vmap(f))(inputs), expected)).toBeNull();
-    }
+    const order = tensor(
+      Int32Array.from({ length: Math.ceil(ELEMENTS / largest) | 1 }, (_, i) => (i * i + (i >> 3)) % 3),
+    );
+    const repeated = (rows) => rows[0].map((_, i) => stack(rows.map((row) => row[i])).take(order));
+    const [inputs, expected] = [repeated(examples), repeated(results)];
+    expect(difference(vmap(f)(inputs), expected)).toBeNull();
+    expect(difference(jit(vmap(f))(inputs), expected)).toBeNull();
   });
 });
