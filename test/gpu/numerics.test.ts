@@ -42,7 +42,7 @@ describeGpu("special values", () => {
 
   test("a compiled program keeps its roundings and its NaNs", () =>
     expectGpuEqualsCpu(
-      ct.jit((x) => [x.add(1e10).sub(1e10), x.mul(0), x.sub(x), x.max(), x.sum()]),
+      ct.jit((x) => [x.add(1e10).sub(1e10), x.mul(0), x.sub(x), x.div(x), x.add(x.neg()), x.max(), x.sum()]),
       [ct.tensor([1, NaN, Infinity, 3])],
       0,
     ));

@@ -77,6 +77,7 @@ describeGpu("what the GPU refuses", () => {
 });
 
 describeGpu("numbers and constants follow", () => {
+  const table = sample([3]);
   const FUNCTIONS = {
     "a list": (x) => x.mul([1, 2, 3]).take([2, -3]),
     "arange, linspace and eye": (x) =>
@@ -85,7 +86,7 @@ describeGpu("numbers and constants follow", () => {
         .mul(ct.linspace(0, 1, 3))
         .matmul(ct.eye(3)),
     "a constant on x.device": (x) => x.add(ct.tensor([1, 2, 3], { device: x.device })).add(ct.onesLike(x)),
-    "a tensor moved to x.device": (x) => x.mul(sample([3]).to(x.device)),
+    "a tensor moved to x.device": (x) => x.mul(table.to(x.device)),
     "where between numbers": (x) => ct.where(x.greater(0), 1, 0).exp().mul(x),
     "a slice, whose cotangent starts as numbers": (x) => x.square().slice([1, 3]),
     "dropout with a key on the CPU": (x) => ct.dropout(ct.random.key(1), x, 0.5),

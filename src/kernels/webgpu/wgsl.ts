@@ -13,17 +13,21 @@ export type ShaderType = Exclude<ScalarType, "f64">;
 
 export const shaderType = (type: ScalarType): ShaderType => (type === "f64" ? "f32" : type);
 
-/** Needs `gate.z` to be 0. Division is specified only for divisors up to 2^126. */
+/**
+ * Needs `gate.z` and `gate.w` to be 0. `apart` keeps `x - x` and `x / x` from being folded, and has a zero of its own so
+ * that it cannot cancel with `keep`. Division is specified only for divisors up to 2^126.
+ */
 export const PRELUDE = `
 fn bits(x: f32) -> u32 { return bitcast<u32>(x); }
 fn hidden(word: u32) -> f32 { return bitcast<f32>(word ^ gate.z); }
 fn keep(x: f32) -> f32 { return hidden(bits(x)); }
+fn apart(x: f32) -> f32 { return bitcast<f32>(bits(x) ^ gate.w); }
 fn isNan(x: f32) -> bool { return (bits(x) & 0x7fffffffu) > 0x7f800000u; }
 fn ordered(a: f32, b: f32) -> bool { return !(isNan(a) | isNan(b)); }
 fn orNan(x: f32, valid: bool) -> f32 { return hidden(select(0x7fc00000u, bits(x), valid)); }
 fn quotient(a: f32, b: f32) -> f32 {
   let scale = select(1f, 0.25f, (bits(b) & 0x7fffffffu) > 0x7e800000u);
-  return keep(keep(a * scale) / keep(b * scale));
+  return keep(keep(a * scale) / apart(b * scale));
 }
 `;
 
@@ -69,10 +73,10 @@ const extreme = (name: string, tie: string) => (a: string, b: string) =>
 
 const FLOAT_FORMS: Forms = {
   add: kept("+"),
-  sub: kept("-"),
+  sub: (a, b) => `keep(${a} - apart(${b}))`,
   mul: kept("*"),
   div: builtIn("quotient"),
-  neg: (a) => `bitcast<f32>(bits(${a}) ^ 0x80000000u)`,
+  neg: (a) => `apart(bitcast<f32>(bits(${a}) ^ 0x80000000u))`,
   abs: (a) => `bitcast<f32>(bits(${a}) & 0x7fffffffu)`,
   sqrt: (a) =>
     `orNan(select(sqrt(${a}), ${a}, (${a} == 0f) | (bits(${a}) == 0x7f800000u)), (bits(${a}) <= 0x7f800000u) | (bits(${a}) == 0x80000000u))`,
