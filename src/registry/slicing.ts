@@ -1,9 +1,13 @@
 /** Cutting tensors apart and putting them together. */
 
+import { fromElements } from "../core/create.js";
 import { SparseCotangent } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
-import { denseLayout, type Shape, sizeOf } from "../kernels/layout.js";
+import { ValueType } from "../core/type.js";
+import { DTYPES } from "../kernels/dtype.js";
+import { denseLayout, isRowMajor, type Shape, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
+import { HostBuffer } from "../kernels/wasm/cpu.js";
 import { linear } from "./linear.js";
 import { batchAll, iota, orZeros } from "./structural.js";
 import { register } from "./table.js";
@@ -21,18 +25,37 @@ const batchedWindow = ({ starts, steps, shape }: WindowParams, size: number): Wi
   shape: [size, ...shape],
 });
 
+/** A run of a CPU tensor, such as a mini-batch, is copied directly. A plan would be made anew for every offset. */
+function contiguousCopy({ storage, layout, type }: Tensor, { starts, steps, shape }: WindowParams): Tensor[] | null {
+  if (!(storage instanceof HostBuffer) || layout || sizeOf(shape) === type.size) return null;
+  const { strides } = denseLayout(type.shape);
+  if (
+    !isRowMajor(
+      shape,
+      strides.map((stride, axis) => stride * steps[axis]),
+    )
+  )
+    return null;
+  const [from, length] = [positionOf(starts, strides), sizeOf(shape)].map((count) => count * DTYPES[type.dtype].planes);
+  return [fromElements(new ValueType(shape, type.dtype, type.weak), storage.array.slice(from, from + length))];
+}
+
+const positionOf = (starts: readonly number[], strides: readonly number[]): number =>
+  starts.reduce((sum, start, axis) => sum + start * strides[axis], 0);
+
 export const sliceWindow: (x: Tensor, params: WindowParams) => Tensor = linear<WindowParams>({
   name: "Slice",
   structure: "moves",
   shape: ({ dtype }, { shape }) => ({ shape, dtype }),
   kernel: (x, { starts, steps, shape }) => lazy.window(x, starts, shape, steps),
+  shortcut: ([x], params) => contiguousCopy(x, params),
   transpose(cotangent, params, { shape }) {
     const { starts, steps } = params;
     // A slice that keeps everything only flips axes, and undoes itself.
     if (cotangent.size === sizeOf(shape))
       return sliceWindow(cotangent, { ...params, shape: cotangent.size === 0 ? shape : params.shape });
     const { strides } = denseLayout(shape);
-    const offset = starts.reduce((sum, start, axis) => sum + start * strides[axis], 0);
+    const offset = positionOf(starts, strides);
     const flatIndices = (): Tensor =>
       iota(
         cotangent,

@@ -131,6 +131,11 @@ describe("explain", () => {
   });
 });
 
+test("a constant that folding would have to store stays in a transformed program", () => {
+  const f = jit((x) => x.mul(ct.concat([ct.ones([2], { dtype: "float64" })])));
+  expectClose(ct.jvp(f, [f64([1, 2])], [f64([3, 4])])[1], [3, 4]);
+});
+
 test("results may be arguments, constants, or one tensor twice", () => {
   const results = jit((x) => {
     const y = x.add(1);
