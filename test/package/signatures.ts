@@ -75,3 +75,10 @@ expectTypeOf(jvp((v) => v.sin(), [x], [x])[1]).toEqualTypeOf<Tensor>();
 grad(loss)(x, x);
 // @ts-expect-error There is no such option.
 jit(loss, { static: 0 });
+
+// A transform may be written where a callback is expected.
+declare function report(f: (x: Tensor) => [Tensor, Tensor]): void;
+report(valueAndGrad((v: Tensor) => v.sum()));
+report(jit(valueAndGrad((v: Tensor) => v.sum())));
+expectTypeOf(jit(grad((v) => v.sum()))(x)).toEqualTypeOf<Tensor>();
+expectTypeOf(vmap(grad(grad((v) => v.sin())))(x)).toEqualTypeOf<Tensor>();
