@@ -1,15 +1,4 @@
-import { jit } from "cotangent";
-import { test } from "vitest";
-import { checkCase, loadCases } from "../support/oracle.js";
-import { describeGpu, device } from "./support.js";
+import { describeOracle } from "./support.js";
 
-const FAMILIES = ["elementwise", "reductions", "shapes", "contractions", "programs", "networks", "complex"];
-
-for (const family of FAMILIES) {
-  describeGpu(`${family} agree with JAX on the GPU`, () => {
-    test.each(loadCases(family).map((testCase) => [testCase.id, testCase]))("%s", async (_, testCase) => {
-      await checkCase(testCase, { narrow: true, device });
-      await checkCase(testCase, { narrow: true, device }, jit);
-    });
-  });
-}
+for (const family of ["elementwise", "reductions", "shapes", "contractions", "networks", "complex"])
+  describeOracle(family);

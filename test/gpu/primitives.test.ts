@@ -10,7 +10,7 @@ const BATCH = 259;
 /** Their samples hold programs that were staged for float64. The tests of control flow cover them. */
 const STAGED = ["Jit", "Scan", "Cond", "While"];
 
-const CPU_ONLY = ["Lu", "Solve", "SolveTriangular", "Eigh", "Svd", "Slogdet", "Det", "Cofactors", "Cholesky", "Qr"];
+const CPU_ONLY = ["Lu", "Solve", "Eigh", "Svd", "Slogdet", "Det", "Cofactors", "Cholesky", "Qr"];
 
 const narrowed = (params) => (params?.dtype in NARROWED ? { ...params, dtype: NARROWED[params.dtype] } : params);
 

@@ -1,6 +1,7 @@
 import * as ct from "cotangent";
 import { webgpu } from "cotangent/webgpu";
-import { describe, expect } from "vitest";
+import { describe, expect, test } from "vitest";
+import { checkCase, loadCases } from "../support/oracle.js";
 
 /** Null on a machine with no adapter, unless COTANGENT_REQUIRE_GPU makes that a failure. */
 export const device = await webgpu().catch((error) => {
@@ -38,4 +39,14 @@ export async function expectGpuEqualsCpu(f, args, tolerance = undefined) {
   const actual = ct.tree.leaves(f(...ct.tree.map((x) => (typeof x === "number" ? x : x.to(device)), args)));
   expect(actual.length).toBe(expected.length);
   for (const [i, result] of actual.entries()) await expectSame(result, expected[i], tolerance, `result ${i}`);
+}
+
+/** Every case of a family in float32, with all its derivatives, eagerly and compiled. */
+export function describeOracle(family) {
+  describeGpu(`${family} agree with JAX on the GPU`, () => {
+    test.each(loadCases(family).map((testCase) => [testCase.id, testCase]))("%s", async (_, testCase) => {
+      await checkCase(testCase, { narrow: true, device });
+      await checkCase(testCase, { narrow: true, device }, ct.jit);
+    });
+  });
 }
