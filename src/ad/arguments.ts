@@ -13,9 +13,11 @@ export type Argnums = number | readonly number[];
  * The types of the arguments that `Nums` picks, with tensors for leaves.
  * @group Transforms
  */
-export type Picked<Args extends readonly unknown[], Nums extends Argnums> = Nums extends number
-  ? Tensors<Args[Nums]>
-  : { -readonly [Index in keyof Nums]: Tensors<Args[Nums[Index] & number]> };
+export type Picked<Args extends readonly unknown[], Nums extends Argnums> = [NoInfer<Nums>] extends [infer Given]
+  ? Given extends number
+    ? Tensors<Args[Given]>
+    : { -readonly [Index in keyof Nums]: Tensors<Args[Nums[Index] & number]> }
+  : never;
 
 /** The arguments to differentiate by. */
 export interface Selection {

@@ -108,7 +108,7 @@ function jacobian(name: string, mode: "forward" | "reverse", f: Untyped, options
 export function jacfwd<Args extends unknown[] = Tensor[], Result = unknown, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
-): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, NoInfer<Nums>>> {
+): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, Nums>> {
   return jacobian("jacfwd", "forward", f as Untyped, options) as never;
 }
 
@@ -125,7 +125,7 @@ export function jacfwd<Args extends unknown[] = Tensor[], Result = unknown, cons
 export function jacrev<Args extends unknown[] = Tensor[], Result = unknown, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
-): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, NoInfer<Nums>>> {
+): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, Nums>> {
   return jacobian("jacrev", "reverse", f as Untyped, options) as never;
 }
 
@@ -142,9 +142,7 @@ export function jacrev<Args extends unknown[] = Tensor[], Result = unknown, cons
 export function hessian<Args extends unknown[] = Tensor[], Result = unknown, const Nums extends Argnums = 0>(
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
-): (
-  ...args: ArgumentsLike<Args>
-) => MapLeaves<Result, MapLeaves<Picked<Args, NoInfer<Nums>>, Picked<Args, NoInfer<Nums>>>> {
+): (...args: ArgumentsLike<Args>) => MapLeaves<Result, MapLeaves<Picked<Args, Nums>, Picked<Args, Nums>>> {
   return jacobian("hessian", "forward", jacobian("hessian", "reverse", f as Untyped, options), options) as never;
 }
 

@@ -104,9 +104,7 @@ export function grad<
 >(
   f: (...args: Args) => Result,
   options: GradOptions<Nums, HasAux> = {},
-): (
-  ...args: ArgumentsLike<Args>
-) => HasAux extends true ? [Picked<Args, NoInfer<Nums>>, AuxOf<Result>] : Picked<Args, NoInfer<Nums>> {
+): (...args: ArgumentsLike<Args>) => HasAux extends true ? [Picked<Args, Nums>, AuxOf<Result>] : Picked<Args, Nums> {
   const run = differentiate("grad", f as Untyped, options);
   return (...args) => {
     const { aux, gradient } = run(...args);
@@ -133,9 +131,7 @@ export function valueAndGrad<
 >(
   f: (...args: Args) => Result,
   options: GradOptions<Nums, HasAux> = {},
-): (
-  ...args: ArgumentsLike<Args>
-) => [HasAux extends true ? [Tensor, AuxOf<Result>] : Tensor, Picked<Args, NoInfer<Nums>>] {
+): (...args: ArgumentsLike<Args>) => [HasAux extends true ? [Tensor, AuxOf<Result>] : Tensor, Picked<Args, Nums>] {
   const run = differentiate("valueAndGrad", f as Untyped, options);
   return (...args) => {
     const { value, aux, gradient } = run(...args);

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { expect, test } from "vitest";
 import { ENTRY_POINTS } from "../../scripts/entry-points.js";
 
@@ -35,7 +36,7 @@ const listed = (name) => EXPORTS[name].trim().split(/\s+/).sort();
 test.each(Object.entries(ENTRY_POINTS))(
   "the entry point %s exports what it promises, and nothing else",
   async (name, source) => {
-    expect(namesIn(await import(`../../${source}`))).toEqual(listed(name));
+    expect(namesIn(await import(resolve(source)))).toEqual(listed(name));
   },
 );
 
