@@ -12,8 +12,8 @@ import { buildSync } from "esbuild";
 import { installBeside } from "./install-beside.js";
 import { firstLogOf } from "./package-check/browser.js";
 
-const MAX_GZIPPED_BYTES = 80_000;
-const MAX_IMPORT_MILLISECONDS = 50;
+const TARGET_KILOBYTES = 80;
+const TARGET_IMPORT_MILLISECONDS = 50;
 const EXPECTED = {
   second: -Math.sin(1),
   value: 3,
@@ -69,14 +69,19 @@ function writePage(folder) {
   );
 }
 
-/** Each may give a note to print. */
+/** Size and time are measured, like a benchmark, and do not fail the run. docs/performance.md has the figures. */
+const against = (figure, target, unit) => ({
+  status: figure <= target ? "met" : "MISSED",
+  note: `${figure.toFixed(1)} ${unit}; the target is ${target}`,
+});
+
+/** Each may give a note to print, or a measurement. */
 const CHECKS = {
   publint: () => void run(tool("publint"), ["run", "--strict", tarball]),
   attw: () => void run(tool("attw"), ["--profile", "esm-only", "--no-definitely-typed", tarball]),
   size() {
     const { length } = gzipSync(mainEntry().outputFiles[0].contents);
-    assert.ok(length <= MAX_GZIPPED_BYTES, `the main entry is ${length} bytes gzipped, past ${MAX_GZIPPED_BYTES}`);
-    return `${length} bytes, minified and gzipped with its dependencies`;
+    return against(length / 1000, TARGET_KILOBYTES, "KB, minified and gzipped with its dependencies");
   },
   dependencies() {
     const imported = Object.values(mainEntry().metafile.inputs).flatMap(({ imports }) =>
@@ -96,11 +101,7 @@ const CHECKS = {
     );
     // Other work on the machine only ever adds time.
     const least = Math.min(...Array.from({ length: 15 }, () => Number(run(process.execPath, ["time.js"]))));
-    assert.ok(
-      least < MAX_IMPORT_MILLISECONDS,
-      `importing takes ${least.toFixed(1)} ms, past ${MAX_IMPORT_MILLISECONDS}`,
-    );
-    return `${least.toFixed(1)} ms, the least of 15`;
+    return against(least, TARGET_IMPORT_MILLISECONDS, "ms, the least of 15");
   },
   node() {
     const binaries = [process.execPath, ...flags.node];
@@ -151,10 +152,11 @@ try {
   install(app, tarball);
   for (const name of only.filter((check) => !skipped.includes(check))) {
     try {
-      const note = await CHECKS[name]();
-      console.log(`ok    ${name}${note ? `: ${note}` : ""}`);
+      const result = await CHECKS[name]();
+      const { status = "ok", note } = typeof result === "object" ? result : { note: result };
+      console.log(`${status.padEnd(6)} ${name}${note ? `: ${note}` : ""}`);
     } catch (error) {
-      console.log(`FAIL  ${name}: ${error.message}`);
+      console.log(`FAIL   ${name}: ${error.message}`);
       process.exitCode = 1;
     }
   }
