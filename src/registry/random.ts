@@ -40,8 +40,13 @@ function keysFrom(
 /** As a 64-bit integer in two's complement. */
 function seedWords(seed: Expr): [high: Expr, low: Expr] {
   if (!isFloat(seed.type)) return [seed.shr(16).shr(16).bitcast("u32"), seed.bitcast("u32")];
-  const high = seed.div(2 ** 32).floor();
-  return [high.to("i32").bitcast("u32"), seed.sub(high.mul(2 ** 32)).to("u32")];
+  // The magnitude splits exactly in any precision, also in a GPU's float32.
+  const turns = seed
+    .abs()
+    .mul(2 ** -32)
+    .floor();
+  const [high, low] = [turns, seed.abs().sub(turns.mul(2 ** 32))].map((word) => word.to("u32"));
+  return [select(seed.lt(0), high.not().add(low.eq(0).to("u32")), high), select(seed.lt(0), low.neg(), low)];
 }
 
 /** A number passed to `jit` has no value until the program runs. */

@@ -71,6 +71,12 @@ describeGpu("what the GPU refuses", () => {
     expect(() => shift(x, 2 ** 24 + 1)).toThrow(/16777217.*pass it as an int32/);
   });
 
+  test("a seed that float32 would round", async () => {
+    const noisy = ct.jit((x, seed) => x.add(ct.random.uniform(ct.random.key(seed), [3])));
+    for (const seed of [7, -2, 2 ** 40]) await expectGpuEqualsCpu(noisy, [sample([3]), seed]);
+    expect(() => noisy(onGpu([1, 2, 3]), 2 ** 40 + 1)).toThrow(/would round it to float32/);
+  });
+
   test("routines for the CPU", () => {
     expect(() => ct.linalg.cholesky(ct.eye(2, { device }))).toThrow(/cholesky: .*CPU only.*toCpu/);
   });

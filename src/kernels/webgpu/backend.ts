@@ -5,7 +5,7 @@ import { ARRAYS, type ElementArray, type ElementType } from "../dtype.js";
 import type { Plan, Slot } from "../plan.js";
 import type { HostBuffer } from "../wasm/cpu.js";
 import { LinkedProgram, Pipelines } from "./encode.js";
-import { checkExact, numbersReadAsIntegers } from "./numbers.js";
+import { integerCheck } from "./numbers.js";
 import { Pool } from "./pool.js";
 import { programOf } from "./program.js";
 import { Cell, type Job, Queue } from "./queue.js";
@@ -94,7 +94,7 @@ export class GpuBackend implements Backend {
     const program = programOf(plan, name, { specialise, maxBindings });
     const { temporaries, places, checks, verdicts } = program;
     for (const { size } of places.keys()) this.checkSize(name, size);
-    const integers = numbersReadAsIntegers(plan);
+    const checkIntegers = integerCheck(name, plan);
     let linked: LinkedProgram | undefined;
     const receive = (words: ArrayBuffer): void => {
       for (const [i, value] of new Uint32Array(words).entries()) if (value !== 0) throw checks[i].error(value);
@@ -114,7 +114,7 @@ export class GpuBackend implements Backend {
     };
     return {
       run: (inputs, donated = []) => {
-        for (const index of integers) checkExact(name, inputs[index]);
+        checkIntegers(inputs);
         const operands = inputs.map((elements, i) => this.resident(name, elements, plan.inputs[i]));
         const results = plan.outputs.map(({ type, size }) => new GpuBuffer(this, type, size, name));
         const [cellsIn, cellsOut] = [operands, results].map((buffers) => buffers.map(({ cell }) => cell));
