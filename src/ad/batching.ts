@@ -30,7 +30,7 @@ class Batched extends Placeholder {
 }
 
 export class Batcher implements Layer {
-  readonly role = "other";
+  readonly role = "batches";
   /** How many runs under this layer are in progress. */
   depth = 0;
 

@@ -2,10 +2,10 @@
 
 import { filled, fromValues, type TensorValues } from "../core/create.js";
 import type { Derivative } from "../core/primitive.js";
-import { synchronous } from "../core/stack.js";
+import { hasLayer, synchronous } from "../core/stack.js";
 import { isHost } from "../core/storage.js";
 import { reads, Tensor } from "../core/tensor.js";
-import { flattenLeaves, flattenTensors, leafToTensor, type TreeStructure } from "../core/tree.js";
+import { flattenLeaves, flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isDifferentiable, sameType, show, showType, type TensorType, type ValueType } from "../core/type.js";
 import type { Backend } from "../kernels/device.js";
@@ -24,20 +24,32 @@ export function flattenDifferentiable(name: string, root: string, tree: unknown)
   );
 }
 
-/** Runs a function that is being differentiated, and flattens the part of its result that `select` picks. */
-export function flattenResult(
-  name: string,
-  run: () => unknown,
-  select = (result: unknown): unknown => result,
-): [Tensor[], TreeStructure] {
+/** Runs a user's function, and refuses a plain number in its result if that may have been computed from a value that it read. */
+export function guarded(name: string, run: () => unknown): unknown {
   const readsBefore = reads.count;
-  const [leaves, structure] = flattenLeaves(name, "the result", select(synchronous(name, run())));
-  const index = reads.count === readsBefore ? -1 : leaves.findIndex((leaf) => !(leaf instanceof Tensor));
-  if (index < 0) return [leaves.map((leaf) => leafToTensor(name, leaf)), structure];
+  const result = synchronous(name, run());
+  if (reads.count === readsBefore || !hasLayer("differentiates")) return result;
+  const [leaves, structure] = flattenLeaves(name, "the result", result);
+  const index = leaves.findIndex((leaf) => !(leaf instanceof Tensor));
+  if (index < 0) return result;
   throw new TypeError(
     `${name}: ${structure.paths("the result")[index]} is ${show(leaves[index])}, not a tensor, and a value that was read out carries no derivative; ` +
       "compute it with tensor operations, or wrap it in tensor() if it is a constant",
   );
+}
+
+export function flattenResult(name: string, run: () => unknown): [Tensor[], TreeStructure] {
+  return flattenTensors(name, "the result", guarded(name, run));
+}
+
+export function withReadCheck<T>(check: typeof reads.check, run: () => T): T {
+  const outer = reads.check;
+  reads.check = check;
+  try {
+    return run();
+  } finally {
+    reads.check = outer;
+  }
 }
 
 function conform(name: string, path: () => string, value: unknown, type: ValueType): Derivative {

@@ -23,8 +23,22 @@ function flattenHandles(name: string, root: string, tree: unknown): [Tensor[], T
   );
 }
 
+/** Where each recorder records: under which `vmap`, staging or checkpoint. Tensors on the two sides of one are not the same. */
+const homes = new WeakMap<Layer, Layer | null>();
+
+function checkHome(name: string, layer: Layer, isRecording: boolean): void {
+  const around = activeLayers().filter(({ role }) => role === "batches" || role === "stages" || role === "records");
+  if (isRecording && !homes.has(layer)) homes.set(layer, around[0] ?? null);
+  const home = homes.get(layer) ?? null;
+  if (isRecording ? home === (around[0] ?? null) : home === null || around.includes(home)) return;
+  throw new Error(
+    `${name}: this recorder is used both inside and outside a jit, vmap, loop or checkpoint, and would lose what crosses it; record around that call, or keep the recorder inside it`,
+  );
+}
+
 function recordWith<T>(name: string, layer: Layer, f: () => T): T {
   checkFunction(name, f);
+  if (!activeLayers().includes(layer)) checkHome(name, layer, true);
   // A layer that stood twice in the stack would count every operation twice.
   return synchronous(name, activeLayers().includes(layer) ? f() : withLayer(layer, f));
 }
@@ -153,6 +167,7 @@ export class GradientTape {
   private ends(method: string, targets: unknown, sources: unknown): [Tensor[], TreeStructure, Tensor[], TreeStructure] {
     const name = `GradientTape.${method}`;
     this.checkUsable(method);
+    checkHome(name, this.tape, false);
     flattenHandles(name, "sources", sources);
     return [...flattenHandles(name, "targets", targets), ...flattenDifferentiable(name, "sources", sources)];
   }
@@ -227,6 +242,7 @@ export class ForwardAccumulator {
     const name = "ForwardAccumulator.jvp";
     const { unconnected } = checkOptions(name, options, ["unconnected"]);
     const finish = finisher(name, unconnected);
+    checkHome(name, this.accumulator, false);
     const [leaves, structure] = flattenHandles(name, "the argument", values);
     // Not a new handle: outer recorders know the tangent by this one, and may no longer be active.
     return structure.build(leaves.map((leaf) => this.accumulator.tangentOf(leaf) ?? finish(null, leaf))) as never;

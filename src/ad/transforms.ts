@@ -1,7 +1,7 @@
 /** The basic derivatives of functions of trees. */
 
 import { typesOf } from "../core/program.js";
-import { checkFunction } from "../core/stack.js";
+import { checkFunction, synchronous } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
@@ -60,7 +60,7 @@ function differentiate(
       );
     };
     const [[value], pull] = recordFlat(
-      (leaves) => flattenResult(name, () => f(...selection.argumentsWith(leaves)), scalarIn)[0],
+      (leaves) => flattenResult(name, () => scalarIn(synchronous(name, f(...selection.argumentsWith(leaves)))))[0],
       selection.leaves,
     );
     if (value.ndim > 0 || DTYPES[value.dtype].kind !== "float") {

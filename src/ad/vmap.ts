@@ -1,10 +1,11 @@
-import { checkFunction, synchronous } from "../core/stack.js";
+import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
 import { checkAxis, checkOptions, show } from "../core/type.js";
 import { identity, moveAxis } from "../registry/structural.js";
 import { Batcher } from "./batching.js";
+import { guarded } from "./boundary.js";
 
 /**
  * A batch axis, `null` for none, or a tree of those. One axis may stand for a whole subtree.
@@ -83,7 +84,7 @@ export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
     });
     if (!first) throw new RangeError("vmap: no argument is mapped; give at least one tensor an axis in inAxes");
     const layer = new Batcher(first.size);
-    const result = layer.run(() => synchronous("vmap", f(...(builders.map((build) => build(layer)) as Args))));
+    const result = layer.run(() => guarded("vmap", () => f(...(builders.map((build) => build(layer)) as Args))));
     const [outputs, structure] = flattenTensors("vmap", "the result", result);
     const results = axesFor("outAxes", outAxes, structure).map((axis, i) => {
       if (axis !== null)

@@ -3,11 +3,10 @@
 import { pushForward } from "../ad/accumulator.js";
 import { mapFlat } from "../ad/batching.js";
 import { pullBack } from "../ad/tape.js";
-import type { Derivative, Sample } from "../core/primitive.js";
+import type { Derivative } from "../core/primitive.js";
 import { dependentOutputs, typesOf } from "../core/program.js";
 import { hasLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
-import { ValueType } from "../core/type.js";
 import { lowerProgram } from "../jit/lower.js";
 import { isReusable, stage } from "../jit/stage.js";
 import { mul } from "../registry/arithmetic.js";
@@ -15,21 +14,8 @@ import { identity } from "../registry/structural.js";
 import { register } from "../registry/table.js";
 import { sin } from "../registry/trigonometric.js";
 import { cut, presence, present, unpick } from "./marks.js";
+import { stagedSample } from "./samples.js";
 import { Subprogram } from "./subprogram.js";
-
-/** A sample whose inputs are float64 vectors of 3. Its programs are staged on demand, not on import. */
-export function stagedSample<Params>(
-  inputs: Sample<Params>["inputs"],
-  params: (staged: (count: number, f: (inputs: readonly Tensor[]) => Tensor[]) => Subprogram) => Params,
-): Sample<Params> {
-  const vector = new ValueType([3], "float64");
-  return {
-    inputs,
-    get params(): Params {
-      return params((count, f) => new Subprogram(stage("jit", f, Array(count).fill(vector)).program));
-    },
-  };
-}
 
 function callDerived(
   source: Subprogram,

@@ -1,29 +1,39 @@
 import type { ClosedProgram } from "../core/program.js";
 import { typesOf } from "../core/program.js";
 import type { Tensor } from "../core/tensor.js";
-import { type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
+import { flattenLeaves, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
 import { isDifferentiable, sameType, show, showType, type ValueType } from "../core/type.js";
-import { stage } from "../jit/stage.js";
+import { type IntegerTest, stage } from "../jit/stage.js";
 import { sameShape } from "../kernels/layout.js";
+import { fitsIn, toTensor } from "../registry/operands.js";
 import { castLike } from "../registry/structural.js";
+
+/** A bare number stays a literal, so that it can still take an integer dtype. */
+const toCarry = (name: string, leaf: Leaf): Tensor =>
+  typeof leaf === "number" ? toTensor(name, leaf) : leafToTensor(name, leaf);
+
+export function flattenCarry(name: string, root: string, tree: unknown): [Tensor[], TreeStructure] {
+  const [leaves, structure] = flattenLeaves(name, root, tree);
+  return [leaves.map((leaf) => toCarry(name, leaf)), structure];
+}
 
 /** The leaves of `value`, which must have the structure of another tree, and its constants: those cannot change at run time. */
 export function leavesLike(name: string, root: string, structure: TreeStructure, value: unknown): Tensor[] {
   return structure.match(name, root, value, undefined, true).map((leaf, i) => {
     if (typeof leaf === "number" || ArrayBuffer.isView(leaf) || (leaf as Tensor | null)?.type)
-      return leafToTensor(name, leaf as Leaf);
+      return toCarry(name, leaf as Leaf);
     throw new TypeError(
       `${name}: ${structure.paths(root)[i]} is ${show(leaf)}, where its counterpart is a tensor; the trees must have one structure`,
     );
   });
 }
 
-/** The type that both fit, or null. Only a weak one adapts, and it takes an integer dtype only if `toInteger` allows. */
-export function commonType(a: ValueType, b: ValueType, toInteger: boolean): ValueType | null {
+/** The type that both fit, or null. Only a weak one adapts, and to an integer dtype only if its value, of the two given, fits. */
+export function commonType(a: ValueType, b: ValueType, values: readonly (Tensor | null)[]): ValueType | null {
   if (!sameShape(a.shape, b.shape)) return null;
   if (!a.weak && !b.weak) return sameType(a, b) ? a : null;
   const strong = a.weak ? b : a;
-  return toInteger || isDifferentiable(strong) ? strong : null;
+  return isDifferentiable(strong) || fitsIn(values[a.weak ? 0 : 1], strong.dtype) ? strong : null;
 }
 
 export function changedCarry(name: string, path: string, before: ValueType, after: ValueType): Error {
@@ -43,22 +53,27 @@ export function stageBody(
   others: readonly ValueType[],
   paths: () => string[] = () => [],
 ): [ClosedProgram, Tensor[]] {
+  const mayBeInteger = init.map(({ isLiteral }) => isLiteral);
   for (let types = typesOf(init); ; ) {
     let settled = types;
+    const actedAsInteger = new Set<number>();
+    const tests = types.map(({ weak }, i): IntegerTest | null =>
+      weak && mayBeInteger[i] ? (dtype) => fitsIn(init[i], dtype) && actedAsInteger.add(i).has(i) : null,
+    );
     const flat = (inputs: readonly Tensor[]): Tensor[] => {
       const outputs = body(inputs);
       settled = types.map((type, i) => {
-        const common = commonType(
-          type,
-          outputs[i].type,
-          typeof init[i].storage === "number" && Number.isInteger(init[i].storage) && type.weak,
-        );
+        const common = commonType(type, outputs[i].type, [init[i], outputs[i]]);
         if (common) return common;
         throw changedCarry(name, paths()[i], type, outputs[i].type);
       });
       return outputs.map((output, i) => (i < types.length ? castLike(output, settled[i]) : output));
     };
-    const closed = stage(name, flat, [...types, ...others]);
+    const closed = stage(name, flat, [...types, ...others], tests);
+    // A carry that stays a float may not be whole after the first step.
+    const mistaken = [...actedAsInteger].filter((i) => isDifferentiable(settled[i]));
+    for (const i of mistaken) mayBeInteger[i] = false;
+    if (mistaken.length > 0) continue;
     if (settled.every((type, i) => type.key === types[i].key))
       return [closed, init.map((value, i) => castLike(value, settled[i]))];
     types = settled;

@@ -2,14 +2,15 @@
 
 import { pushForward } from "../ad/accumulator.js";
 import { mapFlat } from "../ad/batching.js";
+import { guarded } from "../ad/boundary.js";
 import { pullBack } from "../ad/tape.js";
 import { Placeholder } from "../core/placeholder.js";
 import { operateOnPlanes } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
 import { type ClosedProgram, dependentOutputs, influentialInputs, replay, typesOf } from "../core/program.js";
-import { checkFunction, synchronous } from "../core/stack.js";
+import { checkFunction } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
-import { flattenTensors, type TreeStructure } from "../core/tree.js";
+import type { TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
 import { SCALAR, show, showType } from "../core/type.js";
 import { nestedPlan } from "../jit/lower.js";
@@ -29,9 +30,9 @@ import {
 } from "../registry/structural.js";
 import { register } from "../registry/table.js";
 import { sin } from "../registry/trigonometric.js";
-import { stagedSample } from "./call.js";
-import { commonType, leavesLike } from "./carry.js";
+import { commonType, flattenCarry, leavesLike } from "./carry.js";
 import { pick, presence, unpick } from "./marks.js";
+import { stagedSample } from "./samples.js";
 import { Subprogram } from "./subprogram.js";
 
 /** The true branch, then the false one. Both take all the inputs after the predicate. */
@@ -45,7 +46,7 @@ export function truthOf(predicate: Tensor): boolean | null {
 
 export function toPredicate(name: string, value: unknown): Tensor {
   if (typeof value === "boolean" || typeof value === "number")
-    return constantLike({ shape: SCALAR, dtype: "bool" }, value ? 1 : 0);
+    return constantLike({ shape: SCALAR, dtype: "bool" }, Number(value) === 0 ? 0 : 1);
   if (value instanceof Tensor && value.size === 1) return ensureShape(ensureDType(value, "bool"), SCALAR);
   throw new TypeError(
     `${name}: the condition is ${show(value)}; give one bool, reduced with any or all if need be, or use where for a choice per element`,
@@ -60,9 +61,7 @@ export function condFlat(predicate: Tensor, thunks: readonly Thunk[], paths: () 
     const common = commonType(
       type,
       second[i],
-      closed.some(
-        ({ program }) => program.outputs[i].type.weak && Number.isInteger(constantIn(closed, program.outputs[i].id)),
-      ),
+      closed.map(({ program }) => program.outputs[i].literal),
     );
     if (common) return common;
     throw new TypeError(
@@ -81,9 +80,6 @@ export function condFlat(predicate: Tensor, thunks: readonly Thunk[], paths: () 
     closed.map(({ program }) => new Subprogram({ ...program, inputs })),
   );
 }
-
-const constantIn = (closed: readonly ClosedProgram[], id: number): unknown =>
-  closed.flatMap(({ captured }) => captured).find((tensor) => tensor.id === id)?.storage;
 
 const union = (marks: readonly (readonly boolean[])[]): boolean[] =>
   marks[0].map((isMarked, i) => isMarked || marks[1][i]);
@@ -206,12 +202,12 @@ export function cond<Args extends unknown[] = Tensor[], Result = unknown>(
   checkFunction("cond", onTrue);
   checkFunction("cond", onFalse);
   const condition = toPredicate("cond", predicate);
-  const [leaves, structure] = flattenTensors("cond", "operands", operands);
+  const [leaves, structure] = flattenCarry("cond", "operands", operands);
   const run = (branch: (...operands: Args) => unknown): unknown =>
-    synchronous("cond", branch(...(structure.build(leaves) as Args)));
+    guarded("cond", () => branch(...(structure.build(leaves) as Args)));
   let resultTree!: TreeStructure;
   const first = (branch: (...operands: Args) => unknown): Tensor[] => {
-    const [outputs, tree] = flattenTensors("cond", "the result", run(branch));
+    const [outputs, tree] = flattenCarry("cond", "the result", run(branch));
     resultTree = tree;
     return outputs;
   };

@@ -1,6 +1,5 @@
 import type { Compiled } from "../core/compiled.js";
 import { keyOf } from "../core/key.js";
-import { Placeholder } from "../core/placeholder.js";
 import { typesOf } from "../core/program.js";
 import { checkFunction, hasLayer, hasLayers, synchronous } from "../core/stack.js";
 import { backendOf } from "../core/storage.js";
@@ -10,9 +9,10 @@ import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
 import { checkInteger, checkOptions } from "../core/type.js";
 import { compileProgram } from "../jit/lower.js";
 import { simplify } from "../jit/simplify.js";
-import { isReusable, stage } from "../jit/stage.js";
+import { type IntegerTest, isReusable, stage } from "../jit/stage.js";
 import { BoundedCache } from "../kernels/cache.js";
 import type { Backend } from "../kernels/device.js";
+import { fitsIn } from "../registry/operands.js";
 import { callProgram } from "./call.js";
 import { Subprogram } from "./subprogram.js";
 
@@ -41,11 +41,8 @@ interface Trace {
 /** Stands in the cache for a signature whose program depends on which of its numbers are whole. */
 const DEPENDS_ON_WHOLENESS = Symbol("depends on wholeness");
 
-function isWhole(leaf: Leaf): boolean {
-  return typeof leaf === "number"
-    ? (leaf | 0) === leaf
-    : leaf instanceof Tensor && leaf.storage instanceof Placeholder && leaf.storage.isWholeNumber();
-}
+const wholenessKey = (leaves: readonly Leaf[]): string =>
+  `${leaves.map((leaf) => [fitsIn(leaf, "int32"), fitsIn(leaf, "uint32")])}`;
 
 const indicesOf = (what: string, argnums: JitOptions["staticArgnums"] = []): number[] =>
   [argnums].flat().map((index) => checkInteger("jit", `an entry of ${what}`, index, 0));
@@ -113,9 +110,9 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   ): Trace => {
     let key = structure.key;
     for (const input of inputs) key += input.type.key;
-    for (const index of statics) key += keyOf(args[index]);
+    if (statics.length > 0) key += keyOf(statics.map((index) => args[index]));
     let cached = cache.get(key);
-    if (cached === DEPENDS_ON_WHOLENESS) cached = cache.get(key + leaves.map(isWhole));
+    if (cached === DEPENDS_ON_WHOLENESS) cached = cache.get(key + wholenessKey(leaves));
     if (cached) return cached as Trace;
 
     let resultTree!: TreeStructure;
@@ -136,7 +133,7 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
     const trace = { body: new Subprogram(closed.program), captured: closed.captured, resultTree };
     if (!isReusable(closed)) return trace;
     if (asked.any) cache.set(key, DEPENDS_ON_WHOLENESS);
-    cache.set(asked.any ? key + leaves.map(isWhole) : key, trace);
+    cache.set(asked.any ? key + wholenessKey(leaves) : key, trace);
     return trace;
   };
 
@@ -160,10 +157,10 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   };
 }
 
-function wholenessOf(asked: { leaves: readonly Leaf[]; any: boolean }, index: number): () => boolean {
-  return () => {
+function wholenessOf(asked: { leaves: readonly Leaf[]; any: boolean }, index: number): IntegerTest {
+  return (dtype) => {
     asked.any = true;
-    return isWhole(asked.leaves[index]);
+    return dtype !== "bool" && fitsIn(asked.leaves[index], dtype);
   };
 }
 

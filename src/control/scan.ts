@@ -2,28 +2,41 @@
 
 import { pushForward } from "../ad/accumulator.js";
 import { mapFlat } from "../ad/batching.js";
+import { guarded } from "../ad/boundary.js";
 import { pullBack } from "../ad/tape.js";
 import { isFilled, literalPlanes, operateOnPlanes } from "../core/planes.js";
 import type { BatchContext, Derivative, RuleContext } from "../core/primitive.js";
 import { dependentOutputs, influentialInputs, typesOf } from "../core/program.js";
-import { checkFunction, hasLayer, synchronous } from "../core/stack.js";
+import { checkFunction, hasLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import { checkInteger, checkOptions, checkSize, show, ValueType } from "../core/type.js";
 import { nestedPlan } from "../jit/lower.js";
+import { DTYPES } from "../kernels/dtype.js";
 import { range } from "../kernels/layout.js";
 import { add, mul } from "../registry/arithmetic.js";
 import { sumDerivatives } from "../registry/elementwise.js";
 import { stackAlong } from "../registry/operands.js";
 import { sliceAxis } from "../registry/slicing.js";
-import { batchAll, castLike, constantLike, ensureShape, moveAxis, orZeros } from "../registry/structural.js";
+import {
+  batchAll,
+  castLike,
+  constantLike,
+  ensureDType,
+  ensureShape,
+  moveAxis,
+  orZeros,
+} from "../registry/structural.js";
 import { register } from "../registry/table.js";
 import { sin } from "../registry/trigonometric.js";
-import { stagedSample } from "./call.js";
-import { leavesLike, stageBody } from "./carry.js";
+import { flattenCarry, leavesLike, stageBody } from "./carry.js";
 import { closeOverCarries, countOf, cut, pick, presence, present, unpick } from "./marks.js";
-import { Subprogram } from "./subprogram.js";
+import { stagedSample } from "./samples.js";
+import { rescopeBody, Subprogram } from "./subprogram.js";
+
+/** Compiled loops count in 32 bits. */
+export const MAX_STEPS = 2 ** 31 - 1;
 
 interface Steps {
   readonly length: number;
@@ -155,16 +168,18 @@ function scanBackward(
       slices,
     );
     const sums = pick(results.slice(carries + slices), constantIsActive).map(
-      (result, i) => sumDerivatives(totals[i], result) as Tensor,
+      (result, i) => sumDerivatives(totals[i], result && ensureDType(result, totals[i].dtype)) as Tensor,
     );
     return [...pick(toCarry, carryIsActive), ...sums, ...pick(toX, sliceIsActive)];
   };
+  const summed = pick(constants, constantIsActive);
   const start = [
     ...pick(
       ofCarries.map((cotangent, i) => orZeros(cotangent, inputTypes[i])),
       carryIsActive,
     ),
-    ...pick(constants, constantIsActive).map(({ type }) => constantLike(type, 0)),
+    // A half-precision total would stop growing after a few hundred steps.
+    ...summed.map(({ type }) => constantLike(DTYPES[type.dtype].element === "u16" ? type.with("float32") : type, 0)),
   ];
   const history = outputs.slice(outputs.length - carries);
   const [toInit, toConstants, toXs] = cut(
@@ -172,7 +187,7 @@ function scanBackward(
     countOf(carryIsActive),
     countOf(constantIsActive),
   );
-  return unpick([...toInit, ...toXs, ...toConstants], active);
+  return unpick([...toInit, ...toXs, ...toConstants.map((total, i) => castLike(total, summed[i]))], active);
 }
 
 function scanBatch(inputs: readonly Tensor[], params: ScanParams, context: BatchContext): Tensor[] {
@@ -218,10 +233,7 @@ const scanPrimitive = register<ScanParams>({
       outputs,
     );
   },
-  rescope(params, scope) {
-    const body = params.body.rescoped(scope);
-    return body === params.body ? params : { ...params, body };
-  },
+  rescope: rescopeBody,
   whenTaped(params) {
     const { program } = params.body;
     return params.hasHistory
@@ -284,11 +296,13 @@ export function scan<Carry, Xs, Y>(
 ): [Tensors<Carry>, Tensors<Y>] {
   checkFunction("scan", f);
   const { length: given, reverse = false } = checkOptions("scan", options, ["length", "reverse"]);
-  const [carries, carryTree] = flattenTensors("scan", "init", init);
+  const [carries, carryTree] = flattenCarry("scan", "init", init);
   const [arrays, sliceTree] = flattenTensors("scan", "xs", xs);
   if (given === undefined && arrays.length === 0)
     throw new RangeError("scan: xs has no tensors to loop over; give { length }");
   const length = given === undefined ? arrays[0].shape[0] : checkInteger("scan", "length", given, 0);
+  if (length > MAX_STEPS)
+    throw new RangeError(`scan: ${length} steps are past the limit of ${MAX_STEPS}; nest one scan in another`);
   const odd = arrays.findIndex(({ shape }) => shape.length === 0 || shape[0] !== length);
   if (odd >= 0) {
     const mend =
@@ -299,7 +313,7 @@ export function scan<Carry, Xs, Y>(
   }
   let resultTree!: TreeStructure;
   const step = (carry: Tensor[], x: Tensor[]): Tensor[] => {
-    const result = synchronous("scan", f(carryTree.build(carry) as never, sliceTree.build(x) as never));
+    const result = guarded("scan", () => f(carryTree.build(carry) as never, sliceTree.build(x) as never));
     if (!Array.isArray(result) || result.length !== 2)
       throw new TypeError(`scan: the function must return [carry, y], but it returned ${show(result)}; y may be null`);
     const [ys, tree] = flattenTensors("scan", "y", result[1]);

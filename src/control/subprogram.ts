@@ -60,7 +60,12 @@ export class Subprogram {
   }
 }
 
-export interface Derived extends Pick<ClosedProgram, "captured"> {
+export function rescopeBody<Params extends { readonly body: Subprogram }>(params: Params, scope: Scope): Params {
+  const body = params.body.rescoped(scope);
+  return body === params.body ? params : { ...params, body };
+}
+
+interface Derived extends Pick<ClosedProgram, "captured"> {
   readonly body: Subprogram;
   /** Which results are not null. The program has only those. */
   readonly present: readonly boolean[];

@@ -2,13 +2,13 @@
 
 import { pushForward } from "../ad/accumulator.js";
 import { mapFlat } from "../ad/batching.js";
+import { guarded } from "../ad/boundary.js";
 import { pullBack } from "../ad/tape.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
 import { dependentOutputs, typesOf } from "../core/program.js";
 import { checkFunction, hasLayer, synchronous } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
-import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import { checkInteger, checkOptions, SCALAR } from "../core/type.js";
 import { nestedPlan } from "../jit/lower.js";
@@ -19,12 +19,12 @@ import { less } from "../registry/logic.js";
 import { batchAll, castLike, ensureShape, orZeros, sumOver } from "../registry/structural.js";
 import { register } from "../registry/table.js";
 import { sin } from "../registry/trigonometric.js";
-import { stagedSample } from "./call.js";
-import { changedCarry, commonType, leavesLike, stageBody } from "./carry.js";
+import { changedCarry, commonType, flattenCarry, leavesLike, stageBody } from "./carry.js";
 import { anyOf, condFlat, toPredicate, truthOf } from "./cond.js";
 import { closeOverCarries, countOf, cut, pick, presence, unpick } from "./marks.js";
-import { scanFlat } from "./scan.js";
-import { Subprogram } from "./subprogram.js";
+import { stagedSample } from "./samples.js";
+import { MAX_STEPS, scanFlat } from "./scan.js";
+import { rescopeBody, Subprogram } from "./subprogram.js";
 
 /** Inputs are the carries, then constants. Both programs take all of them. */
 interface WhileParams {
@@ -145,10 +145,7 @@ const whilePrimitive = register<WhileParams>({
       outputs,
     );
   },
-  rescope(params, scope) {
-    const body = params.body.rescoped(scope);
-    return body === params.body ? params : { ...params, body };
-  },
+  rescope: rescopeBody,
   saves: { inputs: "all" },
   unusedGradients: "all",
   // The same loop as a scan of fixed length, whose spare steps do nothing.
@@ -237,12 +234,17 @@ export function whileLoop<State>(
   checkFunction("whileLoop", body);
   const { maxSteps } = checkOptions("whileLoop", options, ["maxSteps"]);
   if (maxSteps !== undefined) checkInteger("whileLoop", "maxSteps", maxSteps, 0);
-  const [leaves, structure] = flattenTensors("whileLoop", "init", init);
+  const [leaves, structure] = flattenCarry("whileLoop", "init", init);
   const paths = (): string[] => structure.paths("state");
   const holds: Test = (values) =>
     toPredicate("whileLoop", synchronous("whileLoop", test(structure.build(values) as never)));
   const step: Body = (values) =>
-    leavesLike("whileLoop", "state", structure, synchronous("whileLoop", body(structure.build(values) as never)));
+    leavesLike(
+      "whileLoop",
+      "state",
+      structure,
+      guarded("whileLoop", () => body(structure.build(values) as never)),
+    );
 
   // While the test can be read this is a plain loop, which a tape records like any other code.
   let state: readonly Tensor[] = leaves;
@@ -254,12 +256,18 @@ export function whileLoop<State>(
     if (steps === maxSteps) throw ranOut(maxSteps);
     const before = state;
     state = step(state).map((value, i) => {
-      const common = commonType(before[i].type, value.type, before[i].type.weak);
+      const common = commonType(before[i].type, value.type, [before[i], value]);
       if (!common) throw changedCarry("whileLoop", paths()[i], before[i].type, value.type);
       return castLike(value, common);
     });
   }
-  const final = loopFlat(holds, step, state, maxSteps === undefined ? null : maxSteps - steps, paths);
+  const final = loopFlat(
+    holds,
+    step,
+    state,
+    maxSteps === undefined ? null : Math.min(maxSteps - steps, MAX_STEPS),
+    paths,
+  );
   if (maxSteps === undefined) return structure.build(final) as Tensors<State>;
   const goesOn = holds(final);
   return structure.build(final.map((value) => finished(goesOn, value, maxSteps))) as Tensors<State>;

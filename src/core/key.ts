@@ -1,5 +1,7 @@
 const identities = new WeakMap<object, number>();
 let identityCount = 0;
+const symbols: symbol[] = [];
+const MAX_DEPTH = 200;
 
 /** Implemented by objects that caches should compare by content. */
 export const CONTENT_KEY = Symbol("content key");
@@ -17,14 +19,18 @@ export function identityKey(value: object): string {
 }
 
 /** A text that is equal for equal plain data. Anything else is compared by identity. */
-export function keyOf(value: unknown): string {
+export function keyOf(value: unknown, depth = 0): string {
+  if (depth > MAX_DEPTH)
+    throw new TypeError("jit: a static argument or a parameter contains itself; pass data without cycles");
+  if (typeof value === "symbol")
+    return `$${symbols.includes(value) ? symbols.indexOf(value) : symbols.push(value) - 1}`;
   if (typeof value === "number") return Object.is(value, -0) ? "-0" : `${value}`;
   if (typeof value === "string") return JSON.stringify(value);
   if (value === null || (typeof value !== "object" && typeof value !== "function")) return `<${String(value)}>`;
-  if (Array.isArray(value)) return `[${value.map(keyOf)}]`;
+  if (Array.isArray(value)) return `[${value.map((item) => keyOf(item, depth + 1))}]`;
   if (CONTENT_KEY in value) return value[CONTENT_KEY] as string;
   if (!isPlainObject(value)) return identityKey(value);
   let key = "{";
-  for (const name in value) key += `${name.length}${name}:${keyOf(value[name])},`;
+  for (const name in value) key += `${name.length}${name}:${keyOf(value[name], depth + 1)},`;
   return `${key}}`;
 }

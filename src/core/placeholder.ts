@@ -1,4 +1,5 @@
 import type { Device } from "../kernels/device.js";
+import type { DType } from "../kernels/dtype.js";
 
 /** What a tensor holds in place of values: under `vmap` or while staging, or once its memory is gone. */
 export abstract class Placeholder {
@@ -10,8 +11,8 @@ export abstract class Placeholder {
     return null;
   }
 
-  /** Whether it stands for a bare number that is whole, and so may act as an integer. */
-  isWholeNumber(): boolean {
+  /** Whether it stands for a bare number that the integer dtype holds exactly. */
+  fitsIn(_dtype: DType): boolean {
     return false;
   }
 }
@@ -32,6 +33,6 @@ export class Released extends Placeholder {
 
 export function escaped(operation: string, transform: string): Error {
   return new Error(
-    `${operation}: this tensor escaped from a function under ${transform}, and has no value outside it; return it from that function instead`,
+    `${operation}: this tensor escaped from a function under ${transform}, and has no value outside it; return it from that function, or pass it as an argument to a custom rule that uses it`,
   );
 }

@@ -11,7 +11,7 @@ import { show } from "./type.js";
 
 export interface Layer {
   /** What the layer does, for those that must know what surrounds them. */
-  readonly role: "differentiates" | "stages" | "records" | "inspects" | "other";
+  readonly role: "differentiates" | "batches" | "stages" | "records" | "inspects" | "other";
   /** Whether it takes one derivative, and nothing can ever ask it for a second. */
   readonly isFirstOrder?: boolean;
   /** Outputs must be new tensors, because layers know tensors by identity. */
@@ -56,6 +56,8 @@ export function withLayer<T>(layer: Layer, run: () => T): T {
 export function withoutLayers<T>(run: () => T): T {
   return withStack(null, run);
 }
+
+export const topLayer = (): Layer | undefined => top?.layer;
 
 export const hasLayers = (): boolean => top !== null;
 

@@ -27,8 +27,16 @@ let tensorCount = 0;
 /** Tensors made from now on have greater ids. */
 export const lastTensorId = (): number => tensorCount;
 
-/** Rises whenever values are read out, so that a transform can tell a constant result from one computed behind its back. */
-export const reads = { count: 0 };
+/**
+ * What is read out of a tensor is a constant to every derivative. The count lets a transform tell a constant result from one
+ * computed behind its back, and `check` lets it refuse a read.
+ */
+export const reads: { count: number; check: ((tensor: Tensor) => void) | null } = { count: 0, check: null };
+
+function noteRead(tensor: Tensor): void {
+  reads.count++;
+  reads.check?.(tensor);
+}
 
 /**
  * An immutable array of numbers. Make one with {@link tensor}. Every operation whose first argument is a tensor is also a method.
@@ -92,7 +100,7 @@ export class Tensor {
       throw new RangeError(`item: ${showType(this.type)} has ${this.size} values, not one; use toArray() or data()`);
     if (DTYPES[this.dtype].planes > 1)
       throw new TypeError("item: a complex value is not a number; use real(), imag() or toArray()");
-    reads.count++;
+    noteRead(this);
     return typeof this.storage === "number" ? this.storage : this.values("item")[0];
   }
 
@@ -175,7 +183,7 @@ export class Tensor {
 
   /** May be the tensor's own array. */
   private values(operation: string): TensorData {
-    reads.count++;
+    if (operation !== "toString") noteRead(this);
     const elements = denseElements(this, operation);
     if (typeof elements === "number") return this.decode(encodeFill(this.dtype, elements, this.size));
     if (elements instanceof HostBuffer) return this.decode(elements.array);

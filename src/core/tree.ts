@@ -175,7 +175,7 @@ export class TreeStructure {
             : (typeof value !== "function" && Object(value) === value) || (typeof value === "number" && !spreads(value))
         )
           throw new TypeError(
-            `${name}: ${path()} is ${show(value)}, but its counterpart is the constant ${show(node.value)}; only tensors and numbers can vary`,
+            `${name}: ${path()} is ${show(value)}, but its counterpart is the constant ${show(node.value)}; only tensors and numbers can vary, so make a flag with tensor(true)`,
           );
         return;
       }

@@ -63,9 +63,11 @@ export function show(value: unknown): string {
   if (typeof value !== "object" || value === null) return String(value);
   if (Array.isArray(value))
     return value.length <= 8 && !value.some(Array.isArray) ? showShape(value.map(show)) : `an array of ${value.length}`;
+  if ((value as { storage?: { isNumberArgument?: boolean } }).storage?.isNumberArgument)
+    return "a number that jit made a tensor (list it in staticArgnums)";
   if ("dtype" in value && "shape" in value && Array.isArray(value.shape))
     return `a ${showType(value as TensorType)} tensor`;
-  const name = value.constructor?.name ?? "Object";
+  const name = value.constructor?.name || "Object";
   return name === "Object" ? "an object" : `${/^[AEIO]/.test(name) ? "an" : "a"} ${name}`;
 }
 

@@ -7,9 +7,11 @@ import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, MapLeaves } from "../core/tree-types.js";
 import { showShape, showType, type TensorType } from "../core/type.js";
+import type { DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
 import type { Kernel, Plan, Slot, Step } from "../kernels/plan.js";
 import { cpu } from "../kernels/wasm/cpu.js";
+import { fitsIn } from "../registry/operands.js";
 import { compileProgram } from "./lower.js";
 import { simplify } from "./simplify.js";
 import { stage } from "./stage.js";
@@ -32,7 +34,7 @@ function stageCall(name: string, f: (...args: never) => unknown, args: readonly 
     name,
     flat,
     typesOf(leaves),
-    given.map((value) => (typeof value === "number" ? () => Number.isInteger(value) : null)),
+    given.map((value) => (typeof value === "number" ? (dtype: DType) => fitsIn(value, dtype) : null)),
   );
   return [program, resultTree];
 }

@@ -6,6 +6,9 @@ import { type ClosedProgram, Recording } from "../core/program.js";
 import { activeLayers, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import type { ValueType } from "../core/type.js";
+import type { DType } from "../kernels/dtype.js";
+
+export type IntegerTest = (dtype: DType) => boolean;
 
 class Staged extends Placeholder {
   isOpen = true;
@@ -24,9 +27,12 @@ class Staged extends Placeholder {
 }
 
 class StagedNumber extends Placeholder {
+  /** For error messages. */
+  readonly isNumberArgument = true;
+
   constructor(
     private readonly staged: Staged,
-    override readonly isWholeNumber: () => boolean,
+    override readonly fitsIn: IntegerTest,
   ) {
     super();
   }
@@ -39,13 +45,13 @@ class StagedNumber extends Placeholder {
 /**
  * Nothing passes down the stack, not even work on constants: a tensor from outside becomes an input of the program,
  * or an enclosing transform would lose sight of it on the second call.
- * @param wholeness For each argument that is a bare number, whether it is whole. Asking makes the program depend on the answer.
+ * @param wholeness For each argument that is a bare number, whether an integer dtype holds it. Asking makes the program depend on the answer.
  */
 export function stage(
   transform: string,
   f: (inputs: readonly Tensor[]) => readonly Tensor[],
   types: readonly ValueType[],
-  wholeness: readonly ((() => boolean) | null)[] = [],
+  wholeness: readonly (IntegerTest | null)[] = [],
 ): ClosedProgram {
   const staged = new Staged(transform);
   const recording = new Recording();

@@ -118,6 +118,7 @@ export function ones(shape: Shape, options: TensorOptions = {}): Tensor {
 
 function fillLike(name: string, x: TensorLike, value: number, options: TensorOptions): Tensor {
   const { shape, dtype, device, type } = toTensor(name, x);
+  checkOptions(name, options, OPTIONS);
   const result = fill(name, shape, value, { ...options, device: options.device ?? device }, dtype);
   return type.weak && !options.dtype ? new Tensor(type, result.storage, result.layout) : result;
 }

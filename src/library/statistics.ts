@@ -7,8 +7,9 @@ import { denseLayout, sizeOf } from "../kernels/layout.js";
 import { abs, add, div, mul, nonZero, square, sub } from "../registry/arithmetic.js";
 import { imaginaryPart, realPart } from "../registry/complex-parts.js";
 import { pow } from "../registry/exponential.js";
+import { withSquare } from "../registry/lengths.js";
 import { equal, isFiniteNumber, isNotANumber, logicalOr, notEqual, where } from "../registry/logic.js";
-import { type Domain, inFloat32, promote, stackAlong } from "../registry/operands.js";
+import { type Domain, inFloat32, promote, stackAlong, toFloat } from "../registry/operands.js";
 import { maxOver, minOver, normOver, productOver, type Reduction } from "../registry/reductions.js";
 import { logSumExpOver } from "../registry/softmax.js";
 import { type AxesParams, detach, ensureDType, ensureShape, iota, sumOver } from "../registry/structural.js";
@@ -245,17 +246,7 @@ export const variance: ReduceOperation<VarianceOptions> = reducer<VarianceOption
   ["ddof"],
 );
 
-/**
- * The standard deviation. Where all elements are equal, its gradient is 0.
- * @group Reductions
- * @example
- * ```ts
- * import { std } from "cotangent";
- *
- * console.log(std([1, 3, 5], 0, { ddof: 1 }).item()); // 2
- * ```
- */
-export const std: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
+const plainStd = reducer<VarianceOptions>(
   "std",
   "float",
   (x, params, options) =>
@@ -267,6 +258,21 @@ export const std: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
     ),
   ["ddof"],
 );
+
+/**
+ * The standard deviation. Where all elements are equal, its gradient is 0.
+ * @group Reductions
+ * @example
+ * ```ts
+ * import { std } from "cotangent";
+ *
+ * console.log(std([1, 3, 5], 0, { ddof: 1 }).item()); // 2
+ * ```
+ */
+export const std: ReduceOperation<VarianceOptions> = (x, axis, options) => {
+  const length = plainStd(x, axis, options);
+  return withSquare(length, () => variance(x, axis, options));
+};
 
 /**
  * Options of {@link norm}.
@@ -292,6 +298,13 @@ function normOf(x: Tensor, params: AxesParams, ord: number): Tensor {
   return where(equal(extreme, 0), 0, mul(pow(nonZero(total), 1 / ord), unit));
 }
 
+const plainNorm = reducer<NormOptions>(
+  "norm",
+  "float",
+  (x, params, { ord = 2 }) => inFloat32(x, (wide) => normOf(wide, params, ord)),
+  ["ord"],
+);
+
 /**
  * The vector norm over the given axes, without overflow. Its gradient at the origin is 0.
  * @group Reductions
@@ -303,9 +316,8 @@ function normOf(x: Tensor, params: AxesParams, ord: number): Tensor {
  * console.log(norm([3, -4], 0, { ord: 1 }).item()); // 7
  * ```
  */
-export const norm: ReduceOperation<NormOptions> = reducer<NormOptions>(
-  "norm",
-  "float",
-  (x, params, { ord = 2 }) => inFloat32(x, (wide) => normOf(wide, params, ord)),
-  ["ord"],
-);
+export const norm: ReduceOperation<NormOptions> = (x, axis, options) => {
+  const length = plainNorm(x, axis, options);
+  if ((options?.ord ?? 2) !== 2) return length;
+  return withSquare(length, () => sum(squaredMagnitude(toFloat("norm", x)), axis, { keepDims: options?.keepDims }));
+};

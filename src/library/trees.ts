@@ -121,6 +121,16 @@ export function register<T extends object, Children extends readonly unknown[], 
   if (!flattenInstance && !unflattenInstance) {
     registeredClasses.set(prototype, (instance) => {
       const names = Object.keys(instance);
+      const bound = Object.entries(instance).find(
+        ([, value]) =>
+          typeof value === "function" &&
+          !value.prototype &&
+          (value.name.startsWith("bound ") || /\bthis\b/.test(`${value}`)),
+      );
+      if (bound)
+        throw new TypeError(
+          `tree.register: the field "${bound[0]}" of ${show(instance)} is a function tied to that instance, so a copy would use the original's tensors; make it a method`,
+        );
       return [Object.values(instance), names, undefined, (children) => withFields(prototype, names, children)];
     });
     return;

@@ -4,7 +4,7 @@
  */
 
 import { pushForward } from "../ad/accumulator.js";
-import { withRules } from "../ad/custom.js";
+import { withRules } from "../ad/custom-rule.js";
 import { jacfwd } from "../ad/jacobians.js";
 import { pullBack } from "../ad/tape.js";
 import type { AnyPrimitive, Derivative } from "../core/primitive.js";

@@ -6,9 +6,10 @@ import { type Expr, isFloat, select } from "../kernels/expr.js";
 import * as complex from "../kernels/math/complex.js";
 import * as math from "../kernels/math/index.js";
 import { imaginaryPart, realPart } from "./complex-parts.js";
-import { type BinaryOperation, binary, elementwisePrimitive, type UnaryOperation, unary } from "./elementwise.js";
+import { add, type BinaryOperation, binary, elementwisePrimitive, type UnaryOperation, unary } from "./elementwise.js";
+import { squareOfLength, withSquare } from "./lengths.js";
 import { equal, greater, isFiniteNumber, less, where } from "./logic.js";
-import { toTensor } from "./operands.js";
+import { promote, toTensor } from "./operands.js";
 
 export { add } from "./elementwise.js";
 
@@ -108,7 +109,9 @@ const realAbs = unary("Abs", {
  */
 export function abs(x: TensorLike): Tensor {
   const z = toTensor("abs", x);
-  return isComplex(z) ? hypot(realPart(z, undefined), imaginaryPart(z, undefined)) : realAbs(z);
+  return isComplex(z)
+    ? hypot(realPart(z, undefined), imaginaryPart(z, undefined))
+    : withSquare(realAbs(z), () => plainSquare(z));
 }
 
 const realSign = unary("Sign", { domain: "number", kernel: (x) => select(x.gt(0), 1, select(x.lt(0), -1, x)) });
@@ -122,17 +125,22 @@ export function sign(x: TensorLike): Tensor {
   return isComplex(z) ? div(z, nonZero(abs(z))) : realSign(z);
 }
 
-/**
- * `x * x`.
- * @group Unary
- */
-export const square: UnaryOperation = unary("Square", {
+const plainSquare: UnaryOperation = unary("Square", {
   domain: "number",
   kernel: (x) => x.mul(x),
   complex: (z) => complex.product(z, z),
   saves: { inputs: [0] },
   partials: [(t, [x]) => mul(mul(t, x), 2)],
 });
+
+/**
+ * `x * x`.
+ * @group Unary
+ */
+export const square: UnaryOperation = (x) => {
+  const smooth = squareOfLength(x);
+  return smooth ? where(equal(x, 0), smooth, plainSquare(x)) : plainSquare(x);
+};
 
 /**
  * The square root.
@@ -239,6 +247,12 @@ function cosine(a: Tensor, b: Tensor, length: Tensor): Tensor {
   return div(x, nonZero(hypot(x, y)));
 }
 
+const plainHypot: BinaryOperation = binary("Hypot", {
+  kernel: math.hypot,
+  saves: { inputs: [0, 1], outputs: [0] },
+  partials: [(t, [a, b], y) => mul(t, cosine(a, b, y)), (t, [a, b], y) => mul(t, cosine(b, a, y))],
+});
+
 /**
  * `sqrt(a * a + b * b)`, without overflow. Its gradient at the origin is 0.
  * @group Binary
@@ -249,11 +263,10 @@ function cosine(a: Tensor, b: Tensor, length: Tensor): Tensor {
  * console.log(hypot([3, 5], [4, 12])); // Tensor float32[2] [5, 13]
  * ```
  */
-export const hypot: BinaryOperation = binary("Hypot", {
-  kernel: math.hypot,
-  saves: { inputs: [0, 1], outputs: [0] },
-  partials: [(t, [a, b], y) => mul(t, cosine(a, b, y)), (t, [a, b], y) => mul(t, cosine(b, a, y))],
-});
+export const hypot: BinaryOperation = (a, b) => {
+  const length = plainHypot(a, b);
+  return withSquare(length, () => add(...(promote("hypot", [a, b], "float").map(plainSquare) as [Tensor, Tensor])));
+};
 
 const saturatePrimitive = elementwisePrimitive<number>("Saturate", {
   kernel: (bound) => (x) => x.atMost(bound).atLeast(-bound),

@@ -20,7 +20,7 @@ export interface IndexParams {
 
 const outOfRange = (name: string | null, index: number | string, size: number): Error =>
   new RangeError(
-    `${name}: index ${index} is out of range for an axis of size ${size}${size > 0 ? `; give a whole number from ${-size} to ${size - 1}` : ""}`,
+    `${name}: index ${index}${index === 2 ** 31 - 1 ? " (or one that is no int32)" : ""} is out of range for an axis of size ${size}${size > 0 ? `; give a whole number from ${-size} to ${size - 1}` : ""}`,
   );
 
 function indexError({ axis, checkedAs }: IndexParams, { shape }: { shape: Shape }): IndexError {

@@ -65,11 +65,19 @@ export function joinDTypes(a: DType, b: DType): DType {
   return low === "float64" && high === "complex64" ? "complex128" : high;
 }
 
-/** Only a bare number, or one passed to `jit`, can act as an integer. A weak tensor may carry a derivative, which that would lose. */
-function isWholeNumber(value: number | Tensor): boolean {
-  return typeof value === "number"
-    ? Number.isInteger(value)
-    : value.storage instanceof Placeholder && value.storage.isWholeNumber();
+/**
+ * Whether a weak value may take an integer or bool dtype. Only a bare number that it holds exactly may, also one passed
+ * to `jit`. Any other weak tensor may carry a derivative, which that would lose.
+ */
+export function fitsIn(value: unknown, dtype: DType): boolean {
+  if (value instanceof Tensor)
+    return value.storage instanceof Placeholder
+      ? value.storage.fitsIn(dtype)
+      : value.isLiteral && fitsIn(value.storage, dtype);
+  return (
+    typeof value === "number" &&
+    value === (dtype === "int32" ? value | 0 : dtype === "uint32" ? value >>> 0 : value & 1)
+  );
 }
 
 /** Null if all are weak. */
@@ -81,8 +89,8 @@ function commonDType(values: readonly (Tensor | number)[], domain: Domain): DTyp
   }
   if (dtype === null || DTYPES[dtype].differentiable) return dtype;
   const weak = values.filter((value) => typeof value === "number" || value.type.weak);
-  if (domain === "float" || !weak.every(isWholeNumber)) return "float32";
-  return dtype === "bool" && (domain === "number" || weak.length > 0) ? "int32" : dtype;
+  const integer = dtype === "bool" && (domain === "number" || weak.length > 0) ? "int32" : dtype;
+  return domain !== "float" && weak.every((value) => fitsIn(value, integer)) ? integer : "float32";
 }
 
 function promoteTo(name: string, values: readonly TensorLike[], domain: Domain, broadcasts: boolean): Tensor[] {

@@ -12,7 +12,7 @@ import { conjugate } from "./complex-parts.js";
 import { shifted } from "./linear.js";
 import { equal, where } from "./logic.js";
 import { complexScan, previous, runningProduct } from "./scans.js";
-import { type AxesParams, ensureDType, ensureShape, permute, reducedType, sumOver } from "./structural.js";
+import { type AxesParams, castLike, ensureDType, ensureShape, permute, reducedType, sumOver } from "./structural.js";
 import { register } from "./table.js";
 
 export type Reduction = (x: Tensor, params: AxesParams) => Tensor;
@@ -73,12 +73,15 @@ export const minOver: Reduction = extremum("Min", "min");
 export function productOfOthers(x: Tensor, { axes }: AxesParams): Tensor {
   const kept = range(x.ndim).filter((axis) => !axes.includes(axis));
   const order = [...axes, ...kept];
-  const moved = permute(x, { order });
+  // Either partial product may leave the range of float32 while their product is inside it. A weak float64 suits any device.
+  const moved = permute(x.dtype === "float32" ? castLike(x, x.type.with("float64", true)) : x, { order });
   const rows = ensureShape(moved, [sizeOf(moved.shape.slice(0, axes.length)), sizeOf(moved.shape.slice(axes.length))]);
   const [before, after] = [false, true].map((reverse) =>
     previous(runningProduct(rows, { axis: 0, reverse }), { axis: 0, reverse }, 1),
   );
-  return permute(ensureShape(mul(before, after), moved.shape), { order: order.map((_, axis) => order.indexOf(axis)) });
+  return permute(ensureShape(castLike(mul(before, after), x), moved.shape), {
+    order: order.map((_, axis) => order.indexOf(axis)),
+  });
 }
 
 export const productOver: Reduction = reduction("Prod", {

@@ -61,7 +61,7 @@ test.each([
   [() => x.take([0.5]), /^take: index 0.5 is not a whole number/],
   [() => x.take(x), /^take: the indices are float32\[3\], not integers/],
   [() => x.scatterAdd([7], 1), /^scatterAdd: index 7 is out of range/],
-  [() => jit((i) => x.take(i))(i32([2 ** 31 - 1])), /^take: index 2147483647 is out of range/],
+  [() => jit((i) => x.take(i))(i32([2 ** 31 - 1])), /^take: index 2147483647 .* is out of range/],
   [() => jit(grad((v, i) => v.take(i).sum()))(x, i32([5])), /^take: index 5 is out of range/],
   [() => ct.crossEntropy([[1, 2]], [-1]), /^crossEntropy: label -1 is out of range for 2 classes/],
   [() => jit(grad((v, labels) => ct.crossEntropy(v, labels)))(x, i32(3)), /^crossEntropy: label 3 is out of range/],
