@@ -10,7 +10,7 @@ const targets = inputs.matmul(truth).scatterAdd([0], 1000);
 const loss = (w, x, y) => x.matmul(w).sub(y).square();
 const perExample = vmap(grad(loss), { inAxes: [null, 0, 0] });
 
-const fit = (limit) => {
+const errorWithLimit = (limit) => {
   const step = jit((w) => {
     const gradients = perExample(w, inputs, targets);
     const excess = maximum(gradients.norm(1, { keepDims: true }).div(limit), 1);
@@ -22,5 +22,5 @@ const fit = (limit) => {
 };
 
 console.log(`per-example gradients have shape [${perExample(truth, inputs, targets).shape.join(", ")}]`);
-console.log(`error without clipping ${fit(Infinity).toFixed(4)}`);
-console.log(`error with clipping ${fit(1).toFixed(4)}`);
+console.log(`error without clipping ${errorWithLimit(Infinity).toFixed(4)}`);
+console.log(`error with clipping ${errorWithLimit(1).toFixed(4)}`);

@@ -1,9 +1,10 @@
 /** fast-check arbitraries. Shapes shrink to fewer and shorter axes, and values to short decimals near zero. */
 
 import fc, { type Arbitrary } from "fast-check";
+import { checkDType, checkInteger, checkOptions, checkShape } from "../src/core/checks.js";
 import { fromValues } from "../src/core/create.js";
+import { show, showShape } from "../src/core/show.js";
 import type { Tensor } from "../src/core/tensor.js";
-import { checkDType, checkInteger, checkOptions, checkShape, show, showShape } from "../src/core/type.js";
 import { DTYPES, type DType } from "../src/kernels/dtype.js";
 import { type Shape, sizeOf } from "../src/kernels/layout.js";
 import { Values } from "./values.js";

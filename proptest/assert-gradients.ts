@@ -1,6 +1,7 @@
 import fc, { type Arbitrary } from "fast-check";
+import { checkInteger, checkOptions } from "../src/core/checks.js";
+import { show } from "../src/core/show.js";
 import { checkFunction } from "../src/core/stack.js";
-import { checkInteger, checkOptions, show } from "../src/core/type.js";
 import { isArbitrary } from "./arbitraries.js";
 import {
   CHECK_OPTIONS,

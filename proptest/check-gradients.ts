@@ -1,10 +1,12 @@
 import type { FlatFunction } from "../src/ad/tape.js";
 import { flattened } from "../src/ad/transforms.js";
+import { checkInteger, checkOptions } from "../src/core/checks.js";
+import { show } from "../src/core/show.js";
 import { checkFunction, hasLayers } from "../src/core/stack.js";
 import type { Tensor } from "../src/core/tensor.js";
 import { flattenTensors } from "../src/core/tree.js";
 import type { ArgumentsLike } from "../src/core/tree-types.js";
-import { checkInteger, checkOptions, isComplex, isDifferentiable, show, ValueType } from "../src/core/type.js";
+import { isComplex, isDifferentiable, ValueType } from "../src/core/type.js";
 import { Judge, type Mismatch, type Settings } from "./judge.js";
 import { argumentRows, mismatchHeading, mismatchRows, type Row, showModes, table } from "./report.js";
 import { workingEpsilon } from "./rounding.js";

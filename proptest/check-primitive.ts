@@ -3,6 +3,7 @@ import { checkRuleCount } from "../src/ad/boundary.js";
 import { type FlatFunction, pullBack } from "../src/ad/tape.js";
 import { vmap } from "../src/ad/vmap.js";
 import { jit } from "../src/control/jit.js";
+import { checkOptions } from "../src/core/checks.js";
 import { lowerPrimitive } from "../src/core/evaluate.js";
 import { slotOf, sourcePlanes } from "../src/core/planes.js";
 import {
@@ -15,9 +16,10 @@ import {
   SparseCotangent,
 } from "../src/core/primitive.js";
 import { typesOf } from "../src/core/program.js";
+import { show, showShape, showType } from "../src/core/show.js";
 import { apply } from "../src/core/stack.js";
 import type { Tensor } from "../src/core/tensor.js";
-import { checkOptions, isDifferentiable, sameType, show, showShape, showType } from "../src/core/type.js";
+import { isDifferentiable, sameType } from "../src/core/type.js";
 import { DTYPES } from "../src/kernels/dtype.js";
 import { range, sameShape } from "../src/kernels/layout.js";
 import * as lazy from "../src/kernels/lazy.js";

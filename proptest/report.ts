@@ -1,8 +1,8 @@
 /** The text of failures. */
 
+import { showType } from "../src/core/show.js";
 import { Tensor } from "../src/core/tensor.js";
 import { flattenLeaves } from "../src/core/tree.js";
-import { showType } from "../src/core/type.js";
 import type { Mismatch } from "./judge.js";
 import type { Mode } from "./subject.js";
 

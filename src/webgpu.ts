@@ -5,11 +5,12 @@
 
 import { sweeps } from "./ad/tape.js";
 import { sweepAcrossDevices } from "./ad/temporaries.js";
+import { checkInteger, checkOptions } from "./core/checks.js";
 import { fromElements } from "./core/create.js";
+import { show } from "./core/show.js";
 import { denseElements } from "./core/storage.js";
 import { Tensor } from "./core/tensor.js";
 import { flattenLeaves } from "./core/tree.js";
-import { checkInteger, checkOptions, show } from "./core/type.js";
 import type { Device } from "./kernels/device.js";
 import { adapterName, requestDevice } from "./kernels/webgpu/adapter.js";
 import { GpuBackend } from "./kernels/webgpu/backend.js";

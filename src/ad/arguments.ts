@@ -1,6 +1,6 @@
+import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Tensors } from "../core/tree-types.js";
-import { show } from "../core/type.js";
 import { flattenDifferentiable } from "./boundary.js";
 
 /**

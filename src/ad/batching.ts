@@ -2,9 +2,10 @@
 
 import { escaped, Placeholder } from "../core/placeholder.js";
 import { type AnyPrimitive, type BatchContext, outputTypes, type Scope } from "../core/primitive.js";
+import { show, showType } from "../core/show.js";
 import { apply, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
-import { sameType, show, showType, ValueType } from "../core/type.js";
+import { sameType, ValueType } from "../core/type.js";
 import { ensureBroadcast } from "../registry/structural.js";
 import { checkRuleCount, missingRule } from "./boundary.js";
 import type { FlatFunction } from "./tape.js";

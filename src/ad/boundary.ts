@@ -2,12 +2,13 @@
 
 import { filled, fromValues, type TensorValues } from "../core/create.js";
 import type { Derivative } from "../core/primitive.js";
+import { show, showType } from "../core/show.js";
 import { hasLayer, synchronous } from "../core/stack.js";
 import { isHost } from "../core/storage.js";
 import { reads, Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { isDifferentiable, sameType, show, showType, type TensorType, type ValueType } from "../core/type.js";
+import { isDifferentiable, sameType, type TensorType, type ValueType } from "../core/type.js";
 import type { Backend } from "../kernels/device.js";
 import { sameShape } from "../kernels/layout.js";
 import { holdsTensor, toTensor } from "../registry/operands.js";

@@ -2,11 +2,12 @@
 
 import type { Derivative } from "../core/primitive.js";
 import { typesOf } from "../core/program.js";
+import { show } from "../core/show.js";
 import { activeLayers, checkFunction, synchronous } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
-import { isDifferentiable, show } from "../core/type.js";
+import { isDifferentiable } from "../core/type.js";
 import { constantLike, identity, orZeros } from "../registry/structural.js";
 import { flattenResult, matchDerivatives, publish, withReadCheck } from "./boundary.js";
 import { type UserRules, withRules } from "./custom-rule.js";

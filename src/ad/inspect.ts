@@ -2,9 +2,10 @@
 
 import { Placeholder } from "../core/placeholder.js";
 import { type AnyPrimitive, outputTypes } from "../core/primitive.js";
+import { operationName, show, showType } from "../core/show.js";
 import { apply, checkFunction, type Layer, synchronous, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
-import { isDifferentiable, operationName, sameType, show, showType } from "../core/type.js";
+import { isDifferentiable, sameType } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { identity } from "../registry/structural.js";
 import { primitives } from "../registry/table.js";

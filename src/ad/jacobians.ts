@@ -1,10 +1,12 @@
 /** Whole Jacobians: one forward or backward pass under `vmap`, over a basis. */
 
+import { checkOptions } from "../core/checks.js";
 import type { Derivative } from "../core/primitive.js";
+import { showType } from "../core/show.js";
 import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { ArgumentsLike, MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
-import { checkOptions, isComplex, isDifferentiable, showType } from "../core/type.js";
+import { isComplex, isDifferentiable } from "../core/type.js";
 import { equal } from "../registry/logic.js";
 import { sliceAxis } from "../registry/slicing.js";
 import { ensureDType, ensureShape, identity, iota, moveAxis } from "../registry/structural.js";

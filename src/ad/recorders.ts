@@ -1,12 +1,14 @@
 /** Tapes and accumulators as objects, for code that does not have the shape of one function. */
 
+import { checkOptions } from "../core/checks.js";
 import type { Derivative } from "../core/primitive.js";
 import { typesOf } from "../core/program.js";
+import { show, showType } from "../core/show.js";
 import { activeLayers, checkFunction, type Layer, synchronous, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, type TreeStructure } from "../core/tree.js";
 import type { MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
-import { checkOptions, isComplex, isDifferentiable, show, showType } from "../core/type.js";
+import { isComplex, isDifferentiable } from "../core/type.js";
 import { constantLike } from "../registry/structural.js";
 import { Accumulator } from "./accumulator.js";
 import { flattenDifferentiable, matchDerivatives, publish } from "./boundary.js";

@@ -1,11 +1,13 @@
 /** The basic derivatives of functions of trees. */
 
+import { checkOptions } from "../core/checks.js";
 import { typesOf } from "../core/program.js";
+import { show, showType } from "../core/show.js";
 import { checkFunction, synchronous } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
-import { checkOptions, isDifferentiable, show, showType } from "../core/type.js";
+import { isDifferentiable } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { constantLike } from "../registry/structural.js";
 import { pushForward } from "./accumulator.js";

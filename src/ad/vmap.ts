@@ -1,8 +1,9 @@
+import { checkAxis, checkOptions } from "../core/checks.js";
+import { show } from "../core/show.js";
 import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
-import { checkAxis, checkOptions, show } from "../core/type.js";
 import { identity, moveAxis } from "../registry/structural.js";
 import { Batcher } from "./batching.js";
 import { guarded } from "./boundary.js";

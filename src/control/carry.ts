@@ -1,8 +1,9 @@
 import type { ClosedProgram } from "../core/program.js";
 import { typesOf } from "../core/program.js";
+import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
-import { isDifferentiable, sameType, show, showType, type ValueType } from "../core/type.js";
+import { isDifferentiable, sameType, type ValueType } from "../core/type.js";
 import { type IntegerTest, stage } from "../jit/stage.js";
 import { sameShape } from "../kernels/layout.js";
 import { fitsIn, toTensor } from "../registry/operands.js";

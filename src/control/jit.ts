@@ -1,3 +1,4 @@
+import { checkInteger, checkOptions } from "../core/checks.js";
 import type { Compiled } from "../core/compiled.js";
 import { keyOf } from "../core/key.js";
 import { typesOf } from "../core/program.js";
@@ -6,7 +7,6 @@ import { backendOf } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
-import { checkInteger, checkOptions } from "../core/type.js";
 import { compileProgram } from "../jit/lower.js";
 import { simplify } from "../jit/simplify.js";
 import { type IntegerTest, isReusable, stage } from "../jit/stage.js";

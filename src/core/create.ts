@@ -4,10 +4,12 @@ import type { Backend, Device } from "../kernels/device.js";
 import { ARRAYS, DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
 import { type Shape, sameShape, sizeOf } from "../kernels/layout.js";
 import { cpu } from "../kernels/wasm/cpu.js";
+import { checkDType, checkShape, checkSize } from "./checks.js";
 import { HALF_FORMATS } from "./half.js";
+import { show, showShape } from "./show.js";
 import { anywhere, checkSupported, encodeFill, isHost } from "./storage.js";
 import { Tensor } from "./tensor.js";
-import { checkDType, checkShape, checkSize, NUMBER, show, showShape, ValueType } from "./type.js";
+import { NUMBER, ValueType } from "./type.js";
 
 /**
  * Any typed array of numbers.

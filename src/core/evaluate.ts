@@ -6,9 +6,10 @@ import { Compiled } from "./compiled.js";
 import { identityKey, keyOf } from "./key.js";
 import { literalPlanes, narrow, type Planes, widen } from "./planes.js";
 import { type AnyPrimitive, outputTypes } from "./primitive.js";
+import { operationName } from "./show.js";
 import { backendKey, backendOf, checkSupported, layoutKey, placement } from "./storage.js";
 import type { Tensor } from "./tensor.js";
-import { isComplex, operationName, type TensorType } from "./type.js";
+import { isComplex, type TensorType } from "./type.js";
 
 /** A primitive's outputs as lazy arrays. Eager calls and compiled programs both come through here. */
 export function lowerPrimitive(

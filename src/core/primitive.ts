@@ -3,9 +3,11 @@ import type { DType } from "../kernels/dtype.js";
 import { DTYPES } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
 import type { Lazy } from "../kernels/lazy.js";
+import { checkSize } from "./checks.js";
 import type { Planes } from "./planes.js";
+import { operationName } from "./show.js";
 import type { Tensor } from "./tensor.js";
-import { checkSize, operationName, type TensorType, ValueType } from "./type.js";
+import { type TensorType, ValueType } from "./type.js";
 
 /**
  * A tangent or cotangent. `null` is zero.

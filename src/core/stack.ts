@@ -6,8 +6,8 @@
 
 import { evaluate } from "./evaluate.js";
 import type { AnyPrimitive } from "./primitive.js";
+import { show } from "./show.js";
 import type { Tensor } from "./tensor.js";
-import { show } from "./type.js";
 
 export interface Layer {
   /** What the layer does, for those that must know what surrounds them. */

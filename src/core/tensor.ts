@@ -7,8 +7,9 @@ import { cpu, HostBuffer } from "../kernels/wasm/cpu.js";
 import { formatValues } from "./format.js";
 import { HALF_FORMATS } from "./half.js";
 import { Placeholder, Released } from "./placeholder.js";
+import { showType } from "./show.js";
 import { anywhere, denseElements, encodeFill } from "./storage.js";
-import { showType, type ValueType } from "./type.js";
+import type { ValueType } from "./type.js";
 
 /**
  * A flat copy of a tensor's values. Bools are bytes, half-precision floats widen to float32, and complex parts are interleaved.

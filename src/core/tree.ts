@@ -2,8 +2,8 @@
 
 import { fromValues, isTypedArray, type TypedArray } from "./create.js";
 import { identityKey, isPlainObject, keyOf } from "./key.js";
+import { show } from "./show.js";
 import { Tensor } from "./tensor.js";
-import { show } from "./type.js";
 
 /**
  * What a tree holds. Numbers and typed arrays count as tensors.

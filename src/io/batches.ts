@@ -1,9 +1,10 @@
 /** Mini-batches. Each epoch's order is a function of the key and the epoch, so two numbers say where a run is. */
 
+import { checkInteger, checkOptions } from "../core/checks.js";
+import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
-import { checkInteger, checkOptions, show, showType } from "../core/type.js";
 import { cpu } from "../kernels/wasm/cpu.js";
 import { tensor } from "../library/creation.js";
 import { slice, take } from "../library/indexing.js";

@@ -1,10 +1,11 @@
 /** Whole trees in files, on Node. */
 
 import type { FileHandle } from "node:fs/promises";
+import { checkOptions } from "../core/checks.js";
 import { backendFor } from "../core/create.js";
+import { show } from "../core/show.js";
 import { denseElements } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkOptions, show } from "../core/type.js";
 import type { Device } from "../kernels/device.js";
 import { bytesOf, fromStored, sizeMismatch, toBytes, within } from "./elements.js";
 import { describe, rebuild } from "./outline.js";

@@ -1,12 +1,14 @@
 /** Tensors to and from the bytes that files hold. */
 
+import { checkSize } from "../core/checks.js";
 import { fromElements } from "../core/create.js";
 import { HALF_FORMATS } from "../core/half.js";
 import { isPlainObject } from "../core/key.js";
+import { show, showShape } from "../core/show.js";
 import { denseElements, encodeFill } from "../core/storage.js";
 import { reads, type Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { checkSize, show, showShape, ValueType } from "../core/type.js";
+import { ValueType } from "../core/type.js";
 import type { Backend } from "../kernels/device.js";
 import { ARRAYS, DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
 import { type Shape, sizeOf } from "../kernels/layout.js";

@@ -1,8 +1,8 @@
 /** NumPy's format for one array: a magic string, a header that is a Python dictionary, then the values. */
 
+import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { show } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { range, type Shape } from "../kernels/layout.js";
 import { toTensor } from "../registry/operands.js";

@@ -1,8 +1,8 @@
 /** NumPy's format for several arrays: a zip of .npy files. */
 
 import { gzipSync, Inflate, type UnzipFileInfo, unzipSync, zipSync } from "fflate";
+import { checkOptions } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkOptions } from "../core/type.js";
 import { type Bytes, entriesOf, joined, type NamedTensors, showStart, toBytes, viewOf, within } from "./elements.js";
 import { MAX_NPY_HEADER, parseNpyHeader, readNpy, writeNpy } from "./npy.js";
 

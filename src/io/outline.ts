@@ -1,9 +1,9 @@
 /** A tree as JSON that names its tensors. This is a stored format: docs/files.md defines it. */
 
 import { isPlainObject } from "../core/key.js";
+import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, isLeaf, leafToTensor, registeredClasses } from "../core/tree.js";
-import { show } from "../core/type.js";
 import { METADATA } from "./safetensors.js";
 
 type Outline = null | boolean | string | number | Outline[] | { [tag: string]: Outline };

@@ -1,8 +1,9 @@
 /** The safetensors format: the length of a JSON header, the header, then every tensor's values with no gaps. */
 
 import { isPlainObject } from "../core/key.js";
+import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
-import { show, type TensorType } from "../core/type.js";
+import type { TensorType } from "../core/type.js";
 import { BYTES, DTYPES } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
 import {

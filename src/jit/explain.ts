@@ -2,11 +2,12 @@
 
 import { keyOf } from "../core/key.js";
 import { type Program, typesOf, type Variable } from "../core/program.js";
+import { showShape, showType } from "../core/show.js";
 import { checkFunction, synchronous } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, MapLeaves } from "../core/tree-types.js";
-import { showShape, showType, type TensorType } from "../core/type.js";
+import type { TensorType } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
 import type { Kernel, Plan, Slot, Step } from "../kernels/plan.js";

@@ -1,8 +1,9 @@
 /** Operations that work along one axis and keep it. */
 
+import { type Axes, checkAxes, checkAxis, checkInteger, checkReal } from "../core/checks.js";
+import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { type Axes, checkAxes, checkAxis, checkInteger, checkReal, showType } from "../core/type.js";
 import { sub } from "../registry/arithmetic.js";
 import { gatherAlong, sortingIndices } from "../registry/indexing.js";
 import { promote, toFloat, toTensor } from "../registry/operands.js";

@@ -2,10 +2,11 @@
 
 import { fusedPrimitive } from "../control/fused.js";
 import { pick, unpick } from "../control/marks.js";
+import { checkOptions, checkReal } from "../core/checks.js";
 import type { Derivative, RuleContext } from "../core/primitive.js";
+import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { checkOptions, checkReal, show, showType } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { range, sameShape } from "../kernels/layout.js";
 import { add, div, mul, neg, rsqrt, square, sub } from "../registry/arithmetic.js";

@@ -1,17 +1,10 @@
+import { checkDType, checkInteger, checkOptions, checkShape, checkSize } from "../core/checks.js";
 import { backendFor, filled, fromValues, type TensorOptions } from "../core/create.js";
+import { show } from "../core/show.js";
 import { hasLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import {
-  checkDType,
-  checkInteger,
-  checkOptions,
-  checkShape,
-  checkSize,
-  NUMBER,
-  show,
-  ValueType,
-} from "../core/type.js";
+import { NUMBER, ValueType } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
 import { add, mul } from "../registry/arithmetic.js";

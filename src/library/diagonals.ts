@@ -1,8 +1,9 @@
 /** Diagonals and triangles of the last two axes. An `offset` above 0 is above the main diagonal. */
 
+import { checkInteger } from "../core/checks.js";
+import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { checkInteger, showType } from "../core/type.js";
 import { greaterEqual, lessEqual, where } from "../registry/logic.js";
 import { toTensor } from "../registry/operands.js";
 import { embed, sliceAxis } from "../registry/slicing.js";

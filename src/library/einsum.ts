@@ -1,8 +1,8 @@
 /** Einstein summation, as transposes and batched matrix products. */
 
+import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { show, showType } from "../core/type.js";
 import { range, sizeOf } from "../kernels/layout.js";
 import { mul } from "../registry/arithmetic.js";
 import { product } from "../registry/matmul.js";

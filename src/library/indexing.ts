@@ -1,7 +1,8 @@
+import { checkAxis, checkInteger } from "../core/checks.js";
 import { fromValues, type TensorValues } from "../core/create.js";
+import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { checkAxis, checkInteger, show, showType } from "../core/type.js";
 import { floor, minimum } from "../registry/arithmetic.js";
 import { gatherAlong, scatterAlong, spreadIndices } from "../registry/indexing.js";
 import { equal, where } from "../registry/logic.js";

@@ -1,6 +1,7 @@
+import { type Axes, checkAxes, checkAxis, checkInteger, checkShape } from "../core/checks.js";
+import { show, showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { type Axes, checkAxes, checkAxis, checkInteger, checkShape, show, showShape, showType } from "../core/type.js";
 import { range, type Shape, sameShape, sizeOf } from "../kernels/layout.js";
 import { where } from "../registry/logic.js";
 import { promote, stackAlong, toTensor } from "../registry/operands.js";

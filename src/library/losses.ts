@@ -1,6 +1,6 @@
+import { showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { showShape, showType } from "../core/type.js";
 import { sameShape } from "../kernels/layout.js";
 import { promote, toFloat, toTensor } from "../registry/operands.js";
 import { softmaxCrossEntropy } from "../registry/softmax.js";

@@ -1,9 +1,9 @@
 /** Elementwise functions that are composed of others. */
 
+import { checkOptions, checkReal } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { TensorLike, Tensors } from "../core/tree-types.js";
-import { checkOptions, checkReal } from "../core/type.js";
 import { exactGelu, sigmoid, softplus } from "../registry/activations.js";
 import { abs, add, maximum, minimum, mul, neg, saturate, square, sub } from "../registry/arithmetic.js";
 import { expm1 } from "../registry/exponential.js";

@@ -1,8 +1,10 @@
 /** Reductions, with their axes, options and dtypes as users give them. */
 
+import { type Axes, checkAxes, checkOptions, checkReal } from "../core/checks.js";
+import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { type Axes, checkAxes, checkOptions, checkReal, isComplex, show, showType } from "../core/type.js";
+import { isComplex } from "../core/type.js";
 import { denseLayout, sizeOf } from "../kernels/layout.js";
 import { abs, add, div, mul, nonZero, square, sub } from "../registry/arithmetic.js";
 import { imaginaryPart, realPart } from "../registry/complex-parts.js";

@@ -3,11 +3,11 @@
  * @module
  */
 
+import { show } from "../core/show.js";
 import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, isLeaf, leafToTensor, registeredClasses, TreeStructure, withFields } from "../core/tree.js";
 import type { MapLeaves, Tensors } from "../core/tree-types.js";
-import { show } from "../core/type.js";
 
 /**
  * The leaves of a tree as tensors, in order, and its structure.

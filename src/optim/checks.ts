@@ -1,8 +1,9 @@
 /** Argument checks that the optimisers and solvers share. */
 
+import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { isLeaf, leafToTensor, type TreeStructure } from "../core/tree.js";
-import { show, showType, type TensorType } from "../core/type.js";
+import type { TensorType } from "../core/type.js";
 import { sameShape } from "../kernels/layout.js";
 
 const RANGES = {

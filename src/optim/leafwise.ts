@@ -3,10 +3,11 @@
 import { freeze, produce } from "immer";
 import { jit } from "../control/jit.js";
 import { isPlainObject } from "../core/key.js";
+import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
-import { show, type ValueType } from "../core/type.js";
+import type { ValueType } from "../core/type.js";
 import { realDType } from "../kernels/dtype.js";
 import { onesLike, zeros, zerosLike } from "../library/creation.js";
 import { add, minimum, mul } from "../registry/arithmetic.js";

@@ -4,11 +4,12 @@
  */
 
 import { jacfwd, jacrev } from "../ad/jacobians.js";
+import { checkSize } from "../core/checks.js";
 import { fromElements } from "../core/create.js";
 import { withoutLayers } from "../core/stack.js";
 import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
-import { checkSize, ValueType } from "../core/type.js";
+import { ValueType } from "../core/type.js";
 import { svd } from "../library/linalg/index.js";
 import {
   dot,

@@ -1,9 +1,10 @@
 /** Limited-memory BFGS. */
 
 import { valueAndGrad } from "../ad/transforms.js";
+import { checkInteger } from "../core/checks.js";
+import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import type { Tensors } from "../core/tree-types.js";
-import { checkInteger, show } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { lineSearch, type Trial } from "./line-search.js";
 import {

@@ -1,7 +1,8 @@
 /** The first-order optimisers, with Optax's formulas and defaults. */
 
+import { checkOptions } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
-import { checkOptions, isComplex } from "../core/type.js";
+import { isComplex } from "../core/type.js";
 import { add, div, mul, neg, rsqrt, sqrt, square, sub } from "../registry/arithmetic.js";
 import { imaginaryPart, realPart } from "../registry/complex-parts.js";
 import { expm1 } from "../registry/exponential.js";

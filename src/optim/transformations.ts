@@ -1,10 +1,10 @@
 /** What an optimiser is, and the ways to combine and apply one. */
 
 import { freeze, produce } from "immer";
+import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
-import { show } from "../core/type.js";
 import { DTYPES, realDType } from "../kernels/dtype.js";
 import { norm } from "../library/statistics.js";
 import { add, div, maximum } from "../registry/arithmetic.js";

@@ -1,9 +1,10 @@
 /** Solvers see a tree of unknowns as one real vector. */
 
+import { showType } from "../core/show.js";
 import { synchronous } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
-import { isComplex, showType, type ValueType } from "../core/type.js";
+import { isComplex, type ValueType } from "../core/type.js";
 import { DTYPES, realDType } from "../kernels/dtype.js";
 import { zeros } from "../library/creation.js";
 import { slice } from "../library/indexing.js";

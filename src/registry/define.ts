@@ -1,11 +1,13 @@
 /** Primitives that users declare. */
 
+import { checkDType, checkOptions, checkShape } from "../core/checks.js";
 import { HALF_FORMATS } from "../core/half.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
 import type { Primitive, PrimitiveRules } from "../core/primitive.js";
+import { show, showType } from "../core/show.js";
 import { apply, withoutLayers } from "../core/stack.js";
 import type { TensorData } from "../core/tensor.js";
-import { checkDType, checkOptions, checkShape, show, showType, type TensorType } from "../core/type.js";
+import type { TensorType } from "../core/type.js";
 import { ARRAYS, DTYPES, type ElementArray } from "../kernels/dtype.js";
 import { sizeOf } from "../kernels/layout.js";
 import { toTensor } from "./operands.js";

@@ -1,12 +1,14 @@
 /** Derives a whole elementwise primitive from its kernel and its partial derivatives. */
 
+import { checkReal } from "../core/checks.js";
 import { roundTo } from "../core/create.js";
 import { keyOf } from "../core/key.js";
 import type { AnyPrimitive, Derivative, RuleContext, Sample, Saves } from "../core/primitive.js";
+import { operationName } from "../core/show.js";
 import { apply } from "../core/stack.js";
 import { literalOf, Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { checkReal, operationName, sameType, type TensorType, type ValueType } from "../core/type.js";
+import { sameType, type TensorType, type ValueType } from "../core/type.js";
 import { mapComplex } from "../kernels/complex-arrays.js";
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";

@@ -1,5 +1,5 @@
+import { showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
-import { showShape, showType } from "../core/type.js";
 import type { Shape } from "../kernels/layout.js";
 
 /** For an argument, such as a mask or a scale, that may vary over a result but not widen it. */

@@ -1,6 +1,6 @@
+import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { showType } from "../core/type.js";
 import { contract } from "../kernels/contract.js";
 import { sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";

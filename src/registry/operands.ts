@@ -1,10 +1,12 @@
 /** Brings an operation's arguments to one dtype and one shape, once, before dispatch. */
 
+import { checkSize } from "../core/checks.js";
 import { fromValues, roundTo, type TensorValues } from "../core/create.js";
 import { Placeholder } from "../core/placeholder.js";
+import { show, showType } from "../core/show.js";
 import { literalOf, Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { checkSize, NUMBER, SCALAR, show, showType, type TensorType, ValueType } from "../core/type.js";
+import { NUMBER, SCALAR, type TensorType, ValueType } from "../core/type.js";
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import { type Shape, sameShape } from "../kernels/layout.js";
 import { concatAlong } from "./slicing.js";

@@ -1,11 +1,12 @@
 /** The primitives that promotion and broadcasting rest on. Their callers validate arguments. */
 
+import { checkSize } from "../core/checks.js";
 import { roundTo } from "../core/create.js";
 import type { BatchContext, Derivative } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
 import { elementsOf } from "../core/storage.js";
 import { literalOf, Tensor } from "../core/tensor.js";
-import { checkSize, isComplex, type TensorType, ValueType } from "../core/type.js";
+import { isComplex, type TensorType, ValueType } from "../core/type.js";
 import { DTYPES, type DType, scalarTypeOf } from "../kernels/dtype.js";
 import type { ScalarType } from "../kernels/expr.js";
 import { range, type Shape, sameShape } from "../kernels/layout.js";

@@ -1,6 +1,6 @@
 import type { AnyPrimitive, Internals, Primitive } from "../core/primitive.js";
+import { show } from "../core/show.js";
 import { apply } from "../core/stack.js";
-import { show } from "../core/type.js";
 
 export type Registered<Params> = Primitive<Params> & Internals<Params>;
 

@@ -3,9 +3,11 @@
  * @module
  */
 
+import { checkAxis, checkInteger, checkSize } from "../../core/checks.js";
+import { showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkAxis, checkInteger, checkSize, isComplex, showType } from "../../core/type.js";
+import { isComplex } from "../../core/type.js";
 import { sizeOf } from "../../kernels/layout.js";
 import * as lazy from "../../kernels/lazy.js";
 import { add, mul } from "../../registry/arithmetic.js";

@@ -3,9 +3,11 @@
  * @module
  */
 
+import { checkOptions } from "../../core/checks.js";
+import { show, showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkOptions, isComplex, show, showType } from "../../core/type.js";
+import { isComplex } from "../../core/type.js";
 import { broadcastShapes, promote, toTensor } from "../../registry/operands.js";
 import { concatAlong } from "../../registry/slicing.js";
 import { ensureDType, ensureShape, flipMatrix } from "../../registry/structural.js";

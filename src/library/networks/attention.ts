@@ -1,6 +1,8 @@
+import { checkOptions, checkSize } from "../../core/checks.js";
+import { show, showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkOptions, checkSize, isComplex, show, showType } from "../../core/type.js";
+import { isComplex } from "../../core/type.js";
 import { mul } from "../../registry/arithmetic.js";
 import { checkFits } from "../../registry/fits.js";
 import { greaterEqual, where } from "../../registry/logic.js";

@@ -1,8 +1,9 @@
 /** Convolutions, channels last. As in every network library, the kernel is not flipped. */
 
+import { checkInteger, checkOptions, checkSize } from "../../core/checks.js";
+import { showShape, showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkInteger, checkOptions, checkSize, showShape, showType } from "../../core/type.js";
 import { sameShape } from "../../kernels/layout.js";
 import type { Slide } from "../../kernels/windows.js";
 import { convolution } from "../../registry/convolution.js";

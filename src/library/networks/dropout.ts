@@ -1,7 +1,7 @@
+import { show } from "../../core/show.js";
 import { isHost } from "../../core/storage.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { show } from "../../core/type.js";
 import { div, mul, nonZero, sub } from "../../registry/arithmetic.js";
 import { checkFits } from "../../registry/fits.js";
 import { less, where } from "../../registry/logic.js";

@@ -1,7 +1,8 @@
 /** Turns the options of convolutions and pools into the windows along each axis. */
 
+import { checkInteger, checkSize } from "../../core/checks.js";
+import { show, showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
-import { checkInteger, checkSize, show, showType } from "../../core/type.js";
 import { overhang, type Slide } from "../../kernels/windows.js";
 
 /**

@@ -1,7 +1,9 @@
 import { fusedPrimitive } from "../../control/fused.js";
+import { checkOptions } from "../../core/checks.js";
+import { show, showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkOptions, isComplex, show, showType } from "../../core/type.js";
+import { isComplex } from "../../core/type.js";
 import { add, mul, rsqrt, square, sub } from "../../registry/arithmetic.js";
 import { sumDerivatives } from "../../registry/elementwise.js";
 import { checkFits } from "../../registry/fits.js";

@@ -1,8 +1,10 @@
 /** Pooling over the height and width of images. Padding takes no part in a result. */
 
+import { checkOptions } from "../../core/checks.js";
+import { show } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkOptions, isComplex, show } from "../../core/type.js";
+import { isComplex } from "../../core/type.js";
 import { overhang, type Slide } from "../../kernels/windows.js";
 import { add, div, maximum, minimum, mul, sub } from "../../registry/arithmetic.js";
 import { type Domain, inFloat32, promote } from "../../registry/operands.js";

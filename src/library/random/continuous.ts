@@ -1,8 +1,9 @@
 /** Draws of floating-point numbers. */
 
+import { checkDType, checkOptions, checkShape, checkSize } from "../../core/checks.js";
+import { show } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkDType, checkOptions, checkShape, checkSize, show } from "../../core/type.js";
 import { DTYPES, type DType } from "../../kernels/dtype.js";
 import type { Shape } from "../../kernels/layout.js";
 import { add, mul, sub } from "../../registry/arithmetic.js";

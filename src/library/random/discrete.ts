@@ -1,8 +1,9 @@
 /** Draws of booleans, integers and orders. */
 
+import { checkAxis, checkInteger, checkOptions, checkShape, checkSize } from "../../core/checks.js";
+import { show, showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { checkAxis, checkInteger, checkOptions, checkShape, checkSize, show, showType } from "../../core/type.js";
 import { DTYPES, type DType } from "../../kernels/dtype.js";
 import type { Shape } from "../../kernels/layout.js";
 import { add } from "../../registry/arithmetic.js";

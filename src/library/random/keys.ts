@@ -1,7 +1,8 @@
 /** Making keys, and deriving keys from keys. */
 
+import { checkInteger } from "../../core/checks.js";
+import { show } from "../../core/show.js";
 import { Tensor } from "../../core/tensor.js";
-import { checkInteger, show } from "../../core/type.js";
 import { DTYPES } from "../../kernels/dtype.js";
 import { range, sameShape } from "../../kernels/layout.js";
 import { toTensor } from "../../registry/operands.js";

@@ -1,0 +1,85 @@
+/** Checks of arguments. Each error names the operation, the cause and the mend. */
+
+import { DTYPES, type DType } from "../kernels/dtype.js";
+import { type Shape, sizeOf } from "../kernels/layout.js";
+import { show, showType } from "./show.js";
+import { isComplex, type TensorType } from "./type.js";
+
+/** Offsets are signed 32-bit integers, in bytes on the CPU. */
+export const MAX_TENSOR_BYTES = 2 ** 31 - 1;
+
+export function checkDType(name: string, dtype: DType): DType {
+  if (typeof dtype === "string" && Object.hasOwn(DTYPES, dtype)) return dtype;
+  throw new TypeError(`${name}: ${show(dtype)} is not a dtype; use one of ${Object.keys(DTYPES).join(", ")}`);
+}
+
+export function checkReal<T extends TensorType>(name: string, x: T): T {
+  if (!isComplex(x)) return x;
+  throw new TypeError(`${name}: ${x.dtype} is not supported; apply it to real(z), imag(z) or abs(z)`);
+}
+
+export function checkSize(name: string, type: TensorType): void {
+  if (
+    sizeOf(type.shape) * DTYPES[type.dtype].bytes <= MAX_TENSOR_BYTES &&
+    type.shape.every((size) => size <= MAX_TENSOR_BYTES)
+  )
+    return;
+  throw new RangeError(
+    `${name}: ${showType(type)} is past the size limit of 2 GiB for one tensor; work on it in batches`,
+  );
+}
+
+export function checkShape(name: string, shape: Shape): Shape {
+  if (Array.isArray(shape) && Array.from(shape).every((size) => Number.isInteger(size) && size >= 0)) return shape;
+  throw new RangeError(
+    `${name}: ${show(shape)} is not a shape; give an array of whole numbers, 0 or more, such as [2, 3]`,
+  );
+}
+
+export function checkInteger(name: string, what: string, value: number, least = -Infinity): number {
+  if (Number.isInteger(value) && value >= least) return value;
+  throw new RangeError(
+    `${name}: ${what} is ${show(value)}; give a whole number${least > -Infinity ? `, ${least} or more` : ""}`,
+  );
+}
+
+/** A misspelt option would otherwise be ignored, and change a result without a word. */
+export function checkOptions<Options extends object>(
+  name: string,
+  options: Options,
+  known: readonly (keyof Options & string)[],
+): Options {
+  if (typeof options !== "object" || options === null || Array.isArray(options)) {
+    throw new TypeError(`${name}: the options are ${show(options)}; give an object such as { ${known.join(", ")} }`);
+  }
+  for (const key in options) {
+    if (!known.includes(key))
+      throw new TypeError(`${name}: there is no option "${key}"; the options are ${known.join(", ")}`);
+  }
+  return options;
+}
+
+/** An axis of `type`, counted from the front. `extra` allows for axes that the operation adds. */
+export function checkAxis(name: string, type: TensorType, axis: number, extra = 0): number {
+  const rank = type.shape.length + extra;
+  if (Number.isInteger(axis) && axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis + 0;
+  const mend = rank === 0 ? "a scalar has no axes" : `give a whole number from ${-rank} to ${rank - 1}`;
+  throw new RangeError(`${name}: axis ${show(axis)} is out of range for ${showType(type)}; ${mend}`);
+}
+
+/**
+ * One axis, several, or all of them when left out. Negative axes count from the end.
+ * @group Tensors
+ */
+export type Axes = number | readonly number[] | null | undefined;
+
+/** Distinct axes in rising order. */
+export function checkAxes(name: string, type: TensorType, axes: Axes): number[] {
+  if (axes === undefined || axes === null) return type.shape.map((_, axis) => axis);
+  const list = (Array.isArray(axes) ? [...axes] : [axes])
+    .map((axis) => checkAxis(name, type, axis))
+    .sort((a, b) => a - b);
+  if (new Set(list).size < list.length)
+    throw new RangeError(`${name}: the axes ${show(axes)} name one axis of ${showType(type)} twice`);
+  return list;
+}
