@@ -11,6 +11,8 @@ export default defineConfig({
   resolve: { alias },
   test: {
     include: ["test/**/*.test.ts", "proptest/**/*.test.ts"],
+    // The playground installs its own tools and drives a browser, so it is tested only where CI has set one up.
+    exclude: process.env.COTANGENT_REQUIRE_GPU ? [] : ["test/playground/**"],
     testTimeout: 120_000,
     // Loading the library once per process, not once per file, keeps the suite quick.
     isolate: false,
