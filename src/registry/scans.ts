@@ -1,6 +1,7 @@
 /** Running sums, products and linear recurrences. No rule divides, so zeros among the factors need no care. */
 
 import type { Tensor } from "../core/tensor.js";
+import { ValueType } from "../core/type.js";
 import { associativeScan, every, mapComplex, type Parts } from "../kernels/complex-arrays.js";
 import * as lazy from "../kernels/lazy.js";
 import { product, sum } from "../kernels/math/complex.js";
@@ -63,7 +64,7 @@ export const runningSum: (x: Tensor, params: ScanParams) => Tensor = linear<Scan
 export function previous(x: Tensor, { axis, reverse }: ScanParams, first: number): Tensor {
   if (x.size === 0) return x;
   const parts = [
-    constantLike({ shape: replaced(x.shape, axis, 1), dtype: x.dtype }, first),
+    constantLike(new ValueType(replaced(x.shape, axis, 1), x.dtype, x.type.weak), first),
     sliceAxis(x, axis, reverse ? 1 : 0, x.shape[axis] - 1),
   ];
   return concatAlong(reverse ? parts.reverse() : parts, axis);
