@@ -13,5 +13,9 @@ await build({
   platform: "neutral",
   target: "es2023",
   packages: "external",
+  // Parsing is most of the time to import. Names are kept, for readable stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 160,
   logLevel: "warning",
 });
