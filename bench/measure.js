@@ -70,6 +70,9 @@ export async function measure(job, prepare, peakBytes) {
   const before = compare(await program.read(), job.expected, conditions);
   if ("mismatch" in before) return { status: "wrong", note: before.mismatch };
 
+  // A browser starts workers only while the page's event loop turns.
+  await new Promise((resolve) => setTimeout(resolve, 200));
+
   const firstCallSuffices = program.compilesNothing && firstCallMs > Math.max(VERY_SLOW_MS, job.sampleMs);
   const samples = firstCallSuffices ? [firstCallMs] : await sample(program, job.sampleMs);
   const peak = await (program.peakBytes ?? peakBytes)?.();
