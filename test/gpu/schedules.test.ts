@@ -105,6 +105,60 @@ describeGpu("scatter-add", () => {
     ));
 });
 
+for (const dtype of ["float16", "bfloat16"])
+  describeGpu(`${dtype}, two to a word`, () => {
+    const halves = (shape, seed = 1) => sample(shape, { dtype, seed });
+
+    test("takes two bytes an element", async () => {
+      const x = halves([2 ** 18]).to(device);
+      await x.read();
+      const y = x.neg();
+      await y.read();
+      const before = device.memory().used;
+      for (const held of [x, y]) held.dispose();
+      expect(before - device.memory().used).toBe(2 * 2 * 2 ** 18);
+    });
+
+    // Odd sizes and offsets put the two halves of a word in different threads, workgroups and dispatches.
+    const LAYOUTS = {
+      "a map": (x) => x.neg(),
+      "a transpose and a flip": (x) => x.transpose().flip(0).reshape([-1]),
+      "strided slices": (x) => x.slice([1, null, 2], [2, null, 3]).abs(),
+      "rows joined": (x) => ct.concat([x, x.neg(), x.abs()], 0),
+      "columns joined": (x) => ct.concat([x.slice(null, [0, 1]), x.neg(), x], 1),
+      padding: (x) =>
+        x.pad(
+          [
+            [1, 0],
+            [1, 2],
+          ],
+          3,
+        ),
+      "a gather": (x) => x.take([8, 0, -1, 8, 3], 1),
+      "a reduction beside a stored map": (x) => [x.neg(), x.neg().max(1)],
+      "a sort": (x) => x.sort(1),
+      "a loop's slices": (x) => ct.scan((top, row) => [top.maximum(row), top.neg()], x.slice(1), x),
+      "a branch on a view": (x) =>
+        ct.cond(
+          x.max().greater(0),
+          (row) => row.neg(),
+          (row) => row,
+          x.slice(1),
+        ),
+    };
+
+    test.each(Object.entries(LAYOUTS))("%s keeps every bit", async (_, f) => {
+      for (const g of [f, ct.jit(f)]) await expectGpuEqualsCpu(g, [halves([7, 301])], 0);
+    });
+
+    test("products and sums accumulate in float32, and gradients have its dtype", async () => {
+      const step = ct.valueAndGrad((w, x) => x.matmul(w).tanh().take([0, 2, 0]).sum());
+      const ulp = dtype === "float16" ? 2 ** -10 : 2 ** -7;
+      for (const g of [step, ct.jit(step)]) await expectGpuEqualsCpu(g, [halves([33, 19]), halves([35, 33], 2)], ulp);
+      expect(await valuesOf(ct.ones([4096], { dtype, device }).sum())).toEqual([4096]);
+    });
+  });
+
 describeGpu("the adapter's limits", () => {
   test("more than 65,535 workgroups", async () => {
     const values = Int32Array.from({ length: 20_000_000 }).map((_, i) => i);

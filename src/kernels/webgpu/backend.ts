@@ -9,16 +9,7 @@ import { integerCheck } from "./numbers.js";
 import { Pool } from "./pool.js";
 import { programOf } from "./program.js";
 import { Cell, type Job, Queue } from "./queue.js";
-
-/** Shaders can store nothing smaller than a word, and no float wider than one. */
-const STORED = {
-  bool: Uint32Array,
-  u16: Uint32Array,
-  u32: Uint32Array,
-  i32: Int32Array,
-  f32: Float32Array,
-  f64: Float32Array,
-} as const;
+import { fromWords, toWords, wordsIn } from "./words.js";
 
 class GpuBuffer implements DeviceBuffer {
   holders = 0;
@@ -31,16 +22,15 @@ class GpuBuffer implements DeviceBuffer {
     readonly size: number,
     private readonly origin: string,
   ) {
-    this.cell = new Cell(size);
+    this.cell = new Cell(wordsIn(this));
     backend.queue.entrust(this.cell, this);
   }
 
   read(): Promise<ElementArray> {
-    const { type, size } = this;
     return new Promise((resolve, reject) => {
       let values: ElementArray;
       const receive = (words: ArrayBuffer): void => {
-        values = new ARRAYS[type](new STORED[type](words));
+        values = fromWords(words, this);
       };
       this.backend.queue.push({
         name: `read (of the result of ${this.origin})`,
@@ -48,7 +38,7 @@ class GpuBuffer implements DeviceBuffer {
         outputs: [],
         temporaries: [],
         encode() {},
-        readback: { index: 0, size, receive },
+        readback: { index: 0, words: this.cell.words, receive },
         settle: (error) => (error ? reject(error) : resolve(values)),
       });
     });
@@ -82,10 +72,9 @@ export class GpuBackend implements Backend {
   }
 
   upload(array: ElementArray, type: ElementType, name = "tensor"): GpuBuffer {
-    this.checkSize(name, array.length);
-    const words = array instanceof STORED[type] ? array : new STORED[type](array);
+    this.checkSize(name, { type, size: array.length });
     const buffer = new GpuBuffer(this, type, array.length, name);
-    this.queue.push(this.uploadJob(name, buffer.cell, words as Uint32Array<ArrayBuffer>));
+    this.queue.push(this.uploadJob(name, buffer.cell, toWords(array, type) as Uint32Array<ArrayBuffer>));
     return buffer;
   }
 
@@ -93,7 +82,7 @@ export class GpuBackend implements Backend {
     const { maxStorageBuffersPerShaderStage: maxBindings } = this.gpuDevice.limits;
     const program = programOf(plan, name, { specialise, maxBindings });
     const { temporaries, places, checks, verdicts } = program;
-    for (const { size } of places.keys()) this.checkSize(name, size);
+    for (const slot of places.keys()) this.checkSize(name, slot);
     const checkIntegers = integerCheck(name, plan);
     let linked: LinkedProgram | undefined;
     const receive = (words: ArrayBuffer): void => {
@@ -102,7 +91,8 @@ export class GpuBackend implements Backend {
     const shared: Omit<Job, "inputs" | "outputs"> = {
       name,
       temporaries,
-      readback: checks.length > 0 ? { index: places.get(verdicts) as number, size: checks.length, receive } : undefined,
+      readback:
+        checks.length > 0 ? { index: places.get(verdicts) as number, words: checks.length, receive } : undefined,
       encode: (buffers, encoder) => {
         linked ??= new LinkedProgram(this.pipelines, program);
         linked.encode(encoder(), buffers);
@@ -133,7 +123,7 @@ export class GpuBackend implements Backend {
   }
 
   private resident(name: string, elements: Elements, { type, size }: Slot): GpuBuffer {
-    if (typeof elements === "number") return this.upload(new STORED[type](size).fill(elements), type, name);
+    if (typeof elements === "number") return this.upload(new ARRAYS[type](size).fill(elements), type, name);
     if (elements instanceof GpuBuffer) return elements;
     let copy = this.copies.get(elements);
     if (!copy || copy.cell.error) {
@@ -144,12 +134,12 @@ export class GpuBackend implements Backend {
     return copy;
   }
 
-  private checkSize(name: string, size: number): void {
+  private checkSize(name: string, slot: Slot): void {
     const { maxStorageBufferBindingSize, maxBufferSize } = this.gpuDevice.limits;
-    const most = Math.floor(Math.min(maxStorageBufferBindingSize, maxBufferSize) / 4);
-    if (size <= most) return;
+    const [bytes, most] = [4 * wordsIn(slot), Math.min(maxStorageBufferBindingSize, maxBufferSize)];
+    if (bytes <= most) return;
     throw new RangeError(
-      `${name}: a tensor of ${size} elements is past this GPU's limit of ${most} for one buffer; work on it in batches`,
+      `${name}: a tensor of ${bytes} bytes is past this GPU's limit of ${most} for one buffer; work on it in batches`,
     );
   }
 }

@@ -21,7 +21,7 @@ function copy(scope: Scope, size: number, to: Place, from: Place): Dispatch {
   return shader.forEach(size, (index) => {
     const position = ({ offset = 0, sliced }: Place): string =>
       shader.position(["gate.y", index], { strides: [sliced ? size : 0, 1], offset });
-    shader.emit(`${shader.word(to.slot, position(to), true)} = ${shader.word(from.slot, position(from))};`);
+    shader.storeBits(to.slot, position(to), shader.loadBits(from.slot, position(from)));
   });
 }
 

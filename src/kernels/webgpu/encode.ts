@@ -5,6 +5,7 @@ import type { Slot } from "../plan.js";
 import { type Allocation, USAGE } from "./pool.js";
 import type { Program } from "./program.js";
 import type { Command, Dispatch } from "./shader.js";
+import { wordsIn } from "./words.js";
 
 const COMPUTE_STAGE = 4;
 const GATE_BYTES = 16;
@@ -109,7 +110,7 @@ export class LinkedProgram {
     const resources = [
       { buffer: gate ? allocationOf(gate).buffer : this.pipelines.openGate, size: GATE_BYTES },
       numbers,
-      ...slots.map((slot) => ({ buffer: allocationOf(slot).buffer, size: 4 * slot.size })),
+      ...slots.map((slot) => ({ buffer: allocationOf(slot).buffer, size: 4 * wordsIn(slot) })),
     ];
     const entries = resources.map((resource, binding) => ({ binding, resource }));
     return bindGroups.set(key, this.pipelines.device.createBindGroup({ layout, entries }));

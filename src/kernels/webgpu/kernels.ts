@@ -2,11 +2,12 @@
 
 import { scalarTypeOf } from "../dtype.js";
 import { input } from "../expr.js";
-import { range, sizeOf } from "../layout.js";
+import { isRowMajor, range, sizeOf } from "../layout.js";
 import { identityOf, type Kernel, type ReduceOp, type Slot, type Write } from "../plan.js";
 import { type Dispatch, type Scope, Shader, WORKGROUP } from "./shader.js";
 import { splitKernel } from "./split.js";
 import { constantText, fromWord, toWord, wordOf } from "./wgsl.js";
+import { isPacked } from "./words.js";
 
 /** The most values that one thread combines in a row, which bounds both rounding error and a shader's running time. */
 const SERIAL = 32;
@@ -132,11 +133,23 @@ function reduction(scope: Scope, kernel: Kernel): Dispatch[] {
   return [shader.finish(Math.ceil(outputs / perGroup) * parts), ...rest];
 }
 
+/** A thread for each point; or for each pair of them, where that lets it write whole words of packed elements. */
+function map(scope: Scope, kernel: Kernel): Dispatch {
+  const { shape, writes } = kernel;
+  const size = sizeOf(shape);
+  const shader = new Shader(scope, workOf(kernel));
+  const compute = (index: string): void => void emitPoint(shader, kernel, shader.coordinates(index, shape));
+  const packed = writes.filter(({ slot }) => isPacked(slot.type));
+  shader.ownsWords =
+    packed.length > 0 && packed.every(({ offset, strides }) => offset % 2 === 0 && isRowMajor(shape, strides));
+  if (!shader.ownsWords) return shader.forEach(size, compute);
+  return shader.forEach(Math.ceil(size / 2), (pair) =>
+    shader.for(`2u * ${pair}`, `min(2u * ${pair} + 2u, ${shader.number(size)})`, "1u", compute),
+  );
+}
+
 export function kernelDispatches(scope: Scope, fused: Kernel): Dispatch[] {
-  return splitKernel(fused, scope.maxBindings).flatMap((kernel) => {
-    if (kernel.writes.some(({ reduce }) => reduce)) return reduction(scope, kernel);
-    const size = sizeOf(kernel.shape);
-    const shader = new Shader(scope, workOf(kernel));
-    return shader.forEach(size, (index) => emitPoint(shader, kernel, shader.coordinates(index, kernel.shape)));
-  });
+  return splitKernel(fused, scope.maxBindings).flatMap((kernel) =>
+    kernel.writes.some(({ reduce }) => reduce) ? reduction(scope, kernel) : map(scope, kernel),
+  );
 }

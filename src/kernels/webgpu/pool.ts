@@ -10,10 +10,10 @@ export const USAGE = {
 
 export type Usage = (typeof USAGE)[keyof typeof USAGE];
 
-/** The size of the buffer for so many elements: one of eight steps between two powers of two. */
-export function bytesFor(elements: number): number {
-  const step = Math.max(256, 2 ** (Math.floor(Math.log2(4 * elements)) - 3));
-  return Math.ceil((4 * elements) / step) * step;
+/** The size of the buffer for so many words: one of eight steps between two powers of two. */
+export function bytesFor(words: number): number {
+  const step = Math.max(256, 2 ** (Math.floor(Math.log2(4 * words)) - 3));
+  return Math.ceil((4 * words) / step) * step;
 }
 
 export interface Allocation {

@@ -10,6 +10,7 @@ import { scatterDispatches } from "./scatter.js";
 import { type Command, type Dispatch, type Scope, Shader } from "./shader.js";
 import { sortDispatches } from "./sort.js";
 import { slotsOf } from "./split.js";
+import { wordsIn } from "./words.js";
 
 /** Bounds the time and memory that encoding one submission takes. */
 const MAX_DISPATCHES = 2 ** 20;
@@ -42,9 +43,11 @@ function schedulerFor(verdicts: Slot, checks: StepOf<"check">["operation"][]): S
   const check = (scope: Scope, { operation, inputs: [{ slot, offset }] }: StepOf<"check">): Command[] => {
     const shader = new Shader(scope);
     const record = (): void => {
-      const value = shader.let(shader.word(slot, shader.number(offset)));
-      const verdict = shader.word(verdicts, shader.number(checks.push(operation) - 1), true);
-      shader.emit(`if (${value} >= ${shader.number(operation.limit)} && ${verdict} == 0u) { ${verdict} = ${value}; }`);
+      const value = shader.let(shader.load(slot, shader.number(offset)));
+      const place = shader.number(checks.push(operation) - 1);
+      shader.nest(`if (${value} >= ${shader.number(operation.limit)} && ${shader.load(verdicts, place)} == 0u)`, () =>
+        shader.store(verdicts, place, value),
+      );
     };
     return [shader.forEach(1, record)];
   };
@@ -132,7 +135,7 @@ export function programOf(plan: Plan, name: string, settings: Pick<Scope, "speci
     ]);
   const idle = new Map<number, number[]>();
   for (const { slot } of events.sort((a, b) => a.time - b.time)) {
-    const bytes = bytesFor(slot.size);
+    const bytes = bytesFor(wordsIn(slot));
     const spare = idle.get(bytes) ?? [];
     idle.set(bytes, spare);
     const place = places.get(slot);

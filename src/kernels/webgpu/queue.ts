@@ -18,7 +18,7 @@ export class Cell {
   users = 1;
   isOwned = true;
 
-  constructor(readonly size: number) {}
+  constructor(readonly words: number) {}
 }
 
 export interface Job {
@@ -34,7 +34,7 @@ export interface Job {
    */
   encode(buffers: readonly Allocation[], encoder: () => GPUCommandEncoder): void;
   /** Words to read back from one of its buffers afterwards. `receive` may copy them, or throw to fail the job. */
-  readonly readback?: { readonly index: number; readonly size: number; receive(words: ArrayBuffer): void };
+  readonly readback?: { readonly index: number; readonly words: number; receive(words: ArrayBuffer): void };
   /** Called once the outcome of this job, and of all before it, is known. */
   settle?(error: Error | null): void;
 }
@@ -50,7 +50,7 @@ const mebibytes = (bytes: number): string => `${+(bytes / 2 ** 20).toFixed(1)} M
 const firstError = (cells: readonly Cell[]): Error | null => cells.find(({ error }) => error)?.error ?? null;
 
 function bytesNeeded({ outputs, temporaries, readback }: Job): number {
-  const sizes = [...outputs, ...(readback ? [readback] : [])].map(({ size }) => bytesFor(size));
+  const sizes = [...outputs, ...(readback ? [readback] : [])].map(({ words }) => bytesFor(words));
   return [...sizes, ...temporaries].reduce((total, bytes) => total + bytes, 0);
 }
 
@@ -204,15 +204,15 @@ export class Queue {
     device.pushErrorScope("internal");
     device.pushErrorScope("out-of-memory");
     try {
-      for (const cell of outputs) cell.allocation = take(bytesFor(cell.size));
+      for (const cell of outputs) cell.allocation = take(bytesFor(cell.words));
       temporaries = job.temporaries.map((bytes) => take(bytes));
       const buffers = [...[...inputs, ...outputs].map(({ allocation }) => allocation as Allocation), ...temporaries];
       let encoder: GPUCommandEncoder | undefined;
       const openEncoder = (): GPUCommandEncoder => (encoder ??= device.createCommandEncoder());
       job.encode(buffers, openEncoder);
       if (readback) {
-        staging = take(bytesFor(readback.size), USAGE.readback);
-        openEncoder().copyBufferToBuffer(buffers[readback.index].buffer, 0, staging.buffer, 0, 4 * readback.size);
+        staging = take(bytesFor(readback.words), USAGE.readback);
+        openEncoder().copyBufferToBuffer(buffers[readback.index].buffer, 0, staging.buffer, 0, 4 * readback.words);
       }
       if (encoder) device.queue.submit([encoder.finish()]);
     } catch (error) {
@@ -221,12 +221,12 @@ export class Queue {
     // In reverse, so that the next run gets the same buffers in the same places, and can keep its bind groups.
     for (const allocation of temporaries.reverse()) pool.give(allocation);
     const scopes = [0, 1, 2].map(() => device.popErrorScope().catch((error: Error) => error));
-    const mapping = staging?.buffer.mapAsync(MAP_READ, 0, 4 * (readback?.size ?? 0)).catch((error: Error) => error);
+    const mapping = staging?.buffer.mapAsync(MAP_READ, 0, 4 * (readback?.words ?? 0)).catch((error: Error) => error);
     const [exhausted, internal, invalid, unmapped] = await Promise.all([...scopes, mapping]);
     const cause = (exhausted ?? internal ?? invalid ?? failure ?? unmapped) as Error | undefined;
     try {
       if (!cause) {
-        readback?.receive((staging as Allocation).buffer.getMappedRange(0, 4 * readback.size));
+        readback?.receive((staging as Allocation).buffer.getMappedRange(0, 4 * readback.words));
         return null;
       }
       for (const allocation of taken) allocation.isSuspect ||= allocation.id >= firstNew;

@@ -4,6 +4,7 @@ import { scalarTypeOf } from "../dtype.js";
 import type { Layout, Shape } from "../layout.js";
 import type { Slot } from "../plan.js";
 import { Block, fromWord, PRELUDE, toWord } from "./wgsl.js";
+import { type Binding, declareBinding, isPacked } from "./words.js";
 
 /** Threads in a workgroup: the most that every adapter allows. */
 export const WORKGROUP = 256;
@@ -43,9 +44,11 @@ export interface Scope {
 /** The body sees `group`, its workgroup's number, and `thread`, its number within that. */
 export class Shader extends Block {
   private readonly numbers: number[] = [];
-  private readonly bindings = new Map<Slot, { readonly name: string; written: boolean }>();
+  private readonly bindings = new Map<Slot, Binding>();
   private declarations = "";
   private readonly specialise: boolean;
+  /** Set by a schedule in which no two threads write to one word. */
+  ownsWords = false;
 
   /** @param work About how many points the shader visits. */
   constructor(
@@ -68,21 +71,31 @@ export class Shader extends Block {
     this.declarations += `var<workgroup> ${name}: array<${type}, ${length}>;\n`;
   }
 
-  word(slot: Slot, position: string, written = false): string {
+  private bind(slot: Slot, isWritten: boolean): string {
     const resolved = this.scope.resolve(slot);
-    const binding = this.bindings.get(resolved) ?? { name: `buffer${this.bindings.size}`, written };
-    binding.written ||= written;
+    const binding = this.bindings.get(resolved) ?? { name: `buffer${this.bindings.size}`, type: slot.type, isWritten };
+    binding.isWritten ||= isWritten;
     this.bindings.set(resolved, binding);
-    return `${binding.name}[${position}]`;
+    return binding.name;
+  }
+
+  /** An element's bits, as a u32. */
+  loadBits(slot: Slot, position: string): string {
+    const name = this.bind(slot, false);
+    return isPacked(slot.type) ? `get_${name}(${position})` : `${name}[${position}]`;
+  }
+
+  storeBits(slot: Slot, position: string, bits: string): void {
+    const name = this.bind(slot, true);
+    this.emit(isPacked(slot.type) ? `set_${name}(${position}, ${bits});` : `${name}[${position}] = ${bits};`);
   }
 
   load(slot: Slot, position: string): string {
-    return fromWord(scalarTypeOf(slot.type), this.word(slot, position));
+    return fromWord(scalarTypeOf(slot.type), this.loadBits(slot, position));
   }
 
   store(slot: Slot, position: string, value: string): void {
-    const word = toWord(scalarTypeOf(slot.type), value);
-    this.emit(`${this.word(slot, position, true)} = ${word}${slot.type === "u16" ? " & 0xffffu" : ""};`);
+    this.storeBits(slot, position, toWord(scalarTypeOf(slot.type), value));
   }
 
   /** The coordinates of the row-major `index` in `shape`. */
@@ -115,10 +128,7 @@ export class Shader extends Block {
   finish(workgroups: number, obeysGate = true): Dispatch {
     const stop = `group >= ${this.number(workgroups)}${obeysGate ? " || gate.x == 0u" : ""}`;
     const bindings = [...this.bindings.values()];
-    const buffers = bindings.map(
-      ({ name, written }, i) =>
-        `@group(0) @binding(${i + 2}) var<storage, ${written ? "read_write" : "read"}> ${name}: array<u32>;\n`,
-    );
+    const buffers = bindings.map((binding, i) => declareBinding(binding, i + 2, this.ownsWords));
     const code = `@group(0) @binding(0) var<uniform> gate: vec4u;
 @group(0) @binding(1) var<uniform> numbers: array<vec4u, ${Math.ceil(this.numbers.length / 4) || 1}>;
 ${buffers.join("")}${this.declarations}${PRELUDE}${[...this.functions].join("\n")}
@@ -127,7 +137,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u, 
 let group = id.y * grid.x + id.x;
 if (${stop}) { return; }
 ${this.text}}`;
-    const written = bindings.map((binding) => binding.written);
+    const written = bindings.map(({ isWritten }) => isWritten);
     return {
       code,
       numbers: this.numbers,

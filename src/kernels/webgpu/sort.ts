@@ -10,7 +10,7 @@ const FIRST_RUN = 32;
 
 /** A u32 that orders as the stored `word` does, with both zeros equal and NaN last. */
 function keyOf(shader: Shader, slot: Slot, position: string): string {
-  const word = shader.let(shader.word(slot, position));
+  const word = shader.let(shader.loadBits(slot, position));
   const type = shaderType(scalarTypeOf(slot.type));
   if (type !== "f32") return type === "i32" ? shader.let(`${word} ^ 0x80000000u`) : word;
   const size = shader.let(`${word} & 0x7fffffffu`);

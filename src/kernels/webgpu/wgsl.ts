@@ -34,7 +34,7 @@ fn quotient(a: f32, b: f32) -> f32 {
 const floatBits = new Float32Array(1);
 const floatWord = new Uint32Array(floatBits.buffer);
 
-/** How memory holds `value`. Every element takes one word. */
+/** The bits of `value`. */
 export function wordOf(type: ScalarType, value: number): number {
   if (shaderType(type) !== "f32") return value >>> 0;
   floatBits[0] = value;
