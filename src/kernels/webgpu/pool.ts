@@ -26,6 +26,8 @@ export interface Allocation {
   isSuspect: boolean;
   /** How often the pool had been trimmed when the buffer was last given back. */
   idleSince: number;
+  /** How often the pool had been marked when the buffer was last taken. */
+  takenSince: number;
 }
 
 /** Drivers spend about this much on a buffer, however small. */
@@ -39,6 +41,9 @@ export class Pool {
   peak = 0;
   /** The next allocation's id. */
   created = 0;
+  /** The load of the buffers that have stayed taken since `mark`. */
+  markedLoad = 0;
+  private marks = 0;
   private taken = 0;
   private trims = 0;
   private readonly idle = new Map<number, Allocation[]>();
@@ -53,11 +58,17 @@ export class Pool {
     return this.used + this.taken * OVERHEAD;
   }
 
+  mark(): void {
+    this.marks++;
+    this.markedLoad = this.load;
+  }
+
   /** The caller has checked that `used` stays within the budget. */
   take(bytes: number, usage: Usage = USAGE.tensor): Allocation {
     const allocation = this.idle.get(bytes + usage)?.pop() ?? this.create(bytes, usage);
     this.used += bytes;
     this.taken++;
+    allocation.takenSince = this.marks;
     return allocation;
   }
 
@@ -65,6 +76,7 @@ export class Pool {
     const { bytes, usage, isSuspect } = allocation;
     this.used -= bytes;
     this.taken--;
+    if (allocation.takenSince < this.marks) this.markedLoad -= bytes + OVERHEAD;
     allocation.idleSince = this.trims;
     // Sizes are multiples of 256 and usages are below that, so their sum names both.
     const list = this.idle.get(bytes + usage);
@@ -97,7 +109,7 @@ export class Pool {
     const buffer = this.device.createBuffer({ size: Math.min(bytes, this.device.limits.maxBufferSize), usage });
     this.reserved += bytes;
     this.peak = Math.max(this.peak, this.reserved);
-    return { buffer, bytes, usage, id: this.created++, isSuspect: false, idleSince: 0 };
+    return { buffer, bytes, usage, id: this.created++, isSuspect: false, idleSince: 0, takenSince: 0 };
   }
 
   private destroy({ buffer, bytes }: Allocation): void {

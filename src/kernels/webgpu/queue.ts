@@ -71,7 +71,7 @@ export class Queue {
   private settled: Promise<void> = Promise.resolve();
   private collection: Promise<void> | null = null;
   private collections = 0;
-  /** The pool's load after the last collection. */
+  /** The load that survived the last collection. */
   private alive = 0;
   private readonly finalizer = new FinalizationRegistry<Cell>((cell) => this.disown(cell));
 
@@ -145,12 +145,12 @@ export class Queue {
 
   private collect(): Promise<void> {
     if (!this.collection) {
-      const before = this.pool.load;
+      this.pool.mark();
       this.collections++;
       this.collection = collectGarbage().then(() => {
         this.collection = null;
-        // What was taken during the collection may be garbage already.
-        this.alive = Math.min(before, this.pool.load);
+        // What was taken during the collection may be garbage already. Counting it would raise the next bound, and so on.
+        this.alive = this.pool.markedLoad;
         this.pool.trim();
       });
     }
