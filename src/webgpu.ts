@@ -3,8 +3,6 @@
  * @module cotangent/webgpu
  */
 
-import { sweeps } from "./ad/tape.js";
-import { sweepAcrossDevices } from "./ad/temporaries.js";
 import { checkInteger, checkOptions } from "./core/checks.js";
 import { fromElements } from "./core/create.js";
 import { show } from "./core/show.js";
@@ -114,7 +112,6 @@ export async function webgpu(options: WebGpuOptions | GPUDeviceLike = {}): Promi
   const byBudget = backends.get(device) ?? new Map<number, GpuBackend>();
   const backend = byBudget.get(memoryBudget) ?? new GpuBackend(device, adapterName(device), memoryBudget);
   backends.set(device, byBudget.set(memoryBudget, backend));
-  sweeps.around = sweepAcrossDevices;
   return backend;
 }
 

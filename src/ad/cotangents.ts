@@ -5,6 +5,7 @@ import { add } from "../registry/elementwise.js";
 import { scatterAlong } from "../registry/indexing.js";
 import { concatAlong } from "../registry/slicing.js";
 import { ensureShape, orZeros } from "../registry/structural.js";
+import type { Temporaries } from "./temporaries.js";
 
 /** A sparse cotangent waits for others only if it covers less than this share of its tensor. */
 const SPARSE_SHARE = 1 / 8;
@@ -19,19 +20,23 @@ export class Cotangents {
   private readonly totals: (Derivative | undefined)[];
   private readonly waiting = new Map<number, { pieces: SparseCotangent[]; size: number }>();
 
-  constructor(private readonly types: readonly ValueType[]) {
+  constructor(
+    private readonly types: readonly ValueType[],
+    private readonly temporaries?: Temporaries,
+  ) {
     this.totals = new Array(types.length);
   }
 
   add(slot: number, contribution: Tensor | SparseCotangent): void {
     if (!(contribution instanceof SparseCotangent)) {
       const total = this.totals[slot];
-      this.totals[slot] = total ? add(total, contribution) : contribution;
+      this.set(slot, total ? add(total, contribution) : contribution);
     } else if (contribution.values.size >= SPARSE_SHARE * this.types[slot].size) this.add(slot, contribution.toDense());
     else {
       const group = this.waiting.get(slot) ?? { pieces: [], size: 0 };
       this.waiting.set(slot, group);
       group.pieces.push(contribution);
+      this.temporaries?.hold(contribution.values, 1);
       group.size += contribution.values.size;
       if (group.size >= this.types[slot].size) this.flush(slot);
     }
@@ -42,23 +47,21 @@ export class Cotangents {
     return this.totals[slot] ?? null;
   }
 
-  /** The sum so far, without the sparse contributions that wait. */
-  peek(slot: number): Derivative {
-    return this.totals[slot] ?? null;
-  }
-
-  isWaiting(slot: number): boolean {
-    return this.waiting.has(slot);
-  }
-
   drop(slot: number): void {
-    this.totals[slot] = null;
+    this.set(slot, null);
+  }
+
+  private set(slot: number, total: Derivative): void {
+    this.temporaries?.hold(total, 1);
+    this.temporaries?.hold(this.totals[slot] ?? null, -1);
+    this.totals[slot] = total;
   }
 
   private flush(slot: number): void {
     const pieces = this.waiting.get(slot)?.pieces;
     if (!pieces) return;
     this.waiting.delete(slot);
+    for (const { values } of pieces) this.temporaries?.hold(values, -1);
     if (pieces.length <= 2) {
       for (const piece of pieces) this.add(slot, piece.toDense());
       return;
@@ -73,6 +76,6 @@ export class Cotangents {
       0,
     );
     const total = flat(orZeros(this.totals[slot] ?? null, type));
-    this.totals[slot] = ensureShape(scatterAlong(total, indices, values, { axis: 0, checkedAs: "take" }), type.shape);
+    this.set(slot, ensureShape(scatterAlong(total, indices, values, { axis: 0, checkedAs: "take" }), type.shape));
   }
 }

@@ -4,7 +4,7 @@
  * again, now differentiated by its own rules: the user's for the arguments, and a replay of the record for what was captured.
  */
 
-import type { AnyPrimitive, Derivative, Scope } from "../core/primitive.js";
+import { type AnyPrimitive, type Derivative, type Scope, userRules } from "../core/primitive.js";
 import { type Program, Recording, replay, substitution } from "../core/program.js";
 import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
 import { lastTensorId, type Tensor } from "../core/tensor.js";
@@ -121,8 +121,13 @@ function rulesFor(
 ): Pick<CustomParams, "backward" | "forward"> {
   const rerun = (inputs: readonly Tensor[]): Tensor[] => replay(program, inputs);
   // A rule that uses the function's result means the result with this rule, which matters at higher orders.
-  const onOutputs = (outputs: readonly Derivative[], rule: () => readonly Derivative[]): readonly Derivative[] =>
-    substitution(new Map(resultIds.flatMap((id, i) => (id === null ? [] : [[id, outputs[i] as Tensor]]))))([], rule);
+  const onOutputs = (outputs: readonly Derivative[], rule: () => readonly Derivative[]): readonly Derivative[] => {
+    userRules.calls++;
+    return substitution(new Map(resultIds.flatMap((id, i) => (id === null ? [] : [[id, outputs[i] as Tensor]]))))(
+      [],
+      rule,
+    );
+  };
   return {
     backward([inputs, outputs, cotangents], wanted) {
       const operands = inputs as readonly Tensor[];

@@ -4,39 +4,24 @@ import type { Derivative } from "../core/primitive.js";
 import { typesOf } from "../core/program.js";
 import { show } from "../core/show.js";
 import { activeLayers, checkFunction, synchronous } from "../core/stack.js";
-import type { Tensor } from "../core/tensor.js";
+import { reads, type Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
-import { isDifferentiable } from "../core/type.js";
-import { constantLike, identity, orZeros } from "../registry/structural.js";
+import { identity, orZeros } from "../registry/structural.js";
 import { flattenResult, matchDerivatives, publish, withReadCheck } from "./boundary.js";
 import { type UserRules, withRules } from "./custom-rule.js";
-import { pullBack } from "./tape.js";
-
-/** The transpose of a linear map: its derivative at zero, in reverse. */
-function transposed(
-  map: (seeds: readonly Tensor[]) => readonly Derivative[],
-  domain: readonly Tensor["type"][],
-  image: readonly Tensor["type"][],
-  seeds: readonly Derivative[],
-): Derivative[] {
-  const zeros = domain.map((type) => constantLike(type, 0));
-  return pullBack(
-    (inputs) => map(inputs).map((result, i) => orZeros(result, image[i])),
-    zeros,
-    domain.map(isDifferentiable),
-    seeds,
-  );
-}
+import { Transposition } from "./transpose.js";
 
 /** A rule may read values only where nothing differentiates the rule itself, as its transpose and higher orders do. */
 function runRule(name: string, rule: () => unknown): unknown {
   const layers = activeLayers();
+  const outer = reads.check;
   const check = (tensor: Tensor): void => {
-    if (!layers.some((layer) => layer.follows?.(tensor))) return;
-    throw new TypeError(
-      `${name}: the rule reads a value that this derivative must follow; write the rule with tensor operations, or read stopGradient(x) if it only decides a branch`,
-    );
+    if (layers.some((layer) => layer.follows?.(tensor)))
+      throw new TypeError(
+        `${name}: the rule reads a value that this derivative must follow; write the rule with tensor operations, or read stopGradient(x) if it only decides a branch`,
+      );
+    outer?.(tensor);
   };
   return synchronous(name, withReadCheck(check, rule));
 }
@@ -67,7 +52,7 @@ function vjpRules(
   return {
     backward: pull,
     forward: (args, tangents) =>
-      transposed((cotangents) => pull(args, cotangents), resultTypes, typesOf(args), tangents),
+      new Transposition(name, backward).run((seeds) => pull(args, seeds), resultTypes, typesOf(args), tangents, false),
   };
 }
 
@@ -141,7 +126,7 @@ function jvpRules(
   return {
     forward: push,
     backward: (args, cotangents) =>
-      transposed((tangents) => push(args, tangents), typesOf(args), resultTypes, cotangents),
+      new Transposition(name, rule).run((seeds) => push(args, seeds), typesOf(args), resultTypes, cotangents, true),
   };
 }
 
@@ -175,15 +160,21 @@ export function customJvp<Args extends unknown[] = Tensor[], Result = unknown>(
   return (...args) => {
     const [leaves, argumentTree] = flattenTensors(name, "args", args);
     let resultTree!: TreeStructure;
-    const outputs = withRules(leaves, false, (handles) => {
+    const body = (handles: readonly Tensor[]): Tensor[] => {
       const [results, tree] = flattenTensors(
         name,
         "the result",
         synchronous(name, f(...(argumentTree.build(handles) as Args))),
       );
       resultTree = tree;
-      return [results, jvpRules(name, rule, argumentTree, tree, typesOf(results))];
-    });
+      return results;
+    };
+    const outputs =
+      Transposition.throughBody(rule, leaves, () => body(leaves)) ??
+      withRules(leaves, false, (handles) => {
+        const results = body(handles);
+        return [results, jvpRules(name, rule, argumentTree, resultTree, typesOf(results))];
+      });
     return resultTree.build(outputs) as Tensors<Result>;
   };
 }

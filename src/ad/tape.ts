@@ -1,45 +1,16 @@
-/** Reverse mode: a list of backward closures, and the sweep over it. The tape holds numbers for tensors, never the tensors. */
+/** Reverse mode: a list of backward closures. The tape holds numbers for tensors, never the tensors. */
 
-import {
-  type AnyPrimitive,
-  type BackwardFunction,
-  type Derivative,
-  outputTypes,
-  type Saves,
-  SparseCotangent,
-} from "../core/primitive.js";
+import { type AnyPrimitive, type Derivative, outputTypes, type Saves } from "../core/primitive.js";
 import { typesOf } from "../core/program.js";
 import { apply, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
-import { constantLike, identity } from "../registry/structural.js";
-import { blame, blaming, type Origin, originOf } from "./blame.js";
-import { checkRuleCount, checkRuleResult, missingRule } from "./boundary.js";
-import { Cotangents } from "./cotangents.js";
+import { identity } from "../registry/structural.js";
+import { blame, originOf } from "./blame.js";
+import { type Entry, sweepBack, UNWATCHED } from "./sweep.js";
+import { isOnGpu, sweepOnGpu } from "./temporaries.js";
 
-const UNWATCHED = -1;
 const NOTHING: readonly Tensor[] = [];
-
-interface Entry {
-  readonly primitive: AnyPrimitive;
-  readonly backward: BackwardFunction | undefined;
-  readonly inputs: readonly number[];
-  /** The outputs have consecutive slots. */
-  readonly firstOutput: number;
-  readonly outputCount: number;
-  readonly origin: Origin | null;
-}
-
-/** Runs one entry of a sweep, by calling `propagate`. */
-export type SweepWatcher = (
-  entry: Entry,
-  incoming: Derivative[],
-  cotangents: Cotangents,
-  propagate: () => void,
-) => void;
-
-/** Replaced once there is a GPU. */
-export const sweeps = { around: <T>(sweep: (watcher?: SweepWatcher) => T): T => sweep() };
 
 /** A backward factory is handed only what it declared, because a closure keeps alive all that its siblings mention. */
 function kept(tensors: readonly Tensor[], indices: Saves["inputs"]): readonly Tensor[] {
@@ -119,16 +90,6 @@ export class Tape implements Layer {
     sources: readonly Tensor[],
     consume: boolean,
   ): Derivative[] {
-    return sweeps.around((watcher) => this.watchedSweep(targets, seeds, sources, consume, watcher));
-  }
-
-  private watchedSweep(
-    targets: readonly Tensor[],
-    seeds: readonly Derivative[],
-    sources: readonly Tensor[],
-    consume: boolean,
-    watcher?: SweepWatcher,
-  ): Derivative[] {
     // A target is connected to itself, watched or not.
     const targetIds = new Set(targets.map(({ id }) => id));
     const sourceSlots = sources.map((source) =>
@@ -137,75 +98,11 @@ export class Tape implements Layer {
     const targetSlots = targets.map(({ id }) => this.slots.get(id) ?? UNWATCHED);
     const { entries, types } = this;
     if (consume) [this.entries, this.types, this.slots] = [[], [], new Map()];
-
-    const count = entries.length;
-    const SOURCE = 2;
-    const reached = new Uint8Array(types.length);
-    for (const slot of sourceSlots) if (slot !== UNWATCHED) reached[slot] = SOURCE;
-    const isReached = (slot: number): boolean => slot !== UNWATCHED && reached[slot] > 0;
-    for (let i = 0; i < count; i++) {
-      const { inputs, firstOutput, outputCount } = entries[i] as Entry;
-      if (inputs.some(isReached))
-        for (let slot = firstOutput; slot < firstOutput + outputCount; slot++) reached[slot] ||= 1;
-    }
-
-    const cotangents = new Cotangents(types);
-    for (const [i, slot] of targetSlots.entries()) if (isReached(slot) && seeds[i]) cotangents.add(slot, seeds[i]);
-    const masked = new Set<number>();
-    for (let i = count - 1; i >= 0; i--) {
-      const entry = entries[i] as Entry;
-      if (consume) entries[i] = null;
-      const incoming = new Array<Derivative>(entry.outputCount);
-      let isLive = false;
-      for (let j = 0; j < incoming.length; j++) {
-        const slot = entry.firstOutput + j;
-        incoming[j] = cotangents.get(slot);
-        isLive ||= incoming[j] !== null;
-        if (reached[slot] !== SOURCE) cotangents.drop(slot);
-      }
-      if (!isLive) continue;
-      const wanted = entry.inputs.map(isReached);
-      if (!wanted.includes(true)) continue;
-      if (watcher && !blame.isOn) propagateUnder(watcher, entry, incoming, wanted, types, cotangents);
-      else if (!blame.isOn) propagate(entry, incoming, wanted, types, cotangents);
-      else {
-        const isMasked = masked.has(entry.firstOutput);
-        if (isMasked || entry.primitive.name === "Where") for (const slot of entry.inputs) masked.add(slot);
-        const origin = entry.origin ?? { name: entry.primitive.name, trace: null };
-        blaming({ origin, pass: "backward", isMasked }, () => propagate(entry, incoming, wanted, types, cotangents));
-      }
-    }
-    return sourceSlots.map((slot) => (slot === UNWATCHED ? null : cotangents.get(slot)));
+    const sweep = { entries, types, targets: targetSlots, seeds, sources: sourceSlots, consume };
+    return targets.some(isOnGpu) || seeds.some(isOnGpu)
+      ? sweepOnGpu((temporaries) => sweepBack(sweep, temporaries))
+      : sweepBack(sweep);
   }
-}
-
-function propagate(
-  entry: Entry,
-  incoming: Derivative[],
-  wanted: readonly boolean[],
-  types: readonly ValueType[],
-  cotangents: Cotangents,
-): void {
-  const { primitive, backward, inputs, firstOutput } = entry;
-  if (!backward) throw missingRule(primitive.name, "backward");
-  const { unusedGradients: unused } = primitive;
-  for (let j = 0; j < incoming.length && unused !== "all"; j++) {
-    const type = types[firstOutput + j];
-    if (incoming[j] === null && !unused?.includes(j) && isDifferentiable(type)) incoming[j] = constantLike(type, 0);
-  }
-  const results: readonly (Derivative | SparseCotangent)[] = backward(incoming, wanted);
-  checkRuleCount(primitive.name, "backward", results, inputs.length);
-  for (let i = 0; i < inputs.length; i++) {
-    const result = results[i];
-    if (!wanted[i] || result === null) continue;
-    if (!(result instanceof SparseCotangent)) checkRuleResult(primitive.name, "backward", i, result, types[inputs[i]]);
-    cotangents.add(inputs[i], result);
-  }
-}
-
-function propagateUnder(watcher: SweepWatcher, ...args: Parameters<typeof propagate>): void {
-  const [entry, incoming, , , cotangents] = args;
-  watcher(entry, incoming, cotangents, () => propagate(...args));
 }
 
 export type FlatFunction = (inputs: readonly Tensor[]) => readonly Tensor[];

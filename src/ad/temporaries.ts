@@ -1,59 +1,59 @@
-/** Frees a backward pass's temporaries on a GPU as soon as they are dead. Only `cotangent/webgpu` loads this. */
+/**
+ * Frees what a backward pass makes on a GPU as soon as it is dead, because the garbage collector cannot see that memory.
+ * A tensor that a built-in rule made is known to nothing but the sweep, and so is dead once no cotangent is it.
+ */
 
 import { Placeholder } from "../core/placeholder.js";
-import { apply, hasLayers, type Layer, withLayer } from "../core/stack.js";
-import { placement } from "../core/storage.js";
+import { type AnyPrimitive, type Derivative, userRules } from "../core/primitive.js";
+import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
+import { isHost, placement } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
-import { cpu } from "../kernels/wasm/cpu.js";
-import type { SweepWatcher } from "./tape.js";
 
-const isOnGpu = (x: Tensor | null): x is Tensor =>
-  x !== null && !(x.storage instanceof Placeholder) && x.device !== cpu;
+export const isOnGpu = (x: Derivative): boolean => Boolean(x && !isHost(x.device));
 
-/** A tensor that a built-in rule made is known to nothing but the sweep, and so is dead once no running sum is it. */
-function reclaimer(): SweepWatcher {
-  /** How many running sums each such tensor is. */
-  const owned = new Map<Tensor, number>();
-  const sums = new Map<number, Tensor | null>();
-  const count = (x: Tensor | null | undefined, change: number): void => {
-    if (x && owned.has(x)) owned.set(x, (owned.get(x) as number) + change);
-  };
-  return ({ primitive, inputs, firstOutput }, incoming, cotangents, propagate) => {
-    const made: Tensor[] = [];
-    const process: Layer["process"] = (...call) => {
-      const outputs = apply(...call);
-      made.push(...outputs.filter(isOnGpu));
-      return outputs;
-    };
-    // Only primitives with kernels are sure to run no user's code, which could keep what it sees.
-    const isTracked = primitive.kernel !== undefined && incoming.some(isOnGpu);
-    if (!isTracked && owned.size === 0) return propagate();
-    if (isTracked) withLayer({ role: "other", process }, propagate);
-    else propagate();
-    if (isTracked && !inputs.some((slot) => cotangents.isWaiting(slot))) for (const x of made) owned.set(x, 0);
-    else for (const x of incoming) if (x) owned.delete(x);
+export class Temporaries implements Layer {
+  readonly role = "other";
+  /** How many cotangents hold each tensor that the sweep made. */
+  private readonly holds = new Map<Derivative, number>();
+  /** Those made, or let go of, since the last `release`. */
+  private suspects: Derivative[] = [];
+  private userCalls = userRules.calls;
 
-    const candidates: (Tensor | null | undefined)[] = made;
-    for (const slot of [...inputs, ...incoming.map((_, i) => firstOutput + i)]) {
-      const [before, now] = [sums.get(slot), cotangents.peek(slot)];
-      count(before, -1);
-      count(now, 1);
-      sums.set(slot, now);
-      candidates.push(before);
+  process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
+    const outputs = apply(primitive, inputs, params);
+    for (const output of outputs) {
+      if (output.storage instanceof Placeholder || !isOnGpu(output)) continue;
+      this.holds.set(output, 0);
+      this.suspects.push(output);
     }
-    for (const x of candidates) {
-      if (x && owned.get(x) === 0 && owned.delete(x)) x.dispose();
-    }
-  };
+    return outputs;
+  }
+
+  hold(x: Derivative, change: 1 | -1): void {
+    const count = this.holds.get(x);
+    if (count === undefined) return;
+    this.holds.set(x, count + change);
+    if (change < 0) this.suspects.push(x);
+  }
+
+  /** Call it between rules. A user's rule may have kept what it was `given` or made, so that is left to the collector. */
+  release(given: readonly Derivative[]): void {
+    if (this.userCalls !== userRules.calls) for (const x of [...given, ...this.suspects]) this.holds.delete(x);
+    for (const x of this.suspects) if (this.holds.get(x) === 0 && this.holds.delete(x)) x?.dispose();
+    this.suspects = [];
+    this.userCalls = userRules.calls;
+  }
 }
 
 /** Runs a sweep in which a cotangent on a GPU may meet values saved on the CPU, as it does behind `to`. */
-export function sweepAcrossDevices<T>(sweep: (watcher?: SweepWatcher) => T): T {
+export function sweepOnGpu<T>(sweep: (temporaries?: Temporaries) => T): T {
   const { mayMix } = placement;
   placement.mayMix = true;
   try {
     // An enclosing transform may save anything.
-    return sweep(hasLayers() ? undefined : reclaimer());
+    if (!activeLayers().every((layer) => layer instanceof Temporaries)) return sweep();
+    const temporaries = new Temporaries();
+    return withLayer(temporaries, () => sweep(temporaries));
   } finally {
     placement.mayMix = mayMix;
   }

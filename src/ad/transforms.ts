@@ -4,7 +4,7 @@ import { checkOptions } from "../core/checks.js";
 import { typesOf } from "../core/program.js";
 import { show, showType } from "../core/show.js";
 import { checkFunction, synchronous } from "../core/stack.js";
-import type { Tensor } from "../core/tensor.js";
+import { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
 import { isDifferentiable } from "../core/type.js";
@@ -56,7 +56,7 @@ function differentiate(
         );
       const value = hasAux ? (result as unknown[])[0] : result;
       aux = hasAux ? (result as unknown[])[1] : undefined;
-      if (typeof value === "number" || (value as Tensor | null)?.type) return value;
+      if (typeof value === "number" || value instanceof Tensor) return value;
       throw new TypeError(
         `${name}: the function must return a real scalar, but it returned ${show(value)}${isPair && !hasAux ? "; for [value, aux], pass { hasAux: true }" : ""}`,
       );

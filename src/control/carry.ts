@@ -2,9 +2,10 @@ import type { ClosedProgram } from "../core/program.js";
 import { typesOf } from "../core/program.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
-import { flattenLeaves, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
+import { flattenLeaves, isLeaf, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
 import { isDifferentiable, sameType, type ValueType } from "../core/type.js";
 import { type IntegerTest, stage } from "../jit/stage.js";
+import type { DType } from "../kernels/dtype.js";
 import { sameShape } from "../kernels/layout.js";
 import { fitsIn, toTensor } from "../registry/operands.js";
 import { castLike } from "../registry/structural.js";
@@ -21,8 +22,7 @@ export function flattenCarry(name: string, root: string, tree: unknown): [Tensor
 /** The leaves of `value`, which must have the structure of another tree, and its constants: those cannot change at run time. */
 export function leavesLike(name: string, root: string, structure: TreeStructure, value: unknown): Tensor[] {
   return structure.match(name, root, value, undefined, true).map((leaf, i) => {
-    if (typeof leaf === "number" || ArrayBuffer.isView(leaf) || (leaf as Tensor | null)?.type)
-      return toCarry(name, leaf as Leaf);
+    if (isLeaf(leaf)) return toCarry(name, leaf);
     throw new TypeError(
       `${name}: ${structure.paths(root)[i]} is ${show(leaf)}, where its counterpart is a tensor; the trees must have one structure`,
     );
@@ -58,8 +58,13 @@ export function stageBody(
   for (let types = typesOf(init); ; ) {
     let settled = types;
     const actedAsInteger = new Set<number>();
+    const noteIfFits = (i: number, dtype: DType): boolean => {
+      const fits = fitsIn(init[i], dtype);
+      if (fits) actedAsInteger.add(i);
+      return fits;
+    };
     const tests = types.map(({ weak }, i): IntegerTest | null =>
-      weak && mayBeInteger[i] ? (dtype) => fitsIn(init[i], dtype) && actedAsInteger.add(i).has(i) : null,
+      weak && mayBeInteger[i] ? (dtype) => noteIfFits(i, dtype) : null,
     );
     const flat = (inputs: readonly Tensor[]): Tensor[] => {
       const outputs = body(inputs);

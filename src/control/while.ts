@@ -4,6 +4,7 @@ import { pushForward } from "../ad/accumulator.js";
 import { mapFlat } from "../ad/batching.js";
 import { guarded } from "../ad/boundary.js";
 import { pullBack } from "../ad/tape.js";
+import { Transposition } from "../ad/transpose.js";
 import { checkInteger, checkOptions } from "../core/checks.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
@@ -14,8 +15,8 @@ import type { Tensors } from "../core/tree-types.js";
 import { SCALAR } from "../core/type.js";
 import { nestedPlan } from "../jit/lower.js";
 import { stage } from "../jit/stage.js";
-import * as lazy from "../kernels/lazy.js";
 import { add, mul } from "../registry/arithmetic.js";
+import { unless } from "../registry/check.js";
 import { less } from "../registry/logic.js";
 import { batchAll, castLike, ensureShape, orZeros, sumOver } from "../registry/structural.js";
 import { register } from "../registry/table.js";
@@ -37,40 +38,8 @@ interface WhileParams {
 type Test = (state: readonly Tensor[]) => Tensor;
 type Body = (state: readonly Tensor[]) => readonly Tensor[];
 
-/** @param maxSteps The bound, or a whole message from a loop that users know by another name. */
-const ranOut = (maxSteps: number | string): Error =>
-  new RangeError(
-    typeof maxSteps === "string"
-      ? maxSteps
-      : `whileLoop: the test still holds after maxSteps (${maxSteps}) steps; raise maxSteps, or check that the loop ends`,
-  );
-
-/** Gives its second input, and fails if its first is true. Derivatives go through it too, in case only they are used. */
-const finishedPrimitive = register<number | string>({
-  name: "CheckFinished",
-  setsWeakness: true,
-  shape: ([, value]) => [value],
-  storageKernel([[goesOn], planes], maxSteps) {
-    const flag = lazy.reduce("max", lazy.convert(goesOn, "u32"), lazy.allAxes(goesOn));
-    const after = [lazy.effect({ kind: "check", limit: 1, error: () => ranOut(maxSteps) }, [flag])];
-    return [
-      planes.map((plane) =>
-        lazy.map((x) => x, [plane], { after, element: lazy.typeOf(plane) === "u16" ? "u16" : undefined }),
-      ),
-    ];
-  },
-  saves: { inputs: [0] },
-  backward:
-    ({ inputs: [goesOn], params }) =>
-    ([cotangent]) => [null, finished(goesOn, cotangent as Tensor, params)],
-  forward: ([, tangent], { inputs: [goesOn], params }) => [finished(goesOn, tangent as Tensor, params)],
-  batch: (inputs, maxSteps, context) => [finished(inputs[0], batchAll(inputs, context)[1], maxSteps)],
-  samples: [{ inputs: [{ shape: [], dtype: "bool", range: [0, 0] }, { shape: [3] }], params: 1 }],
-});
-
-export function finished(goesOn: Tensor, value: Tensor, maxSteps: number | string): Tensor {
-  return finishedPrimitive.apply([goesOn, value], maxSteps)[0];
-}
+const ranOut = (maxSteps: number): string =>
+  `whileLoop: the test still holds after maxSteps (${maxSteps}) steps; raise maxSteps, or check that the loop ends`;
 
 /** Stops without a word after `maxSteps`. */
 function loopFlat(
@@ -99,12 +68,14 @@ function opened({ test, body }: WhileParams, constants: readonly Tensor[]): { te
 
 const carriesOf = ({ body }: WhileParams): number => body.program.outputs.length;
 
+/** The inputs whose values, at some step, depend on the marked ones. */
+const reachedBy = (marks: readonly boolean[], params: WhileParams): boolean[] =>
+  closeOverCarries(marks, carriesOf(params), (current) => dependentOutputs(params.body.program, current, false));
+
 function whileBatch(inputs: readonly Tensor[], params: WhileParams, context: BatchContext): Tensor[] {
   const { size } = context;
   const carries = carriesOf(params);
-  const reached = closeOverCarries(context.batched, carries, (marks) =>
-    dependentOutputs(params.body.program, marks, false),
-  );
+  const reached = reachedBy(context.batched, params);
   // If examples stop at different times, all their state differs, and the loop goes on while any has work left.
   const [isRagged] = dependentOutputs(params.test.program, reached, false);
   const batched = reached.map((isBatched, i) => isBatched || (isRagged && i < carries));
@@ -154,6 +125,9 @@ const whilePrimitive = register<WhileParams>({
     ({ inputs, params }) =>
     (cotangents, wanted) => {
       const { maxSteps } = params;
+      const transposition = Transposition.pulling();
+      if (transposition && dependentOutputs(params.test.program, reachedBy(wanted, params), false)[0])
+        throw transposition.refusal("loops on a test of them");
       if (maxSteps === null)
         throw new Error(
           "whileLoop: reverse mode under jit or vmap must save every step, so it needs a bound; pass { maxSteps }, or use scan",
@@ -254,7 +228,7 @@ export function whileLoop<State>(
     const truth = truthOf(holds(state));
     if (truth === false) return structure.build(state) as Tensors<State>;
     if (truth === null) break;
-    if (steps === maxSteps) throw ranOut(maxSteps);
+    if (steps === maxSteps) throw new RangeError(ranOut(maxSteps));
     const before = state;
     state = step(state).map((value, i) => {
       const common = commonType(before[i].type, value.type, [before[i], value]);
@@ -271,5 +245,5 @@ export function whileLoop<State>(
   );
   if (maxSteps === undefined) return structure.build(final) as Tensors<State>;
   const goesOn = holds(final);
-  return structure.build(final.map((value) => finished(goesOn, value, maxSteps))) as Tensors<State>;
+  return structure.build(final.map((value) => unless(goesOn, value, ranOut(maxSteps)))) as Tensors<State>;
 }

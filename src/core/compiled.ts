@@ -116,6 +116,8 @@ export class Compiled {
         ?.map(({ storage }) => storage)
         .filter((storage): storage is DeviceBuffer => (storage as DeviceBuffer).holders === 1);
       results = this.executable.run(operands, spare && [...new Set(spare)]);
+      for (let i = 0; i < operands.length; i++)
+        if (operands[i] !== elements[this.used[i]]) (operands[i] as DeviceBuffer).release();
       if (elements.every(follows) && isHost(this.backend))
         for (const result of results) if (typeof result !== "number") result.follows = true;
     }

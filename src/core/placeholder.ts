@@ -3,6 +3,9 @@ import type { DType } from "../kernels/dtype.js";
 
 /** What a tensor holds in place of values: under `vmap` or while staging, or once its memory is gone. */
 export abstract class Placeholder {
+  /** What errors call the tensor, where its type alone would puzzle. */
+  readonly description?: string;
+
   /** Why `operation` cannot have the values. */
   abstract unavailable(operation: string): Error;
 

@@ -133,6 +133,9 @@ export interface PrimitiveRules<Params> {
   readonly samples: readonly Sample<Params>[];
 }
 
+/** Counts the calls of derivative rules that users wrote. Unlike built-in ones, those may keep the tensors that they see. */
+export const userRules = { calls: 0 };
+
 /** How a primitive computes, and the hooks that only built-in ones need. */
 export interface Internals<Params> {
   /** Sees half-precision inputs as float32. */
@@ -141,6 +144,8 @@ export interface Internals<Params> {
   complexKernel?(inputs: readonly Planes[], params: Params, outputs: readonly TensorType[]): readonly Planes[];
   /** Lets `kernel` serve each complex plane in turn: "linear" if it only adds values, "moves" if it does not even look at them. */
   readonly structure?: "linear" | "moves";
+  /** Whether its output is a view of its one input. */
+  readonly isView?: boolean;
   /** Sees every dtype as it is stored. */
   storageKernel?(
     inputs: readonly Planes[],
@@ -156,6 +161,8 @@ export interface Internals<Params> {
   readonly setsWeakness?: boolean;
   /** Whether the outputs are constant in this input, as far as differentiation goes. */
   ignoresInput?(index: number, params: Params): boolean;
+  /** Whether its backward rule gives exact zeros for what the output did not take. */
+  readonly masks?: boolean;
   savesFor?(params: Params): Saves;
   /** For a transfer: the device that it moves its input to. */
   movesTo?(params: Params): Backend;

@@ -1,5 +1,6 @@
 /** How errors name types, values and operations. */
 
+import { Placeholder } from "./placeholder.js";
 import type { TensorType } from "./type.js";
 
 export const showShape = (shape: readonly unknown[]): string => `[${shape.join(", ")}]`;
@@ -13,8 +14,8 @@ export function show(value: unknown): string {
   if (typeof value !== "object" || value === null) return String(value);
   if (Array.isArray(value))
     return value.length <= 8 && !value.some(Array.isArray) ? showShape(value.map(show)) : `an array of ${value.length}`;
-  if ((value as { storage?: { isNumberArgument?: boolean } }).storage?.isNumberArgument)
-    return "a number that jit made a tensor (list it in staticArgnums)";
+  if ("storage" in value && value.storage instanceof Placeholder && value.storage.description)
+    return value.storage.description;
   if ("dtype" in value && "shape" in value && Array.isArray(value.shape))
     return `a ${showType(value as TensorType)} tensor`;
   const name = value.constructor?.name || "Object";

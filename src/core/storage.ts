@@ -47,7 +47,7 @@ export function denseElements(tensor: Tensor, operation: string): Elements {
     executable = densifiers.set(key, buffer.backend.compile(plan, operation, false));
   }
   const [copy] = executable.run([buffer]);
-  buffer.holders--;
+  if (--buffer.holders === 0) buffer.release();
   if (typeof copy !== "number") {
     copy.holders++;
     copy.follows = buffer.follows;

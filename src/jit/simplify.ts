@@ -27,8 +27,7 @@ const nameOf = ({ id, type, literal }: Variable): string =>
 /** Null if the equation is not worth running now. */
 function fold({ primitive, params, outputs }: Equation, values: readonly Tensor[]): Tensor[] | null {
   if (values.every(({ storage }) => typeof storage === "number")) {
-    const isView = primitive.structure === "moves" && values.length === 1 && primitive.name !== "Pad";
-    const results = isView
+    const results = primitive.isView
       ? evaluate(primitive, values, params)
       : primitive.setsWeakness && !primitive.storageKernel
         ? (primitive.shortcut?.(values, params) ?? null)

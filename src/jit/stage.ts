@@ -27,8 +27,7 @@ class Staged extends Placeholder {
 }
 
 class StagedNumber extends Placeholder {
-  /** For error messages. */
-  readonly isNumberArgument = true;
+  override readonly description = "a number that jit made a tensor (list it in staticArgnums)";
 
   constructor(
     private readonly staged: Staged,

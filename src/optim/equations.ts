@@ -4,7 +4,6 @@ import { pushForward } from "../ad/accumulator.js";
 import { pullBack } from "../ad/tape.js";
 import { callProgram } from "../control/call.js";
 import { Subprogram } from "../control/subprogram.js";
-import { finished } from "../control/while.js";
 import { checkInteger, checkOptions } from "../core/checks.js";
 import { type ClosedProgram, typesOf } from "../core/program.js";
 import { apply, checkFunction, hasLayers, type Layer, synchronous, withLayer } from "../core/stack.js";
@@ -14,6 +13,7 @@ import type { Tensors } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
 import { stage } from "../jit/stage.js";
 import { zerosLike } from "../library/creation.js";
+import { unless } from "../registry/check.js";
 import { detach, identity, orZeros } from "../registry/structural.js";
 import { checkNumbers, leavesShapedLike } from "./checks.js";
 import { checkDense, denseSolver, implicitly, type LinearSolver } from "./implicit.js";
@@ -73,7 +73,7 @@ function converge(
     : hasLayers()
       ? withLayer(hiding, () => run([identity(x0)]))
       : run([x0]);
-  return finished(converged.logicalNot(), x, `${name}: ${failure}`);
+  return unless(converged.logicalNot(), x, `${name}: ${failure}`);
 }
 
 /**

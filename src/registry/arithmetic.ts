@@ -26,17 +26,25 @@ export const sub: BinaryOperation = binary("Sub", {
   partials: [(t) => t, (t) => neg(t)],
 });
 
-/**
- * `a * b`.
- * @group Binary
- */
-export const mul: BinaryOperation = binary("Mul", {
+const plainMul: BinaryOperation = binary("Mul", {
   domain: "number",
   kernel: (a, b) => a.mul(b),
   complex: complex.product,
   saves: { inputs: [0, 1] },
   partials: [(t, inputs) => mul(t, inputs[1]), (t, inputs) => mul(t, inputs[0])],
 });
+
+/** `squared`, but at 0 the smooth square of `x`, if `x` is a length. */
+function smoothAtZero(x: TensorLike, squared: Tensor): Tensor {
+  const smooth = squareOfLength(x);
+  return smooth ? where(equal(x, 0), smooth, squared) : squared;
+}
+
+/**
+ * `a * b`.
+ * @group Binary
+ */
+export const mul: BinaryOperation = (a, b) => (a === b ? smoothAtZero(a, plainMul(a, b)) : plainMul(a, b));
 
 /**
  * `a / b`. Integers divide as float32.
@@ -137,10 +145,7 @@ const plainSquare: UnaryOperation = unary("Square", {
  * `x * x`.
  * @group Unary
  */
-export const square: UnaryOperation = (x) => {
-  const smooth = squareOfLength(x);
-  return smooth ? where(equal(x, 0), smooth, plainSquare(x)) : plainSquare(x);
-};
+export const square: UnaryOperation = (x) => smoothAtZero(x, plainSquare(x));
 
 /**
  * The square root.

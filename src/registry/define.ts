@@ -3,7 +3,7 @@
 import { checkDType, checkOptions, checkShape } from "../core/checks.js";
 import { HALF_FORMATS } from "../core/half.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
-import type { Primitive, PrimitiveRules } from "../core/primitive.js";
+import { type Primitive, type PrimitiveRules, userRules } from "../core/primitive.js";
 import { show, showType } from "../core/show.js";
 import { apply, withoutLayers } from "../core/stack.js";
 import type { TensorData } from "../core/tensor.js";
@@ -65,6 +65,13 @@ function encode(name: string, results: readonly ArrayLike<number>[], types: read
   });
 }
 
+const counted =
+  <Args extends unknown[], Result>(rule: (...args: Args) => Result) =>
+  (...args: Args): Result => {
+    userRules.calls++;
+    return rule(...args);
+  };
+
 /**
  * Registers a new operation. It works under every transform for which it has a rule; the others say which rule is
  * missing.
@@ -87,7 +94,7 @@ function encode(name: string, results: readonly ArrayLike<number>[], types: read
  * ```
  */
 export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclaration<Params>): Primitive<Params> {
-  const { name, shape, compute, samples = [] } = checkOptions("definePrimitive", declaration, FIELDS);
+  const { name, shape, compute, backward, samples = [] } = checkOptions("definePrimitive", declaration, FIELDS);
   if (typeof name !== "string" || name === "")
     throw new TypeError(`definePrimitive: the name is ${show(name)}; give a string such as "Softsign"`);
   for (const [field, rule] of Object.entries({ shape, compute })) {
@@ -96,6 +103,7 @@ export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclar
   const primitive = register<Params>({
     ...declaration,
     samples,
+    backward: backward && counted((saved) => counted(backward(saved))),
     shape(inputs, params) {
       const outputs = shape(inputs, params);
       if (!Array.isArray(outputs))

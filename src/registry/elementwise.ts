@@ -43,6 +43,7 @@ interface Rules<Params> {
 interface ElementwiseDeclaration<Params> extends Rules<Params> {
   kernel(params: Params): lazy.ElementFunction;
   readonly samples: readonly Sample<Params>[];
+  readonly masks?: boolean;
 }
 
 /** All inputs have one shape. The last gives the dtype. */
@@ -50,7 +51,7 @@ export function elementwisePrimitive<Params = undefined>(
   name: string,
   declaration: ElementwiseDeclaration<Params>,
 ): AnyPrimitive<Params> {
-  const { kernel, complex, isTest, saves, partials, samples } = declaration;
+  const { kernel, complex, isTest, saves, partials, samples, masks } = declaration;
   const resultType = (types: readonly ValueType[]): ValueType => {
     const last = types[types.length - 1];
     if (isTest) return last.with("bool");
@@ -61,6 +62,7 @@ export function elementwisePrimitive<Params = undefined>(
     name,
     saves,
     samples,
+    masks,
     setsWeakness: true,
     differentiable: partials !== undefined,
     shape(types) {

@@ -5,7 +5,7 @@ import type { TensorType } from "../core/type.js";
 import type { Lazy } from "../kernels/lazy.js";
 import { register } from "./table.js";
 
-type Shared = "name" | "samples" | "structure" | "shortcut" | "setsWeakness" | "complexKernel";
+type Shared = "name" | "samples" | "structure" | "isView" | "shortcut" | "setsWeakness" | "complexKernel";
 
 interface LinearDeclaration<Params> extends Pick<AnyPrimitive<Params>, Shared> {
   shape(x: TensorType, params: Params): TensorType;

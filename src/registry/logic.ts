@@ -101,6 +101,7 @@ export const isFiniteNumber: UnaryOperation = unary("IsFinite", {
 
 const wherePrimitive = elementwisePrimitive("Where", {
   kernel: () => select,
+  masks: true,
   complex: ([condition], [a, b], [c, d]) => [select(condition, a, c), select(condition, b, d)],
   saves: { inputs: [0] },
   partials: [null, (t, [condition]) => where(condition, t, 0), (t, [condition]) => where(condition, 0, t)],

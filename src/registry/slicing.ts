@@ -46,6 +46,7 @@ const positionOf = (starts: readonly number[], strides: readonly number[]): numb
 export const sliceWindow: (x: Tensor, params: WindowParams) => Tensor = linear<WindowParams>({
   name: "Slice",
   structure: "moves",
+  isView: true,
   shape: ({ dtype }, { shape }) => ({ shape, dtype }),
   kernel: (x, { starts, steps, shape }) => lazy.window(x, starts, shape, steps),
   shortcut: ([x], params) => contiguousCopy(x, params),

@@ -16,7 +16,7 @@ import { exp } from "./exponential.js";
 import { shifted } from "./linear.js";
 import { equal, greater, logicalAnd, where } from "./logic.js";
 import { AXES_SAMPLES, type Reduction, reduction } from "./reductions.js";
-import { type AxesParams, batchAll, coordinates, ensureDType, reducedType, sumOver } from "./structural.js";
+import { type AxesParams, batchAll, coordinates, detach, ensureDType, reducedType, sumOver } from "./structural.js";
 import { register } from "./table.js";
 
 /** Subtracts each slice's largest value, where that is finite. */
@@ -165,7 +165,8 @@ export const softmaxCrossEntropy = register({
   forward([dLogits, dLabels], { inputs: [, labels], outputs: [, logP] }): Derivative[] {
     const dLogP = dLogits && logSoftmaxTangent(dLogits, logP, lastAxis(logP));
     // A masked class whose probability does not move adds nothing, although its logarithm is infinite.
-    const moved = dLabels && mul(dLabels, where(logicalAnd(equal(dLabels, 0), equal(logP, -Infinity)), 0, logP));
+    const moved =
+      dLabels && mul(dLabels, where(logicalAnd(equal(detach(dLabels), 0), equal(logP, -Infinity)), 0, logP));
     const terms = sumDerivatives(dLogP && mul(dLogP, probabilities(labels, logP)), moved) as Tensor;
     return [neg(sumOver(terms, lastAxis(logP))), dLogP];
   },

@@ -126,6 +126,7 @@ const withBatch = ({ shape }: ShapeParams, size: number): ShapeParams => ({ shap
 export const reshapeTo: (x: Tensor, params: ShapeParams) => Tensor = linear<ShapeParams>({
   name: "Reshape",
   structure: "moves",
+  isView: true,
   shape: ({ dtype }, { shape }) => ({ shape, dtype }),
   kernel: (x, { shape }) => lazy.reshape(x, shape),
   transpose: (cotangent, _, x) => ensureShape(cotangent, x.shape),
@@ -154,6 +155,7 @@ const alignedShape = (from: Shape, { shape, batchRank }: BroadcastParams): Shape
 export const broadcastAlways: (x: Tensor, params: BroadcastParams) => Tensor = linear<BroadcastParams>({
   name: "BroadcastTo",
   structure: "moves",
+  isView: true,
   shape: ({ dtype }, { shape }) => ({ shape, dtype }),
   kernel: (x, params) => lazy.broadcast(lazy.reshape(x, alignedShape(x.shape, params)), params.shape),
   transpose(cotangent, params, x) {
@@ -187,6 +189,7 @@ export const permute: (x: Tensor, params: { readonly order: readonly number[] })
 }>({
   name: "Transpose",
   structure: "moves",
+  isView: true,
   shape: ({ shape, dtype }, { order }) => ({ shape: order.map((axis) => shape[axis]), dtype }),
   kernel: (x, { order }) => lazy.permute(x, order),
   transpose: (cotangent, { order }) => permute(cotangent, { order: order.map((_, axis) => order.indexOf(axis)) }),

@@ -111,6 +111,7 @@ test("the square of a length is smooth at zero", () => {
   const squares = [
     (x) => x.norm().square(),
     (x) => x.abs().pow(2).sum(),
+    (x) => [x.norm()].map((length) => length.mul(length))[0],
     (x) => ct.hypot(x.slice(0), x.slice(1)).square(),
     (x) => ct.complex(x.slice(0), x.slice(1)).abs().square(),
   ];

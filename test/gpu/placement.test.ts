@@ -77,8 +77,10 @@ describeGpu("what the GPU refuses", () => {
     expect(() => noisy(onGpu([1, 2, 3]), 2 ** 40 + 1)).toThrow(/would round it to float32/);
   });
 
-  test("routines for the CPU", () => {
-    expect(() => ct.linalg.cholesky(ct.eye(2, { device }))).toThrow(/cholesky: .*CPU only.*toCpu/);
+  test.each(Object.keys(ct.linalg))("linalg.%s, by name", (name) => {
+    const a = ct.eye(2, { device });
+    const f = (x) => (name.startsWith("solve") ? ct.linalg[name](x, x) : ct.linalg[name](x));
+    for (const g of [f, ct.jit(f)]) expect(() => g(a)).toThrow(new RegExp(`\\b${name}: .*CPU only.*toCpu`));
   });
 });
 

@@ -7,8 +7,24 @@ import { describeGpu, device, expectSame } from "./support.js";
 const NARROWED = { float64: "float32", complex128: "complex64" };
 /** More examples than a workgroup has threads, so that even a scalar's batch takes two. */
 const BATCH = 259;
-/** Their samples hold programs that were staged for float64. The tests of control flow cover them. */
-const STAGED = ["Jit", "Scan", "Cond", "While"];
+/** Their samples hold programs that were staged for float64, so these stand in. */
+const STAGED = {
+  Jit: ct.jit((x, w) => x.mul(w).sin()),
+  Scan: (x, w) => ct.scan((h, slice) => [h.mul(w).add(slice).sin(), h.sum()], x, x)[1],
+  Cond: (x, w) =>
+    ct.cond(
+      x.sum().greater(0),
+      () => x.mul(w),
+      () => w.sin(),
+    ),
+  While: (x, w) =>
+    ct.whileLoop(
+      (y) => y.sum().less(9),
+      (y) => y.add(w.mul(y).sin().add(3)),
+      x,
+      { maxSteps: 4 },
+    ),
+};
 
 const CPU_ONLY = ["Lu", "Solve", "Eigh", "Svd", "Slogdet", "Det", "Cofactors", "Cholesky", "Qr"];
 
@@ -31,7 +47,7 @@ const named = (isWanted) =>
   builtIn.filter(({ name }) => isWanted(name)).map((primitive) => [primitive.name, primitive]);
 
 describeGpu("GPU equals CPU", () => {
-  test.each(named((name) => ![...STAGED, ...CPU_ONLY].includes(name)))("%s", async (name, primitive) => {
+  test.each(named((name) => !(name in STAGED || CPU_ONLY.includes(name))))("%s", async (name, primitive) => {
     const random = seededRandom(1);
     for (const sample of primitive.samples) {
       const f = (...inputs) => primitive.apply(inputs, narrowed(sample.params));
@@ -41,6 +57,20 @@ describeGpu("GPU equals CPU", () => {
       await expectAgreement(name, f, inputs);
       if (primitive.batch) await expectAgreement(`${name} in a batch`, ct.vmap(f), batchFor(sample, random));
     }
+  });
+
+  test.each(Object.entries(STAGED))("%s", async (name, f) => {
+    const withSlopes = (...inputs) => {
+      const [value, pullback] = ct.vjp(f, inputs);
+      return [value, ...pullback(value), ct.jvp(f, inputs, inputs)[1]];
+    };
+    const inputs = batchFor({ inputs: [{ shape: [3] }, { shape: [3] }] }, seededRandom(1));
+    await expectAgreement(
+      name,
+      withSlopes,
+      inputs.map((x) => x.slice(0)),
+    );
+    await expectAgreement(`${name} in a batch`, ct.vmap(withSlopes), inputs);
   });
 
   test.each(named((name) => CPU_ONLY.includes(name)))("%s is refused", (_, { apply, samples }) => {

@@ -2,7 +2,7 @@ import * as ct from "cotangent";
 import { webgpu } from "cotangent/webgpu";
 import { afterEach, expect, test, vi } from "vitest";
 import { requestDevice } from "../../src/kernels/webgpu/adapter.js";
-import { describeGpu, device, onGpu, sample, valuesOf } from "./support.js";
+import { describeGpu, device, expectSame, onGpu, sample, valuesOf } from "./support.js";
 
 const MIB = 2 ** 20;
 const opened = [];
@@ -39,7 +39,7 @@ describeGpu("memory", () => {
       if (i % readEvery === 0) await w.read();
     }
     // Keeping every buffer would take 250 MiB.
-    expect(own.memory().peak).toBeLessThan(64 * MIB);
+    expect(own.memory().peak).toBeLessThan(24 * MIB);
     expect(ct.allClose(await w.read(), expected)).toBe(true);
   });
 
@@ -57,7 +57,33 @@ describeGpu("memory", () => {
     expect([submit, ...makers].map(({ mock }) => mock.calls.length)).toEqual([10, 0, 0, 0]);
   });
 
-  test("a backward pass reuses its temporaries at once", async () => {
+  const STEPS = {
+    elementwise: (y, x) => y.mul(x).sin(),
+    "a compiled call": ct.jit((y, x) => y.mul(x).sin()),
+    "a checkpoint": ct.checkpoint((y, x) => y.mul(x).sin()),
+    "a loop": (y, x) => ct.scan((h) => [h.mul(x), null], y, null, { length: 2 })[0],
+    "a branch": (y, x) => ct.cond(x.sum().greater(0), ct.sin, ct.cos, y),
+    "batch norm": (y, x) => ct.fusedBatchNorm(y.mul(x), x.slice(0), x.slice(1))[0],
+    "complex parts": (y, x) => ct.complex(y, x).square().imag().mul(0.5),
+    "small slices": (y) => [0, 1, 2].reduce((sum, row) => sum.add(y.slice(row).mul(0.01)), y),
+  };
+
+  test.each(Object.entries(STEPS))("a backward pass through %s keeps only its results", async (_, step) => {
+    const own = await ownDevice();
+    const x = sample([32, 32], { min: 0.5, max: 1.5 });
+    const pullbackAt = (at) => ct.vjp((v) => Array.from({ length: 6 }).reduce((y) => step(y, at).add(v), v), [at])[1];
+    const there = x.to(own);
+    const pullback = pullbackAt(there);
+    await pullback(there)[0].read();
+    const before = own.memory();
+    const [slope] = pullback(there);
+    const after = own.memory();
+    await expectSame(slope, pullbackAt(x)(x)[0], 1e-4);
+    // A check of indices holds a few bytes until its verdict is read back.
+    expect(Math.floor((after.used - before.used) / (4 * x.size))).toBe(1);
+  });
+
+  test("a long backward pass reuses its temporaries at once", async () => {
     const own = await ownDevice();
     const x = ct.tensor(new Float32Array(1024).fill(1), { device: own });
     const chain = (v) => Array.from({ length: 40 }).reduce((y) => y.mul(x).add(v), v);
@@ -68,11 +94,17 @@ describeGpu("memory", () => {
     for (const slope of slopes) expect((await slope.read())[0]).toBe(41);
   });
 
-  test("cotangents that a custom rule keeps stay readable", async () => {
+  test.each([
+    ["directly", (f) => f],
+    ["inside a checkpoint", ct.checkpoint],
+  ])("what a custom rule keeps, %s, stays readable", async (_, wrap) => {
     const seen = [];
-    const spy = ct.customVjp((y) => [y, (cotangent) => [seen[seen.push(cotangent) - 1]]]);
-    ct.grad((x) => spy(x.square()).square().mul(x).sum())(onGpu([1, 2]));
-    expect(await valuesOf(seen[0])).toEqual([2, 16]);
+    const spy = ct.customVjp((y) => [y, (cotangent) => [seen[seen.push(cotangent, cotangent.mul(2)) - 1]]]);
+    ct.grad(wrap((x) => spy(x.square()).square().mul(x).sum()))(onGpu([1, 2]));
+    expect(await Promise.all(seen.map(valuesOf))).toEqual([
+      [2, 16],
+      [4, 32],
+    ]);
   });
 
   test("past the budget, garbage is reclaimed first, and then the operation fails", async () => {
@@ -114,6 +146,27 @@ describeGpu("failures", () => {
     await expect(broken.add(1).read()).rejects.toThrow(/^neg: the GPU refused it/);
     broken.dispose();
     expect(await valuesOf(x.neg())).toEqual([-1, -2]);
+  });
+
+  test("a driver that has no memory names the operation, and other work goes on", async () => {
+    const own = await ownDevice();
+    const x = ct.tensor([1, 2], { device: own });
+    const prototype = Object.getPrototypeOf(own.gpuDevice);
+    const { createBuffer, popErrorScope } = prototype;
+    // As a driver does it: the buffer is invalid, and the innermost scope reports why.
+    vi.spyOn(prototype, "createBuffer").mockImplementationOnce(function ({ size }) {
+      return createBuffer.call(this, { size, usage: 0 });
+    });
+    vi.spyOn(prototype, "popErrorScope").mockImplementationOnce(function () {
+      return popErrorScope.call(this).then(() => ({ message: "VK_ERROR_OUT_OF_DEVICE_MEMORY" }));
+    });
+    const [starved, other] = [x.neg(), x.square()];
+    await expect(starved.sum().read()).rejects.toThrow(/^neg: out of GPU memory; keep fewer.*OUT_OF_DEVICE_MEMORY/);
+    starved.dispose();
+    expect([await valuesOf(other), await valuesOf(x.neg())]).toEqual([
+      [1, 4],
+      [-1, -2],
+    ]);
   });
 
   test("a lost device rejects reads, and others go on", async () => {

@@ -1,0 +1,33 @@
+/** A check on values that works where they cannot be read: under `jit` or `vmap`, or on a GPU. */
+
+import type { Tensor } from "../core/tensor.js";
+import * as lazy from "../kernels/lazy.js";
+import { batchAll } from "./structural.js";
+import { register } from "./table.js";
+
+const checkPrimitive = register<string>({
+  name: "Check",
+  setsWeakness: true,
+  shape: ([, value]) => [value],
+  storageKernel([[fails], planes], message) {
+    const flag = lazy.reduce("max", lazy.convert(fails, "u32"), lazy.allAxes(fails));
+    const after = [lazy.effect({ kind: "check", limit: 1, error: () => new RangeError(message) }, [flag])];
+    return [
+      planes.map((plane) =>
+        lazy.map((x) => x, [plane], { after, element: lazy.typeOf(plane) === "u16" ? "u16" : undefined }),
+      ),
+    ];
+  },
+  saves: { inputs: [0] },
+  backward:
+    ({ inputs: [fails], params }) =>
+    ([cotangent]) => [null, unless(fails, cotangent as Tensor, params)],
+  forward: ([, tangent], { inputs: [fails], params }) => [unless(fails, tangent as Tensor, params)],
+  batch: (inputs, message, context) => [unless(inputs[0], batchAll(inputs, context)[1], message)],
+  samples: [{ inputs: [{ shape: [], dtype: "bool", range: [0, 0] }, { shape: [3] }], params: "a sample failed" }],
+});
+
+/** `value`, or an error if any of the bools `fails` is true. Derivatives are checked too, in case only they are used. */
+export function unless(fails: Tensor, value: Tensor, message: string): Tensor {
+  return checkPrimitive.apply([fails, value], message)[0];
+}
