@@ -1,5 +1,6 @@
 import * as ct from "cotangent";
 import { getThreads, jit, setThreads, tensor } from "cotangent";
+import { definePrimitive } from "cotangent/registry";
 import { describe, expect, test, vi } from "vitest";
 import { expectClose, f64, noise } from "../support/values.js";
 
@@ -131,6 +132,18 @@ test("results are bit-identical for any number of threads", async () => {
     await new Promise((resolve) => setTimeout(resolve, 100));
   }
   setThreads(before);
+});
+
+test("a compiled call to JavaScript may have any number of inputs", () => {
+  const total = definePrimitive({
+    name: "TotalOfMany",
+    differentiable: false,
+    shape: ([x]) => [x],
+    compute: (inputs) => [inputs[0].map((_, i) => inputs.reduce((sum, input) => sum + input[i], 0))],
+    samples: [],
+  });
+  const xs = Array.from({ length: 1100 }, (_, i) => f64([i, 1]));
+  expectClose(jit((all) => total.apply(all)[0].add(all[2]))(xs), [(1100 * 1099) / 2 + 2, 1101]);
 });
 
 test("work past the heap's limit is refused, and the next call works", () => {

@@ -4,12 +4,12 @@ import { BYTES } from "../dtype.js";
 import type { Slot } from "../plan.js";
 import type { Arguments } from "./task.js";
 
-export interface Use {
+interface Use {
   readonly args: Arguments;
   readonly overwrites?: readonly (readonly [Slot, Slot])[];
 }
 
-export interface Arena {
+interface Arena {
   readonly offsets: ReadonlyMap<Slot, number>;
   readonly bytes: number;
 }

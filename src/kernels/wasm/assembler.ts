@@ -5,6 +5,8 @@ import { add, type Code, code, I32, type Int, i32, lt, unsigned, type ValueType 
 /** Reads as `local.get`; `Func.set` assigns to it. */
 export type Local = readonly [0x20, Code];
 
+const HEADER = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
+const CODE_SECTION = 10;
 const EMPTY_BLOCK = 0x40;
 const END = 0x0b;
 export const MAX_PAGES = 65536;
@@ -19,9 +21,14 @@ function flatten(source: Code, bytes: number[] = []): number[] {
 }
 
 const list = (items: Code): Code => [unsigned(items.length), items];
-const sized = (content: Code): Code => list(flatten(content));
 const text = (value: string): Code => list([...value].map((letter) => letter.charCodeAt(0)));
-const section = (id: number, entries: Code): Code => [id, sized(list(entries))];
+
+/** Bytes in runs that are flat already. Only their lengths are read until the module is joined. */
+type Runs = readonly (readonly number[])[];
+
+const lengthOf = (runs: Runs): number => runs.reduce((total, run) => total + run.length, 0);
+const sized = (runs: Runs): Runs => [flatten(unsigned(lengthOf(runs))), ...runs];
+const section = (id: number, entries: Code): Runs => [[id], ...sized([flatten(list(entries))])];
 
 export class Func {
   readonly params: readonly Local[];
@@ -121,8 +128,8 @@ export class Func {
     this.emit(i32.store(address, add(i32.load(address), amount)));
   }
 
-  encode(): Code {
-    return sized([list(this.locals.map((type) => [1, type])), this.prologue, this.body, END]);
+  encode(): Runs {
+    return sized([flatten(list(this.locals.map((type) => [1, type]))), this.prologue, this.body, [END]]);
   }
 }
 
@@ -181,22 +188,23 @@ export class Assembler {
   }
 
   encode(): Uint8Array<ArrayBuffer> {
-    const header = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
-    return new Uint8Array(
-      flatten([
-        header,
-        section(1, this.signatures),
-        section(2, this.imports),
-        section(
-          3,
-          this.functions.map(({ index }) => unsigned(index)),
-        ),
-        section(7, this.exports),
-        section(
-          10,
-          this.functions.map(({ func }) => func.encode()),
-        ),
-      ]),
-    );
+    const { functions } = this;
+    const signatureIndices = functions.map(({ index }) => unsigned(index));
+    const runs = [
+      HEADER,
+      ...section(1, this.signatures),
+      ...section(2, this.imports),
+      ...section(3, signatureIndices),
+      ...section(7, this.exports),
+      [CODE_SECTION],
+      ...sized([flatten(unsigned(functions.length)), ...functions.flatMap(({ func }) => func.encode())]),
+    ];
+    const bytes = new Uint8Array(lengthOf(runs));
+    let at = 0;
+    for (const run of runs) {
+      bytes.set(run, at);
+      at += run.length;
+    }
+    return bytes;
   }
 }

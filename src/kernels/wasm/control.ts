@@ -10,7 +10,7 @@ import type { AnyTask } from "./tasks.js";
 /** An address, given the code for the running call's frame. */
 export type Location = (frame: Code) => Int;
 
-export interface ControlScope {
+interface ControlScope {
   readonly f: Func;
   readonly frame: Code;
   /** One for each of the task's addresses. */

@@ -9,11 +9,8 @@ import { type Cacheable, heap } from "./heap.js";
 import { add, i32 } from "./instructions.js";
 import { genericModule, Linker, type Module } from "./module.js";
 import type { HostTask, Task } from "./task.js";
-import { tasksOf } from "./tasks.js";
+import { type AnyTask, tasksOf } from "./tasks.js";
 import { runParallel } from "./threads.js";
-
-/** The start of every frame holds a task's arguments. */
-const ARGUMENT_BYTES = 4096;
 
 export class HostBuffer implements DeviceBuffer, Cacheable {
   holders = 0;
@@ -42,15 +39,23 @@ export class HostBuffer implements DeviceBuffer, Cacheable {
   release(): void {}
 }
 
+/** A frame holds a table of the inputs' addresses, then the arena, then the arguments of the task that is being called. */
+interface FrameLayout {
+  offsetOf(slot: Slot): number;
+  readonly argumentsAt: number;
+}
+
 /** A plan made ready to run in a frame. */
 interface Linked {
+  /** The tasks whose arguments pass through the frame. */
+  readonly callees: readonly (Task | HostTask)[];
   /** Modules whose bytes worker threads need. They are placed in the heap after the plan's inputs. */
   readonly shared: readonly Module[];
   execute(frame: number, addresses: readonly number[]): void;
 }
 
 /** Calls one cached, size-independent module per task. */
-function interpret(plan: Plan, tasks: readonly (Task | HostTask)[], offsetOf: (slot: Slot) => number): Linked {
+function interpret(plan: Plan, tasks: readonly (Task | HostTask)[], { offsetOf, argumentsAt }: FrameLayout): Linked {
   const inputIndex = new Map(plan.inputs.map((slot, i) => [slot, i]));
   const shared: Module[] = [];
   const calls = tasks.map((task) => {
@@ -74,36 +79,29 @@ function interpret(plan: Plan, tasks: readonly (Task | HostTask)[], offsetOf: (s
         continue;
       }
       const words = heap().views.i32;
-      let at = frame / 4;
+      const args = frame + argumentsAt;
+      let at = args / 4;
       for (const { input, offset } of places) words[at++] = (input < 0 ? frame : addresses[input]) + offset;
       for (const number of task.args.numbers) words[at++] = number;
-      if (task.parallel) runParallel(module, addresses[bytesIndex], 0, frame, task.parts);
-      else module.task(0, frame, 0, task.parts, 0);
+      if (task.parallel) runParallel(module, addresses[bytesIndex], 0, args, task.parts);
+      else module.task(0, args, 0, task.parts, 0);
     }
   };
-  return { shared, execute };
+  return { callees: tasks, shared, execute };
 }
 
-/** Makes one module of the whole plan. It finds its inputs through a table of addresses at `tableAt` in the frame. */
-function link(
-  plan: Plan,
-  tasks: ReturnType<typeof tasksOf>,
-  offsetOf: (slot: Slot) => number,
-  tableAt: number,
-): Linked {
-  const inputs = new Map(
-    plan.inputs.map((slot, i): [Slot, Location] => [slot, (frame) => i32.load(frame, tableAt + 4 * i)]),
-  );
+/** Makes one module of the whole plan. */
+function link(plan: Plan, tasks: readonly AnyTask[], { offsetOf, argumentsAt }: FrameLayout): Linked {
+  const inputs = new Map(plan.inputs.map((slot, i): [Slot, Location] => [slot, (frame) => i32.load(frame, 4 * i)]));
   const linker = new Linker(
     tasks,
     (slot) => inputs.get(slot) ?? ((frame) => add(frame, offsetOf(slot))),
-    (frame) => frame,
+    (frame) => add(frame, argumentsAt),
   );
   const { hostTasks } = linker;
-  const bytesEntry = tableAt / 4 + plan.inputs.length;
   const module: Module = linker.link({
     parallel: (task, frame, parts) =>
-      runParallel(module, heap().views.u32[(frame >>> 2) + bytesEntry], task, frame, parts),
+      runParallel(module, heap().views.u32[(frame >>> 2) + plan.inputs.length], task, frame, parts),
     host(index, table) {
       const task = hostTasks[index];
       task.run(task.args.addresses.map((_, i) => heap().views.u32[(table >>> 2) + i]));
@@ -111,11 +109,11 @@ function link(
   });
   const execute = (frame: number, addresses: readonly number[]): void => {
     const words = heap().views.u32;
-    const start = (frame + tableAt) / 4;
+    const start = frame / 4;
     for (let i = 0; i < addresses.length; i++) words[start + i] = addresses[i];
     module.main(frame);
   };
-  return { shared: linker.usesThreads ? [module] : [], execute };
+  return { callees: hostTasks, shared: linker.usesThreads ? [module] : [], execute };
 }
 
 function takeDonated(donated: DeviceBuffer[] | undefined, { type, size }: Slot): ElementArray | undefined {
@@ -126,17 +124,17 @@ function takeDonated(donated: DeviceBuffer[] | undefined, { type, size }: Slot):
 function compile(plan: Plan, name: string, specialise: boolean): Executable {
   const tasks = tasksOf(plan);
   const arena = planArena(tasks, plan.inputs, plan.outputs);
-  const arenaAt = ARGUMENT_BYTES + aligned(4 * (plan.inputs.length + 1));
+  const arenaAt = aligned(4 * (plan.inputs.length + 1));
   const offsetOf = (slot: Slot): number => arenaAt + (arena.offsets.get(slot) as number);
+  const layout = { offsetOf, argumentsAt: arenaAt + arena.bytes };
   const flat = tasks.filter((task) => task.kind !== "control");
-  const { shared, execute } =
-    specialise || flat.length < tasks.length
-      ? link(plan, tasks, offsetOf, ARGUMENT_BYTES)
-      : interpret(plan, flat, offsetOf);
-  const slots = [...plan.inputs, ...shared.map(({ byteLength }): Slot => ({ type: "bool", size: byteLength }))];
+  const { callees, shared, execute } =
+    specialise || flat.length < tasks.length ? link(plan, tasks, layout) : interpret(plan, flat, layout);
   const modules = shared.map(({ bytes }) => bytes);
+  const slots = [...plan.inputs, ...modules.map(({ array }): Slot => ({ type: "bool", size: array.length }))];
   const outputs = plan.outputs.map((slot) => ({ slot, offset: offsetOf(slot) }));
-  const frameBytes = arenaAt + arena.bytes;
+  const words = callees.reduce((most, { args }) => Math.max(most, args.addresses.length + args.numbers.length), 0);
+  const frameBytes = layout.argumentsAt + aligned(4 * words);
   return {
     run(inputs, donated) {
       const values = inputs as readonly (HostBuffer | number)[];

@@ -33,7 +33,7 @@ export interface Cacheable {
   copies: number;
 }
 
-export class Heap {
+class Heap {
   readonly isShared = typeof SharedArrayBuffer === "function" && globalThis.crossOriginIsolated !== false;
   readonly memory = new WebAssembly.Memory({
     initial: Math.ceil(FRAMES_START / PAGE) + 1,

@@ -6,10 +6,9 @@ export type Int = Code | number;
 
 export const I32 = 0x7f;
 export const I64 = 0x7e;
-export const F32 = 0x7d;
 export const F64 = 0x7c;
 export const V128 = 0x7b;
-export type ValueType = typeof I32 | typeof I64 | typeof F32 | typeof F64 | typeof V128;
+export type ValueType = typeof I32 | typeof I64 | typeof F64 | typeof V128;
 
 export function unsigned(value: number): Code {
   return value < 0x80 ? [value] : [(value & 0x7f) | 0x80, unsigned(value >>> 7)];
@@ -108,7 +107,7 @@ export function simd(opcode: number, ...operands: Code[]): Code {
   return [operands, 0xfd, unsigned(opcode)];
 }
 
-export type Width = 1 | 2 | 4 | 8;
+type Width = 1 | 2 | 4 | 8;
 
 const vectorLoad = (opcode: number, address: Int, offset: number): Code => [
   simd(opcode, code(address)),

@@ -15,7 +15,7 @@ export interface Vector {
   readonly uniform: boolean;
 }
 
-export type ReadInput = (index: number, gatherOffset?: Vector) => Vector;
+type ReadInput = (index: number, gatherOffset?: Vector) => Vector;
 
 /** Instruction numbers for f32, f64, i32 and u32 lanes. */
 const LANEWISE: Partial<Record<Opcode, readonly number[]>> = {

@@ -4,7 +4,7 @@ import { BoundedCache } from "../cache.js";
 import type { Slot } from "../plan.js";
 import { Assembler, type Callable, type Func, ints } from "./assembler.js";
 import type { Location } from "./control.js";
-import { type Cacheable, heap } from "./heap.js";
+import { heap } from "./heap.js";
 import { add, type Code, type Int, i32 } from "./instructions.js";
 import { defineTask, type HostTask, type Task } from "./task.js";
 import type { AnyTask } from "./tasks.js";
@@ -14,12 +14,10 @@ import type { SharedModule, TaskRunner } from "./threads.js";
 const TASKS_PER_FUNCTION = 64;
 
 export interface Module extends SharedModule {
-  /** The encoded module, for worker threads. */
-  readonly bytes: Cacheable;
   readonly main: (frame: number) => void;
 }
 
-export interface Imports {
+interface Imports {
   parallel(task: number, frame: number, parts: number): void;
   host(task: number, addressTable: number): void;
 }
@@ -34,7 +32,6 @@ function instantiate(module: Assembler, imports?: Imports): Module {
   const bytes = { array, address: 0, epoch: 0, copies: 0 };
   return {
     id: ++moduleCount,
-    byteLength: array.length,
     bytes,
     task: exports.task as TaskRunner,
     main: exports.main as Module["main"],
@@ -53,7 +50,7 @@ function exportTaskRunner(
 
 const genericModules = new BoundedCache<string, Module>(1024);
 
-/** A module for any sizes. It reads the task's addresses, then its numbers, from the frame. */
+/** A module for any sizes. It reads the task's addresses, then its numbers, from the address that it is given as its frame. */
 export function genericModule(task: Task): Module {
   const cached = genericModules.get(task.key);
   if (cached) return cached;

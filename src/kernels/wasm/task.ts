@@ -5,13 +5,9 @@ import type { Slot } from "../plan.js";
 import { type Assembler, type Callable, type Func, ints } from "./assembler.js";
 import type { Int } from "./instructions.js";
 
-export interface Address {
+interface Address {
   readonly slot: Slot;
   readonly byteOffset: number;
-}
-
-export function addressOf(slot: Slot, elementOffset = 0): Address {
-  return { slot, byteOffset: elementOffset * BYTES[slot.type] };
 }
 
 /** An argument, as the generated code will see it. */
@@ -32,7 +28,7 @@ export class Arguments {
   readonly numbers: number[] = [];
 
   address(slot: Slot, elementOffset = 0): Argument {
-    const index = this.addresses.push(addressOf(slot, elementOffset)) - 1;
+    const index = this.addresses.push({ slot, byteOffset: elementOffset * BYTES[slot.type] }) - 1;
     return (scope) => scope.addresses[index];
   }
 

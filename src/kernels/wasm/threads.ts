@@ -3,7 +3,7 @@
  * waiting only for pieces that a worker has claimed. So calls stay synchronous, and never wait for a worker to start.
  */
 
-import { heap, MAX_THREADS } from "./heap.js";
+import { type Cacheable, heap, MAX_THREADS } from "./heap.js";
 
 // Indices of i32 words on the board. The two counters have cache lines of their own.
 const UNCLAIMED = 0;
@@ -113,7 +113,9 @@ export function getThreads(): number {
  */
 export function setThreads(count: number): void {
   if (!Number.isInteger(count) || count < 1 || count > MAX_THREADS) {
-    throw new RangeError(`setThreads: the count is ${count}; give a whole number from 1 to ${MAX_THREADS}`);
+    throw new RangeError(
+      `setThreads: the count is ${typeof count === "number" ? count : `of type ${typeof count}`}; give a whole number from 1 to ${MAX_THREADS}`,
+    );
   }
   requested = count;
 }
@@ -121,7 +123,8 @@ export function setThreads(count: number): void {
 export interface SharedModule {
   readonly id: number;
   readonly task: TaskRunner;
-  readonly byteLength: number;
+  /** The encoded module, for worker threads. */
+  readonly bytes: Cacheable;
 }
 
 /** Runs every part of a task. The module's bytes must be in the heap at `bytesAt`. */
@@ -141,7 +144,7 @@ export function runParallel(module: SharedModule, bytesAt: number, task: number,
   }
 
   const pieces = Math.min(parts, threads * PIECES_PER_THREAD);
-  board.set([module.id, bytesAt, module.byteLength, task, frame, parts, pieces, board.length], JOB);
+  board.set([module.id, bytesAt, module.bytes.array.length, task, frame, parts, pieces, board.length], JOB);
   Atomics.store(board, UNFINISHED, pieces);
   Atomics.store(board, UNCLAIMED, pieces);
   if (Atomics.load(board, SLEEPERS) > 0) Atomics.notify(board, UNCLAIMED);
