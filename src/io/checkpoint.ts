@@ -7,7 +7,9 @@ import { show } from "../core/show.js";
 import { denseElements } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Device } from "../kernels/device.js";
-import { bytesOf, fromStored, sizeMismatch, toBytes, within } from "./elements.js";
+import { toBytes } from "./bytes.js";
+import { bytesOf, fromStored } from "./elements.js";
+import { sizeMismatch, within } from "./errors.js";
 import { describe, rebuild } from "./outline.js";
 import { dataStartOf, layOut, parseHeader, parseJson } from "./safetensors.js";
 
@@ -63,6 +65,8 @@ async function replaceFile(path: string | URL, parts: readonly Uint8Array[]): Pr
   const file = await fs.open(temporary, "wx", previous?.mode);
   try {
     try {
+      // The umask may have taken bits from the mode. Some file systems have no modes, and refuse.
+      if (previous) await file.chmod(previous.mode).catch(() => {});
       await fs.writeFile(file, parts);
       await file.sync();
     } finally {

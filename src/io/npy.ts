@@ -7,21 +7,10 @@ import { DTYPES } from "../kernels/dtype.js";
 import { range, type Shape } from "../kernels/layout.js";
 import { toTensor } from "../registry/operands.js";
 import { permute } from "../registry/structural.js";
-import {
-  type Bytes,
-  bytesOf,
-  checkedLength,
-  fromStored,
-  joined,
-  STORED_TYPES,
-  type StoredType,
-  showStart,
-  showStored,
-  sizeMismatch,
-  storedTypeOf,
-  toBytes,
-  viewOf,
-} from "./elements.js";
+import { type Bytes, joined, toBytes, viewOf } from "./bytes.js";
+import { bytesOf, checkedLength, checkRank, fromStored } from "./elements.js";
+import { showStart, showStored, sizeMismatch } from "./errors.js";
+import { STORED_TYPES, type StoredType, storedTypeOf } from "./stored-types.js";
 
 const MAGIC = Uint8Array.from("\x93NUMPY", (character) => character.charCodeAt(0));
 
@@ -37,15 +26,13 @@ interface Header {
 }
 
 /** One field of the dictionary. Anything but a string, a name or a flat tuple does not match. */
-const FIELD = /\s*(['"])(\w+)\1\s*:\s*('[^']*'|"[^"]*"|\w+|\([^()]*\))\s*(?:,|$)/y;
+const FIELD = /\s*(['"])(\w+)\1\s*:\s*('[^']*'|"[^"]*"|\w+|\([^()]*\))\s*(?:,|$)/gy;
 
 function parseFields(name: string, text: string): { descr: string; isFortran: boolean; shape: number[] } {
   if (/['"]descr['"]\s*:\s*\[/.test(text))
     throw new TypeError(`${name}: the array is structured (it has named fields); save each field as its own array`);
   const body = text.startsWith("{") && text.endsWith("}") ? text.slice(1, -1).trim() : "";
-  const found: RegExpExecArray[] = [];
-  FIELD.lastIndex = 0;
-  for (let match = FIELD.exec(body); match; match = FIELD.exec(body)) found.push(match);
+  const found = [...body.matchAll(FIELD)];
   const fields = new Map(found.map((match) => [match[2], match[3]]));
   const [descr = "", order = "", tuple = ""] = ["descr", "fortran_order", "shape"].map((field) => fields.get(field));
   const sizes = tuple
@@ -127,6 +114,7 @@ export function readNpy(name: string, bytes: Uint8Array): Tensor {
 
 export function writeNpy(name: string, tensor: Tensor): Uint8Array<ArrayBuffer> {
   const { shape, dtype } = tensor;
+  checkRank(name, shape);
   const descr = (dtype === "bool" ? "|" : "<") + storedTypeOf(dtype).npy;
   const fields = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${shape.join(", ")}${shape.length === 1 ? "," : ""}), }`;
   // The values start at a multiple of 64 bytes.

@@ -3,7 +3,10 @@
 import { gzipSync, Inflate, type UnzipFileInfo, unzipSync, zipSync } from "fflate";
 import { checkOptions } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
-import { type Bytes, entriesOf, joined, type NamedTensors, showStart, toBytes, viewOf, within } from "./elements.js";
+import { DTYPES } from "../kernels/dtype.js";
+import { type Bytes, joined, toBytes, viewOf } from "./bytes.js";
+import { entriesOf, type NamedTensors } from "./elements.js";
+import { showStart, within } from "./errors.js";
 import { MAX_NPY_HEADER, parseNpyHeader, readNpy, writeNpy } from "./npy.js";
 
 const NAME = "decodeNpz";
@@ -75,6 +78,12 @@ function checksumOf(contents: Uint8Array): number {
   return viewOf(stream).getUint32(stream.length - 8, true);
 }
 
+function checkTotal(name: string, sizes: readonly number[]): void {
+  const total = sizes.reduce((sum, size) => sum + size, 0);
+  if (total > MAX_UNZIPPED_BYTES)
+    throw new RangeError(`${name}: the arrays take ${total} bytes, past the size limit of 4 GiB; split the file`);
+}
+
 /** Archivers add folders, and macOS its resource forks. */
 const isArray = ({ name }: UnzipFileInfo): boolean => !name.endsWith("/") && !name.startsWith("__MACOSX/");
 
@@ -99,9 +108,10 @@ export function decodeNpz(bytes: Bytes): Record<string, Tensor> {
       `${NAME}: this is not a .npz (zip) file: ${showStart(archive)}; write it with numpy.savez, or for one array use decodeNpy`,
     );
   const members = unzipping(() => listMembers(archive)).filter(isArray);
-  const total = members.reduce((sum, { size, originalSize }) => sum + Math.max(size, originalSize), 0);
-  if (total > MAX_UNZIPPED_BYTES)
-    throw new RangeError(`${NAME}: the arrays take ${total} bytes, past the size limit of 4 GiB; split the file`);
+  checkTotal(
+    NAME,
+    members.map(({ size, originalSize }) => Math.max(size, originalSize)),
+  );
   const keys = new Set<string>();
   for (const member of members) {
     const name = within(NAME, keyOf(member));
@@ -136,7 +146,12 @@ export function encodeNpz(
   options: { readonly compress?: boolean } = {},
 ): Uint8Array<ArrayBuffer> {
   const { compress = false } = checkOptions("encodeNpz", options, ["compress"]);
-  const files = entriesOf("encodeNpz", tensors).map(([key, tensor]) => {
+  const entries = entriesOf("encodeNpz", tensors);
+  checkTotal(
+    "encodeNpz",
+    entries.map(([, { size, dtype }]) => size * DTYPES[dtype].bytes),
+  );
+  const files = entries.map(([key, tensor]) => {
     // Python would cut the name short there.
     if (key.includes("\0")) throw new TypeError(`${within("encodeNpz", key)}: a name cannot hold a NUL; rename it`);
     return [`${key}.npy`, writeNpy(within("encodeNpz", key), tensor)];

@@ -6,24 +6,10 @@ import type { Tensor } from "../core/tensor.js";
 import type { TensorType } from "../core/type.js";
 import { BYTES, DTYPES } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
-import {
-  type Bytes,
-  bytesOf,
-  checkedLength,
-  entriesOf,
-  fromStored,
-  joined,
-  type NamedTensors,
-  STORED_TYPES,
-  type StoredType,
-  showStart,
-  showStored,
-  sizeMismatch,
-  storedTypeOf,
-  toBytes,
-  viewOf,
-  within,
-} from "./elements.js";
+import { type Bytes, joined, toBytes, viewOf } from "./bytes.js";
+import { bytesOf, checkedLength, checkRank, entriesOf, fromStored, type NamedTensors } from "./elements.js";
+import { showStart, showStored, sizeMismatch, within } from "./errors.js";
+import { STORED_TYPES, type StoredType, storedTypeOf } from "./stored-types.js";
 
 export const METADATA = "__metadata__";
 /** The format has no complex128. This entry of the metadata lists the tensors that are pairs of F64 standing for it. */
@@ -31,7 +17,7 @@ const PAIRED = "cotangent.complex128";
 /** The format's own limit. */
 const MAX_HEADER_BYTES = 100_000_000;
 
-export interface Entry {
+interface Entry {
   readonly key: string;
   readonly stored: StoredType;
   readonly shape: Shape;
@@ -140,16 +126,15 @@ export function layOut(
   const widthOf = ({ dtype }: TensorType): number => Math.min(DTYPES[dtype].bytes, BYTES.f64);
   const ordered = tensors.toSorted((a, b) => widthOf(b[1]) - widthOf(a[1]));
   const starts = new Map<string, number>();
-  ordered.reduce((at, [key, , bytes]) => {
+  let at = 0;
+  for (const [key, , bytes] of ordered) {
     starts.set(key, at);
-    return at + bytes.length;
-  }, 0);
+    at += bytes.length;
+  }
   const entries = tensors.map(([key, { dtype, shape }, bytes]) => {
     const [code, start] = [storedTypeOf(dtype).safetensors, starts.get(key) as number];
-    return [
-      key,
-      { dtype: code ?? "F64", shape: code ? shape : [...shape, 2], data_offsets: [start, start + bytes.length] },
-    ];
+    const sizes = checkRank(within(name, key), code ? shape : [...shape, 2]);
+    return [key, { dtype: code ?? "F64", shape: sizes, data_offsets: [start, start + bytes.length] }];
   });
   const text = new TextEncoder().encode(
     JSON.stringify({ ...(Object.keys(all).length > 0 && { [METADATA]: all }), ...Object.fromEntries(entries) }),

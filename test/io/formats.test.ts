@@ -201,6 +201,10 @@ test("what cannot be written is refused by name", () => {
   expect(() => encodeSafetensors({ __metadata__: ones([1]) })).toThrow(/reserves/);
   expect(() => encodeSafetensors({}, { step: 1 })).toThrow(/"step" is 1/);
   expect(() => encodeSafetensors({ layer: { w: ones([1]) } })).toThrow(/"layer": expected a tensor/);
+  for (const encode of [encodeNpz, encodeSafetensors])
+    expect(() => encode({ w: ones(Array(33).fill(1)) })).toThrow(/"w": the shape has 33 axes/);
+  const large = ones([2 ** 29 - 1]);
+  expect(() => encodeNpz({ a: large, b: large, c: large })).toThrow(/^encodeNpz: .* size limit of 4 GiB/);
   expect(() => encodeNpz(ones([1]))).toThrow(/tensors by name/);
   expect(() => encodeNpz({ "\ud800": 1 })).toThrow(/UTF-8/);
 });
