@@ -4,7 +4,7 @@ import type { Backend, DeviceBuffer, Elements, Executable } from "../kernels/dev
 import { DTYPES } from "../kernels/dtype.js";
 import { type Layout, sizeOf } from "../kernels/layout.js";
 import { isWhole, type Lazy, source } from "../kernels/lazy.js";
-import type { Plan, Slot, Step } from "../kernels/plan.js";
+import { type Plan, type Slot, slotsRead } from "../kernels/plan.js";
 import { schedule } from "../kernels/schedule.js";
 import type { HostBuffer } from "../kernels/wasm/cpu.js";
 import { type Planes, pack, slotOf, sourcePlanes } from "./planes.js";
@@ -19,11 +19,6 @@ interface Output {
   /** The constant, or the index. */
   readonly value: number;
   readonly layout: Layout | null;
-}
-
-function slotsRead(step: Step): Slot[] {
-  if (!("operation" in step)) return step.reads.flatMap((read) => (read.kind === "memory" ? [read.slot] : []));
-  return [...step.inputs.map(({ slot }) => slot), ...(step.epilogue ? slotsRead(step.epilogue) : [])];
 }
 
 function loweredFor<T>(backend: Backend, lower: () => T): T {
@@ -116,8 +111,9 @@ export class Compiled {
         ?.map(({ storage }) => storage)
         .filter((storage): storage is DeviceBuffer => (storage as DeviceBuffer).holders === 1);
       results = this.executable.run(operands, spare && [...new Set(spare)]);
+      // An operand that was made for this run alone is dead.
       for (let i = 0; i < operands.length; i++)
-        if (operands[i] !== elements[this.used[i]]) (operands[i] as DeviceBuffer).release();
+        if (!Object.is(operands[i], elements[this.used[i]])) (operands[i] as DeviceBuffer).release();
       if (elements.every(follows) && isHost(this.backend))
         for (const result of results) if (typeof result !== "number") result.follows = true;
     }

@@ -101,6 +101,12 @@ export interface Plan {
   readonly steps: readonly Step[];
 }
 
+/** The buffers that a step loads from, once for each access. */
+export function slotsRead(step: Step): Slot[] {
+  if (!("operation" in step)) return step.reads.flatMap((read) => (read.kind === "memory" ? [read.slot] : []));
+  return [...step.inputs.map(({ slot }) => slot), ...(step.epilogue ? slotsRead(step.epilogue) : [])];
+}
+
 export function identityOf(op: ReduceOp, type: ScalarType): number {
   if (op === "add" || op === "mul") return op === "add" ? 0 : 1;
   const extremes = {
