@@ -1,19 +1,4 @@
-import {
-  concat,
-  diag,
-  grad,
-  hessian,
-  jacfwd,
-  jacrev,
-  jit,
-  jvp,
-  linalg,
-  scan,
-  stack,
-  vjp,
-  vmap,
-  zerosLike,
-} from "cotangent";
+import { concat, diag, grad, hessian, jacfwd, jacrev, jit, jvp, linalg, scan, stack, vjp, vmap } from "cotangent";
 import { describe, expect, test } from "vitest";
 import { expectClose, f64, flip, identity, positiveDefinite, seeded, tabulate, withSpectrum } from "./support.js";
 
@@ -159,6 +144,13 @@ describe("det at singular matrices", () => {
     expectClose(grad((x) => linalg.det(x).sum())(batch), expected);
   });
 
+  test("the gradient keeps its digits whatever the units of rows and columns", () => {
+    const [wide, even] = [f64([1e10, 1e-10, 1]), f64([1, 1, 1])];
+    const singular = [f64([1, 2, 3, 4, 5, 6, 7, 8, 9], [3, 3]), f64([1, 2, 3, 0, 0, 0, 7, 8, 10], [3, 3])];
+    for (const units of [even.outer(wide), wide.outer(even), wide.outer(wide.flip(0))])
+      for (const a of singular) expectClose(grad((x) => linalg.det(x.mul(units)))(a), grad(expansion)(a));
+  });
+
   test("when the determinant underflows but its cofactors do not", () => {
     expectClose(grad(linalg.det)(identity(2).mul(1e-200)), identity(2).mul(1e-200), 1e-14, 1e-200);
   });
@@ -178,10 +170,17 @@ describe.each([
 
   test.each(MATRICES)("the gradient of the values is right at %s", (_, a) => {
     const looped = (x) => scan((total) => [total.add(energy(x)), null], f64(0), null, { length: 1 })[0];
-    for (const gradient of [grad(energy), jacfwd(energy), jit(grad(energy)), grad(jit(energy)), grad(looped)])
+    // The vectors leave the loop and the batch, and are dropped only afterwards.
+    const late = (x) => scan((_, y) => [null, vmap(linalg[name])(y)], null, stack([stack([x])]))[1];
+    const fromLate = (x) => late(x)[name === "svd" ? 1 : 0].square().sum();
+    for (const gradient of [
+      jacfwd(energy),
+      jit(grad(energy)),
+      ...[energy, jit(energy), looped, fromLate].map((f) => grad(f)),
+    ])
       expectClose(gradient(a), a.mul(2));
     const [outputs, pullback] = vjp(linalg[name], [a]);
-    expectClose(pullback(outputs.map((x) => (x.ndim === 1 ? x.mul(2) : zerosLike(x))))[0], a.mul(2));
+    expectClose(pullback(outputs.map((x) => (x.ndim === 1 ? x.mul(2) : null)))[0], a.mul(2));
   });
 
   test.each(MATRICES)("a second derivative is refused with NaN or infinity at %s", (_, a) => {
@@ -189,19 +188,38 @@ describe.each([
       for (const outer of [jacfwd, jacrev]) expect(outer(inner(energy))(a).isFinite().all().item()).toBeFalsy();
   });
 
-  test("a vector whose own value is simple has its derivative", () => {
-    for (const rest of [0, 1]) expectDerivatives(leading, withSpectrum([rest, rest, 4], draw), 1);
+  test("a vector whose own value is simple has its derivative, unless in reverse others are exactly equal", () => {
+    expectDerivatives(leading, withSpectrum([0, 0, 4], draw), 1);
+    const [a, direction] = [diag(f64([1, 1, 4])), draw(3, 3)];
+    expectClose(forwardAlong(direction)(leading)(a), difference(leading, a, direction), 1e-7);
+    expect(jacrev(leading)(a).isFinite().all().item()).toBeFalsy();
   });
 
-  test("rebuilding the matrix gives no finite gradient, even where the repeated value is 0", () => {
-    const weights = draw(3, 3);
-    const rebuilt = (a) => {
+  test("rebuilding the matrix gives no finite gradient, even where the cotangents vanish", () => {
+    const partsOf = (a) => {
       const parts = linalg[name](a);
-      const [left, w, right] = name === "svd" ? parts : [parts[1], parts[0], flip(parts[1])];
-      return left.mul(w).matmul(right).mul(weights).sum();
+      return name === "svd" ? parts : [parts[1], parts[0], flip(parts[1])];
     };
-    for (const a of [diag(f64([3, 0, 0])), identity(3), tabulate(3, 3, () => 1)])
-      for (const jacobian of [jacfwd, grad]) expect(jacobian(rebuilt)(a).isFinite().all().item()).toBeFalsy();
+    const once = ([left, w, right], f) => left.mul(f(w)).matmul(right);
+    const forms = [
+      (a, f) => once(partsOf(a), f),
+      // The values come from another call, so this one sees no cotangent for its own.
+      (a, f) => once(partsOf(a), () => f(values(a))),
+    ];
+    const same = (w) => w;
+    const hollow = draw(3, 3).mul(identity(3).equal(0));
+    for (const [a, f] of [
+      [diag(f64([3, 0, 0])), same],
+      [identity(3).mul(0), same],
+      [identity(3), same],
+      [identity(3), (w) => w.log()],
+      [tabulate(3, 3, () => 1), same],
+    ])
+      for (const form of forms)
+        for (const weights of [draw(3, 3), hollow]) {
+          const loss = (x) => form(x, f).mul(weights).sum();
+          for (const jacobian of [jacfwd, grad]) expect(jacobian(loss)(a).isFinite().all().item()).toBeFalsy();
+        }
   });
 
   test("a vector whose value repeats has none", () => {

@@ -7,11 +7,11 @@ import { select } from "../../kernels/expr.js";
 import { range } from "../../kernels/layout.js";
 import { type Lazy, reduce } from "../../kernels/lazy.js";
 import { exp, log } from "../../kernels/math/index.js";
-import { abs, mul, sub } from "../../registry/arithmetic.js";
+import { abs, div, mul, nonZero, sub } from "../../registry/arithmetic.js";
 import { sumDerivatives } from "../../registry/elementwise.js";
 import { greater, isFiniteNumber, logicalAnd, where } from "../../registry/logic.js";
 import { product } from "../../registry/matmul.js";
-import { productOfOthers } from "../../registry/reductions.js";
+import { normOver, productOfOthers } from "../../registry/reductions.js";
 import { batchAll, ensureDType, ensureShape, flipMatrix } from "../../registry/structural.js";
 import type { Registered } from "../../registry/table.js";
 import { diagonal } from "../diagonals.js";
@@ -30,7 +30,7 @@ import {
   resized,
   sampleOf,
 } from "./matrices.js";
-import { solveSystem } from "./solve.js";
+import { inverseOf } from "./solve.js";
 import { svdPrimitive } from "./spectral.js";
 
 const DET = "linalg.det";
@@ -61,10 +61,6 @@ function determinantOf(name: string, a: Lazy): Lazy[] {
   return [sign, logs, value];
 }
 
-export function inverseOf(name: string, a: Tensor, isTransposed = false): Tensor {
-  return solveSystem(a, ensureDType(onDiagonal(a), a.dtype), { name, isTransposed });
-}
-
 /** The sum of the products of matching elements. */
 const pairing = (a: Tensor, b: Tensor): Tensor => sum(mul(a, b), [-2, -1]);
 
@@ -93,11 +89,12 @@ export const detPrimitive = matrixPrimitive({
   samples: [{ inputs: [{ shape: [2, 3, 3] }] }],
 });
 
-/** The cofactors or their derivative along `direction`, in the bases where `a` is diagonal. Nothing is divided. */
+const others = (x: Tensor, axis = x.ndim - 1): Tensor => productOfOthers(x, { axes: [axis] });
+
+/** The cofactors or their derivative along `direction`, in the bases where `a` is diagonal. No singular value divides. */
 function bySingularValues(a: Tensor, direction?: Tensor): Tensor {
   const [u, s, v] = svdPrimitive.apply([a]);
   const sign = asScale(slogdetPrimitive.apply([outer(u, v)])[0]);
-  const others = (x: Tensor): Tensor => productOfOthers(x, { axes: [x.ndim - 1] });
   if (!direction) return mul(sign, outer(mul(u, asRow(others(s))), v));
   const isDiagonal = onDiagonal(a);
   const allButTwo = where(isDiagonal, 0, others(where(isDiagonal, 1, asRow(s))));
@@ -110,6 +107,14 @@ function bySingularValues(a: Tensor, direction?: Tensor): Tensor {
   return mul(sign, outer(product(u, core), v));
 }
 
+/** The cofactors, from rows and columns of length 1, since singular values are accurate only beside the largest one. */
+function balanced(a: Tensor): Tensor {
+  const rows = normOver(a, { axes: [a.ndim - 1] });
+  const scaled = div(a, nonZero(rows));
+  const columns = normOver(scaled, { axes: [a.ndim - 2] });
+  return mul(mul(bySingularValues(div(scaled, nonZero(columns))), others(columns)), others(rows, a.ndim - 2));
+}
+
 function expandCofactors([a, ...directions]: readonly Tensor[]): Tensor {
   if (directions.length === 1) return bySingularValues(a, directions[0]);
   if (directions.length === 0) {
@@ -120,7 +125,7 @@ function expandCofactors([a, ...directions]: readonly Tensor[]): Tensor {
     return cond(
       all(isUsable),
       () => quick,
-      () => where(isUsable, quick, bySingularValues(a)),
+      () => where(isUsable, quick, balanced(a)),
     );
   }
   // The determinant is linear in each row: its derivative is the sum over rows, each replaced by that of the direction.

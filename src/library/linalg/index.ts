@@ -11,9 +11,9 @@ import { isComplex } from "../../core/type.js";
 import { broadcastShapes, promote, toTensor } from "../../registry/operands.js";
 import { concatAlong } from "../../registry/slicing.js";
 import { ensureDType, ensureShape, flipMatrix } from "../../registry/structural.js";
-import { detPrimitive, inverseOf, slogdetPrimitive } from "./determinant.js";
+import { detPrimitive, slogdetPrimitive } from "./determinant.js";
 import { asColumn, columnsOf, inner, rowsOf } from "./matrices.js";
-import { solveSystem } from "./solve.js";
+import { inverseOf, solveSystem } from "./solve.js";
 import { eighPrimitive, svdPrimitive } from "./spectral.js";
 import { choleskyPrimitive, halves, qrPrimitive } from "./triangular.js";
 
@@ -176,7 +176,7 @@ export function qr(a: TensorLike): [q: Tensor, r: Tensor] {
 
 /**
  * The eigenvalues of (a + aᵀ) / 2 in rising order, and its orthonormal eigenvectors as columns. The gradient of the
- * values stays finite when they repeat.
+ * values alone stays finite when they repeat.
  * @example
  * ```ts
  * import { linalg } from "cotangent";
@@ -192,7 +192,7 @@ export function eigh(a: TensorLike): [values: Tensor, vectors: Tensor] {
 
 /**
  * The reduced singular value decomposition a = u diag(s) vt of [m, n] matrices. With k = min(m, n), `u` is [m, k], `s`
- * is [k] in falling order, and `vt` is [k, n]. The gradient of `s` stays finite when its values repeat or are zero.
+ * is [k] in falling order, and `vt` is [k, n]. The gradient of `s` alone stays finite when its values repeat or are zero.
  * @example
  * ```ts
  * import { linalg } from "cotangent";

@@ -7,12 +7,12 @@ import { neg } from "../../registry/arithmetic.js";
 import { sumDerivatives } from "../../registry/elementwise.js";
 import { product } from "../../registry/matmul.js";
 import { broadcastShapes } from "../../registry/operands.js";
-import { ensureBroadcast, ensureShape, flipMatrix, moveAxis } from "../../registry/structural.js";
+import { ensureBroadcast, ensureDType, ensureShape, flipMatrix, moveAxis } from "../../registry/structural.js";
 import type { Registered } from "../../registry/table.js";
 import { tril, triu } from "../diagonals.js";
 import { transposed } from "./blocks.js";
 import { luOf, reordered, substitute, unlessSingular } from "./factor.js";
-import { columnsOf, matrixPrimitive, outer, resized, rowsOf, sampleOf } from "./matrices.js";
+import { columnsOf, matrixPrimitive, onDiagonal, outer, resized, rowsOf, sampleOf } from "./matrices.js";
 
 interface SystemParams {
   /** The operation that the user called. */
@@ -101,6 +101,10 @@ function solveWith(b: Tensor, system: readonly Tensor[], params: SystemParams): 
 /** Solves a x = b for matrices of one dtype. */
 export function solveSystem(a: Tensor, b: Tensor, params: SystemParams): Tensor {
   return solveWith(b, params.triangle ? [a] : [a, ...luPrimitive.apply([a], params.name)], params);
+}
+
+export function inverseOf(name: string, a: Tensor, isTransposed = false): Tensor {
+  return solveSystem(a, ensureDType(onDiagonal(a), a.dtype), { name, isTransposed });
 }
 
 /** b a⁻¹, for a triangle of `a`. */

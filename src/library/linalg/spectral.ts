@@ -1,6 +1,5 @@
 /** The factorisations into a spectrum and orthogonal vectors. Derivatives of the vectors divide by gaps in the spectrum. */
 
-import { present } from "../../control/marks.js";
 import type { Derivative } from "../../core/primitive.js";
 import type { Tensor } from "../../core/tensor.js";
 import { abs, add, div, mul, sqrt, sub } from "../../registry/arithmetic.js";
@@ -35,14 +34,16 @@ function denoised(x: Tensor, spectrum: Tensor): Tensor {
 }
 
 /** w[j] - w[i], or with `add` their sum. The diagonal is infinite, so that dividing by it gives 0. */
-const gaps = (w: Tensor, combine = sub): Tensor =>
-  where(onDiagonal(w), Infinity, denoised(combine(asRow(w), asColumn(w)), w));
+const gaps = (w: Tensor, combine = sub): Tensor => where(onDiagonal(w), Infinity, combine(asRow(w), asColumn(w)));
 
-/** 0 over 0 is 0, so that vectors which nothing uses may belong to repeated values. */
-const quotient = (x: Tensor, by: Tensor): Tensor => div(x, where(logicalAnd(equal(x, 0), equal(by, 0)), Infinity, by));
+/**
+ * Zero over a gap of mere noise is 0, so that unused vectors may belong to such values. Over no gap at all it stays NaN:
+ * in V f(w) Vᵀ, vectors also look unused where f is 0, and then the slope of f that mixes them has left no trace.
+ */
+const quotient = (x: Tensor, gap: Tensor, w: Tensor): Tensor => div(x, where(equal(x, 0), gap, denoised(gap, w)));
 
 /** Which values repeat. A singular value of 0 does too: it meets its own negative. */
-const ties = (w: Tensor): Tensor => any(equal(gaps(w), 0), -1);
+const ties = (w: Tensor): Tensor => any(equal(denoised(gaps(w), w), 0), -1);
 const singularTies = (s: Tensor): Tensor => logicalOr(ties(s), any(equal(denoised(asRow(s), s), 0), -2));
 
 /**
@@ -51,20 +52,10 @@ const singularTies = (s: Tensor): Tensor => logicalOr(ties(s), any(equal(denoise
  */
 const tripwire = (w: Tensor, isTied: Tensor): Tensor => where(isTied, sqrt(where(isTied, sub(w, detach(w)), 1)), 0);
 
-/**
- * The cotangent of the values. In V f(w) Vᵀ, tied vectors look unused where f is 0, yet its slope mixes them. That
- * slope shows as a cotangent for their values, so it gives NaN when any vector is in use.
- */
-function ofValues(w: Tensor, isTied: Tensor, cotangent: Derivative, ...ofVectors: Derivative[]): Tensor {
+/** The cotangent of the values. Beside one of the vectors it is NaN at ties, where rounding may have hidden that slope. */
+function ofValues(w: Tensor, isTied: Tensor, cotangent: Derivative, ofVectors: Derivative): Tensor {
   const wire = tripwire(w, isTied);
-  if (!cotangent) return wire;
-  const isUsed = present(ofVectors).map((x) => asColumn(any(x, [-2, -1])));
-  if (isUsed.length === 0) return add(cotangent, wire);
-  const isSuspect = logicalAnd(
-    logicalAnd(isTied, cotangent),
-    isUsed.reduce((a, b) => logicalOr(a, b)),
-  );
-  return add(cotangent, where(isSuspect, NaN, wire));
+  return cotangent ? add(cotangent, ofVectors ? where(logicalAnd(isTied, detach(cotangent)), NaN, wire) : wire) : wire;
 }
 
 /** left (diag(values) + core) */
@@ -82,11 +73,11 @@ export const eighPrimitive = matrixPrimitive({
     ({ outputs: [w, v] }) =>
     ([ofW, ofV]) => {
       const values = ofValues(w, ties(w), ofW, ofV);
-      return [symmetric(outer(expanded(v, values, ofV && quotient(inner(v, ofV), gaps(w))), v))];
+      return [symmetric(outer(expanded(v, values, ofV && quotient(inner(v, ofV), gaps(w), w)), v))];
     },
   forward([da], { outputs: [w, v] }) {
     const core = inner(v, product(symmetric(da as Tensor), v));
-    return [add(diagonal(core), tripwire(w, ties(w))), product(v, quotient(core, gaps(w)))];
+    return [add(diagonal(core), tripwire(w, ties(w))), product(v, quotient(core, gaps(w), w))];
   },
   samples: [sampleOf(undefined, [2, 3, 3])],
 });
@@ -103,15 +94,15 @@ export const svdPrimitive = matrixPrimitive({
     ([ofU, ofS, ofV]) => {
       const [left, right] = [ofU && inner(u, ofU), ofV && inner(v, ofV)];
       const part = (turn: Derivative, sign: number): Derivative =>
-        turn && add(symmetric(quotient(turn, gaps(s))), mul(symmetric(quotient(turn, gaps(s, add)), sub), sign));
-      const values = ofValues(s, singularTies(s), ofS, ofU, ofV);
+        turn && add(symmetric(quotient(turn, gaps(s), s)), mul(symmetric(quotient(turn, gaps(s, add), s), sub), sign));
+      const values = ofValues(s, singularTies(s), ofS, ofU ?? ofV);
       const inside = expanded(u, values, sumDerivatives(part(left, 1), part(right, -1)));
       return [outer(sumDerivatives(inside, ofU && beyond(u, s, ofU, left as Tensor)) as Tensor, v)];
     },
   forward([da], { outputs: [u, s, v] }) {
     const image = product(da as Tensor, v);
     const core = inner(u, image);
-    const [shared, opposed] = [quotient(symmetric(core), gaps(s)), quotient(symmetric(core, sub), gaps(s, add))];
+    const [shared, opposed] = [quotient(symmetric(core), gaps(s), s), quotient(symmetric(core, sub), gaps(s, add), s)];
     return [
       sumDerivatives(product(u, add(shared, opposed)), beyond(u, s, image, core)),
       add(diagonal(core), tripwire(s, singularTies(s))),
@@ -123,5 +114,5 @@ export const svdPrimitive = matrixPrimitive({
 
 /** The part of `x` outside the columns of a tall `u`, over the singular values. `within` is uᵀ x. */
 function beyond(u: Tensor, s: Tensor, x: Tensor, within: Tensor): Derivative {
-  return rowsOf(u) > columnsOf(u) ? quotient(sub(x, product(u, within)), denoised(asRow(s), s)) : null;
+  return rowsOf(u) > columnsOf(u) ? quotient(sub(x, product(u, within)), asRow(s), s) : null;
 }
