@@ -44,9 +44,16 @@ export const iterate: Iteration = (f, x0, { tolerance, maxIterations, epsilon })
       // Steps that shrink by a factor of ρ leave an error of step / (1 - ρ).
       const isClose = relative.lessEqual(relative.div(state.relative).neg().add(1).mul(tolerance));
       const idle = where(step.less(state.shortest), 0, state.idle.add(1));
-      const isNoise = idle.greaterEqual(PATIENCE).logicalAnd(step.lessEqual(size.mul(NOISE * epsilon)));
+      const anchor = where(idle, state.anchor, next);
+      // Rounding only jitters. Short steps that add up are a slow approach.
+      const isJitter = largest(next.sub(anchor)).lessEqual(step.mul(idle).mul(0.125));
+      const isNoise = idle
+        .greaterEqual(PATIENCE)
+        .logicalAnd(isJitter)
+        .logicalAnd(step.lessEqual(size.mul(NOISE * epsilon)));
       return {
         x: next,
+        anchor,
         relative,
         shortest: state.shortest.minimum(step),
         idle,
@@ -54,7 +61,15 @@ export const iterate: Iteration = (f, x0, { tolerance, maxIterations, epsilon })
         converged: step.equal(0).logicalOr(isClose).logicalOr(isNoise).logicalAnd(isAllFinite(next)),
       };
     },
-    { x: x0, relative: zero, shortest: zero.add(Infinity), idle: counter(), count: counter(), converged: zero.less(0) },
+    {
+      x: x0,
+      anchor: x0,
+      relative: zero,
+      shortest: zero.add(Infinity),
+      idle: counter(),
+      count: counter(),
+      converged: zero.less(0),
+    },
     // The count already ends the loop. A GPU needs to be told the bound.
     { maxSteps: maxIterations },
   );
@@ -79,7 +94,8 @@ function backtrack(f: VectorFunction, x: Tensor, residual: Tensor, step: Tensor)
     ([length, after]) =>
       isLower(length, after)
         .logicalNot()
-        .logicalAnd(length.greater(2 ** -HALVINGS)),
+        .logicalAnd(length.greater(2 ** -HALVINGS))
+        .logicalAnd(x.add(step.mul(length)).notEqual(x).any()),
     ([length]) => [length.mul(0.5), f(x.add(step.mul(length.mul(0.5))))],
     [onesLike(before), f(x.add(step))],
   );
@@ -87,18 +103,34 @@ function backtrack(f: VectorFunction, x: Tensor, residual: Tensor, step: Tensor)
   return [where(moved, x.add(step.mul(length)), x), where(moved, after, residual), moved];
 }
 
-export const newton: Iteration = (f, x0, { tolerance, maxIterations }) => {
+export const newton: Iteration = (f, x0, { tolerance, maxIterations, epsilon }) => {
   const first = f(x0);
   const { x, residual, step, isNewton } = whileLoop(
     (state) => {
-      const isFar = state.step.abs().greater(state.x.abs().mul(tolerance)).any();
+      // Until the steps collapse, a short one proves nothing: the residual may be on its way to a floor above zero.
+      const share = where(largest(state.step).mul(16).less(state.last), tolerance, 4 * epsilon);
+      const isFar = state.step.abs().greater(state.x.abs().mul(share)).any();
       return isFar.logicalAnd(state.moved).logicalAnd(state.count.less(maxIterations));
     },
     (state) => {
       const [next, after, moved] = backtrack(f, state.x, state.residual, state.step);
-      return { x: next, residual: after, moved, count: state.count.add(1), ...direction(f, next, after) };
+      return {
+        x: next,
+        residual: after,
+        moved,
+        last: largest(state.step),
+        count: state.count.add(1),
+        ...direction(f, next, after),
+      };
     },
-    { x: x0, residual: first, moved: isAllFinite(first), count: counter(), ...direction(f, x0, first) },
+    {
+      x: x0,
+      residual: first,
+      moved: isAllFinite(first),
+      last: zerosLike(largest(x0)),
+      count: counter(),
+      ...direction(f, x0, first),
+    },
   );
   // An unknown that is about zero cannot meet a relative test, so what ends the loop is not what judges it.
   const share = step.abs().div(x.abs().add(1).mul(tolerance)).max();

@@ -41,7 +41,7 @@ type Slot = Exclude<keyof OptimizerState, "count">;
 export type Slots = Partial<Record<Slot, Tensor>>;
 
 /** One tensor's share of a step. The scalars have its precision, so that they neither round nor widen it. */
-export interface LeafStep {
+interface LeafStep {
   readonly grad: Tensor;
   readonly slots: Slots;
   readonly rate: Tensor;

@@ -11,19 +11,9 @@ import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import { ValueType } from "../core/type.js";
 import { svd } from "../library/linalg/index.js";
-import {
-  dot,
-  largest,
-  length,
-  type Outcome,
-  Search,
-  type SearchOptions,
-  type SearchResult,
-  type StopReason,
-  type Vector,
-  valuesOf,
-} from "./search.js";
+import { type Outcome, Search, type SearchOptions, type SearchResult, type StopReason } from "./search.js";
 import { EPSILON, toVector, type VectorFunction } from "./unknowns.js";
+import { dot, largest, length, type Vector, valuesOf } from "./vectors.js";
 
 /** The residuals near a point, to first order. Everything but `columns` is in scaled unknowns. */
 interface Model {
@@ -73,6 +63,12 @@ function stepWithin({ scale, singular, projected, right }: Model, radius: number
   return [step, length(parts), promised];
 }
 
+/** How far a column may shrink below its scale before that counts as out of date. */
+const STALE = 16;
+
+const isWithin = (step: Vector, sizes: Vector, share: number): boolean =>
+  step.every((part, j) => Math.abs(part) <= share * Math.abs(sizes[j]));
+
 function levenbergMarquardt(
   search: Search,
   residualsAt: (x: Vector) => Vector,
@@ -92,7 +88,7 @@ function levenbergMarquardt(
     column * Math.max(1, Math.abs(x[j])) <= Math.cbrt(epsilon) * length(residuals);
 
   /** An unknown whose column has vanished is at a minimum only if the sum rises on both sides of it. */
-  const judged = (reason: StopReason, { columns, scale }: Model): Outcome => {
+  const isPlateau = ({ columns, scale }: Model): boolean => {
     const [norm, isBlind] = [length(residuals), largest(scale) === 0];
     const isFlat = (j: number): boolean => {
       const unit = x.map((_, i) => +(i === j));
@@ -101,58 +97,72 @@ function levenbergMarquardt(
     };
     const hasVanished = (j: number): boolean =>
       isBlind || columns[j] < Math.sqrt(epsilon) * scale[j] || (scale[j] > 0 && isFaint(columns[j], j));
-    return stop(
-      norm > Math.sqrt(epsilon) * firstLength && x.some((_, j) => hasVanished(j) && isFlat(j)) ? "plateau" : reason,
+    return norm > Math.sqrt(epsilon) * firstLength && x.some((_, j) => hasVanished(j) && isFlat(j));
+  };
+
+  let extent = x.map(Math.abs);
+
+  /** Whether half the digits decide what is left of the slope, or of the full step. */
+  const isStationary = (model: Model): boolean => {
+    const { singular, projected, right, columns } = model;
+    const [[full, fullLength], least] = [stepWithin(model, Infinity), Math.cbrt(epsilon) * length(residuals)];
+    const slopeOf = (j: number): number =>
+      singular.reduce((sum, s, k) => sum + s * projected[k] * right[k * columns.length + j], 0);
+    return (
+      columns.every((column, j) => Math.abs(slopeOf(j)) <= least || isFaint(column, j)) ||
+      fullLength <= Math.sqrt(epsilon) * scaledLength(x, model) ||
+      // An unknown that goes to zero is measured against the largest that it has been.
+      isWithin(full, extent, tolerance ** 2)
     );
   };
 
-  let model = modelAt(x, residuals, new Float64Array(x.length));
-  let radius = model ? scaledLength(x, model) : 0;
-  // A start at about zero gives no idea of scale.
-  if (radius < Math.sqrt(epsilon) * firstLength) radius = firstLength;
-  // An unknown that goes to zero is measured against the largest that it has been.
-  let extent = x.map(Math.abs);
-  while (model) {
-    const [full, fullLength] = stepWithin(model, Infinity);
-    if (full.every((part, j) => Math.abs(part) <= tolerance * (Math.abs(x[j]) + tolerance * extent[j])))
-      return judged("step", model);
-    if (iterations === search.maxIterations) return stop("maxIterations");
-    const norm = length(residuals);
-    let next: [Vector, Vector, Model | null] | null = null;
-    while (!next) {
-      const [step, size, promised] = stepWithin(model, radius);
-      const trial = search.moved(x, 1, step);
-      if (!(promised > epsilon * norm * norm) || trial.every((value, j) => value === x[j])) break;
-      const values = residualsAt(trial);
-      const ratio =
-        -values.reduce((sum, value, i) => sum + (value - residuals[i]) * (value + residuals[i]), 0) / promised;
-      const there: Model | null = ratio > 1e-4 ? modelAt(trial, values, model.scale) : null;
-      if (there) next = [trial, values, there];
-      if (!there || ratio < 0.25) radius = (there ? 0.5 : 0.25) * size;
-      else if (ratio > 0.75) radius = Math.max(radius, 2 * size);
+  /** Steps on from `x`. Gives why it stopped, and the model there. */
+  const descend = (model: Model): [StopReason, Model] => {
+    let radius = scaledLength(x, model);
+    // A start at about zero gives no idea of scale.
+    if (radius < Math.sqrt(epsilon) * length(residuals)) radius = length(residuals);
+    for (; ; iterations++) {
+      const [full] = stepWithin(model, Infinity);
+      if (isWithin(full, x, tolerance)) return ["step", model];
+      if (iterations === search.maxIterations) return ["maxIterations", model];
+      const norm = length(residuals);
+      let next: [Vector, Vector, Model] | null = null;
+      while (!next) {
+        const [step, size, promised] = stepWithin(model, radius);
+        const trial = search.moved(x, 1, step);
+        if (!(promised > epsilon * norm * norm) || trial.every((value, j) => value === x[j])) break;
+        const values = residualsAt(trial);
+        const ratio =
+          -values.reduce((sum, value, i) => sum + (value - residuals[i]) * (value + residuals[i]), 0) / promised;
+        const there: Model | null = ratio > 1e-4 ? modelAt(trial, values, model.scale) : null;
+        if (there) next = [trial, values, there];
+        if (!there || ratio < 0.25) radius = (there ? 0.5 : 0.25) * size;
+        else if (ratio > 0.75) radius = Math.max(radius, 2 * size);
+      }
+      if (!next) {
+        // The sum settles at half the digits of x. Full steps go on while they shrink what the model could remove.
+        const trial = search.moved(x, 1, full);
+        const values = residualsAt(trial);
+        const there: Model | null =
+          length(values) <= norm * (1 + Math.sqrt(epsilon)) ? modelAt(trial, values, model.scale) : null;
+        if (there && length(there.projected) < 0.99 * length(model.projected)) next = [trial, values, there];
+      }
+      if (!next) return [isStationary(model) ? "precision" : "stalled", model];
+      [x, residuals, model] = next;
+      extent = extent.map((most, j) => Math.max(most, Math.abs(x[j])));
     }
-    if (!next) {
-      // The sum settles at half the digits of x. Full steps go on while they shrink what the model could remove.
-      const trial = search.moved(x, 1, full);
-      const values = residualsAt(trial);
-      const there: Model | null =
-        length(values) <= norm * (1 + Math.sqrt(epsilon)) ? modelAt(trial, values, model.scale) : null;
-      if (there && length(there.projected) < 0.99 * length(model.projected)) next = [trial, values, there];
-    }
-    if (!next) {
-      const { singular, projected, right, columns } = model;
-      const slopeOf = (j: number): number =>
-        singular.reduce((sum, s, k) => sum + s * projected[k] * right[k * columns.length + j], 0);
-      const isStationary =
-        columns.every((column, j) => Math.abs(slopeOf(j)) <= Math.cbrt(epsilon) * norm || isFaint(column, j)) ||
-        fullLength <= Math.sqrt(epsilon) * scaledLength(x, model);
-      return isStationary ? judged("precision", model) : stop("stalled");
-    }
-    [x, residuals, model] = next;
-    extent = extent.map((most, j) => Math.max(most, Math.abs(x[j])));
-    iterations++;
+  };
+
+  // A scale left over from far away hides its unknown from every test, so only a search with fresh ones has the last word.
+  for (;;) {
+    const [first, norm] = [modelAt(x, residuals, new Float64Array(x.length)), length(residuals)];
+    if (!first) return stop("nonFinite");
+    const [reason, model] = descend(first);
+    if (reason === "maxIterations") return stop(reason);
+    if (reason !== "stalled" && isPlateau(model)) return stop("plateau");
+    const isStale = model.columns.some((column, j) => column > 0 && STALE * column < model.scale[j]);
+    if (!isStale || !(length(residuals) < norm)) return stop(reason);
   }
-  return stop("nonFinite");
 }
 
 /**

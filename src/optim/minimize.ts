@@ -7,18 +7,9 @@ import { Tensor } from "../core/tensor.js";
 import type { Tensors } from "../core/tree-types.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { lineSearch, type Trial } from "./line-search.js";
-import {
-  dot,
-  largest,
-  length,
-  type Outcome,
-  Search,
-  type SearchOptions,
-  type SearchResult,
-  type StopReason,
-  type Vector,
-} from "./search.js";
+import { type Outcome, Search, type SearchOptions, type SearchResult, type StopReason } from "./search.js";
 import { EPSILON, type VectorFunction } from "./unknowns.js";
+import { addScaled, difference, dot, largest, length, type Vector } from "./vectors.js";
 
 /**
  * Options of {@link minimize}.
@@ -43,14 +34,11 @@ const NOISE = 16;
 /** Steps that improve neither the value nor the gradient, after which only rounding is left. */
 const PATIENCE = 10;
 
-const difference = (a: Vector, b: Vector): Vector => a.map((value, i) => value - b[i]);
-
-function addScaled(target: Vector, scale: number, other: Vector): void {
-  for (let i = 0; i < target.length; i++) target[i] += scale * other[i];
-}
-
-/** The two-loop recursion. With no history it is a unit step downhill. */
-function descent(gradient: Vector, history: readonly Pair[]): Vector {
+/**
+ * The two-loop recursion. With no history it is a unit step downhill.
+ * @param units What counts as a step of 1 in each unknown.
+ */
+function descent(gradient: Vector, history: readonly Pair[], units: Vector): Vector {
   const direction = gradient.map((value) => -value);
   const weights = history.toReversed().map(([step, change, curvature]) => {
     const weight = dot(step, direction) / curvature;
@@ -58,8 +46,9 @@ function descent(gradient: Vector, history: readonly Pair[]): Vector {
     return weight;
   });
   const last = history.at(-1);
-  const scale = last ? last[2] / length(last[1]) / length(last[1]) : 1 / length(gradient);
-  const scaled = direction.map((value) => value * scale);
+  const size = length((last?.[1] ?? gradient).map((value, i) => value * units[i]));
+  const scale = last ? last[2] / size / size : 1 / size;
+  const scaled = direction.map((value, i) => value * units[i] * scale * units[i]);
   for (const [step, change, curvature] of history)
     addScaled(scaled, (weights.pop() as number) - dot(change, scaled) / curvature, step);
   return scaled;
@@ -77,12 +66,12 @@ function lbfgs(search: Search, evaluate: (x: Vector) => Point, memory: number): 
   // A function that is small everywhere must not pass at its start.
   const target = tolerance * Math.min(1, steepness(point));
 
-  /** Whether half the digits of x decide the gradient. At a kink the gradient jumps instead, by about its own size. */
+  /** Whether half the digits of x decide the gradient. Both probes are on one side, so a jump at a kink does not count. */
   const isStationary = (): boolean => {
     const { x, gradient } = point;
-    const reach = Math.sqrt(epsilon) * (largest(x) || 1);
-    const near = evaluate(search.moved(x, reach / largest(gradient), gradient));
-    return steepness(point) <= tolerance || length(difference(near.gradient, gradient)) >= 16 * length(gradient);
+    const reach = (Math.sqrt(epsilon) * (largest(x) || 1)) / largest(gradient);
+    const [near, far] = [reach, 2 * reach].map((t) => evaluate(search.moved(x, t, gradient)).gradient);
+    return steepness(point) <= tolerance || length(difference(far, near)) >= 16 * length(gradient);
   };
 
   // With no slope at the start there is no way to go. That is a minimum only if no value nearby is lower.
@@ -94,11 +83,13 @@ function lbfgs(search: Search, evaluate: (x: Vector) => Point, memory: number): 
     return stop([1, -1].some((sign) => isLower(sign * epsilon ** 0.25)) ? "stalled" : "gradient");
   }
 
+  const ones = point.x.map(() => 1);
   let history: Pair[] = [];
+  let [units, lastStuck] = [ones, Infinity];
   let [lowest, flattest, idle] = [point.value, steepness(point), 0];
   while (!(steepness(point) <= target)) {
     if (iterations === search.maxIterations) return stop("maxIterations");
-    const [from, direction] = [point, descent(point.gradient, history)];
+    const [from, direction] = [point, descent(point.gradient, history, units)];
     const along = (at: Point, t: number): Point & Trial => ({ ...at, t, slope: dot(at.gradient, direction) });
     const [origin, noise] = [along(from, 0), NOISE * epsilon * Math.abs(from.value)];
     const [next, ending] =
@@ -115,7 +106,11 @@ function lbfgs(search: Search, evaluate: (x: Vector) => Point, memory: number): 
       idle = next.value < lowest - noise || steepness(next) < flattest ? 0 : idle + 1;
       [lowest, flattest] = [Math.min(lowest, next.value), Math.min(flattest, steepness(next))];
     } else if (history.length > 0 && idle < PATIENCE) history = [];
-    else return stop(isStationary() ? "precision" : ending === "unbounded" ? ending : "stalled");
+    else if (point.value < lastStuck - noise) {
+      // Unknowns of very different sizes can hide a slope, so each is measured against itself before giving up.
+      units = units === ones ? point.x.map(Math.abs) : ones;
+      [history, idle, lastStuck] = [[], 0, point.value];
+    } else return stop(isStationary() ? "precision" : ending === "unbounded" ? ending : "stalled");
   }
   return stop("gradient");
 }

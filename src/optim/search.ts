@@ -12,6 +12,7 @@ import { cpu } from "../kernels/wasm/cpu.js";
 import { checkNumbers } from "./checks.js";
 import { denseSolver, implicitly, type LinearSolver } from "./implicit.js";
 import { coarsestOf, flattenStart, type Precision, Unknowns, type VectorFunction } from "./unknowns.js";
+import { type Vector, valuesOf } from "./vectors.js";
 
 /**
  * Options of {@link minimize} and {@link leastSquares}.
@@ -33,7 +34,7 @@ export interface SearchOptions {
  * - `"step"`: the next step is within the tolerance.
  * - `"precision"`: the point is as near to stationary as rounding allows.
  * - `"maxIterations"`: the iterations ran out.
- * - `"stalled"`: the gradient leads nowhere, yet `x` is no minimum: a kink, an edge of the domain, a wrong derivative, or a start on a peak.
+ * - `"stalled"`: the gradient leads nowhere, yet `x` is not stationary: a kink, an edge of the domain, a wrong derivative, or a start on a peak.
  * - `"plateau"`: the residuals have stopped depending on an unknown, so the fit says nothing of it.
  * - `"unbounded"`: the value falls without end.
  * - `"nonFinite"`: the value or its derivative is NaN or infinite at `x`.
@@ -49,7 +50,7 @@ export type StopReason =
 export interface SearchResult<X> {
   /** The last point reached, as a tree like `x0`. */
   readonly x: X;
-  /** The function at `x`. For `leastSquares` it is the sum of the squared residuals. */
+  /** The function at `x`, as a constant to derivatives. For `leastSquares` it is the sum of the squared residuals. */
   readonly value: number;
   /** Whether `x` is a stationary point, to the tolerance or to rounding. */
   readonly converged: boolean;
@@ -59,26 +60,7 @@ export interface SearchResult<X> {
   readonly reason: StopReason;
 }
 
-export type Vector = Float64Array;
 export type Outcome = Omit<SearchResult<Vector>, "converged">;
-
-export function dot(a: Vector, b: Vector): number {
-  let total = 0;
-  for (let i = 0; i < a.length; i++) total += a[i] * b[i];
-  return total;
-}
-
-/** NaN if any entry is. */
-export const largest = (a: Vector): number => a.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-
-export function length(a: Vector): number {
-  const scale = largest(a);
-  return scale > 0 && scale < Infinity
-    ? scale * Math.sqrt(a.reduce((sum, value) => sum + (value / scale) ** 2, 0))
-    : scale;
-}
-
-export const valuesOf = (x: Tensor): Vector => new Float64Array(x.data());
 
 export class Search {
   readonly unknowns: Unknowns;

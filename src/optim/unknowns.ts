@@ -44,7 +44,7 @@ export class Unknowns {
 
   constructor(
     private readonly name: string,
-    readonly structure: TreeStructure,
+    private readonly structure: TreeStructure,
     readonly types: readonly ValueType[],
   ) {
     this.dtype = types.some(({ dtype }) => realDType(dtype) === "float64") ? "float64" : "float32";

@@ -195,6 +195,14 @@ test("a failure is an error, also under jit and vmap", () => {
   expect(() => vmap(SOLVERS.root)(f64([1, -1]))).toThrow(/^root: /);
 });
 
+test("short steps alone are no convergence", () => {
+  const float32 = (value) => tensor(value, { dtype: "float32" });
+  const parabola = (floor) => (x) => x.sub(1000).square().add(floor);
+  expect(() => root(parabola(0.01), float32(2000))).toThrow(/^root: .*did not converge/);
+  expectNear(root(parabola(-0.01), float32(2000)), 1000.1, 2e-7);
+  expect(() => fixedPoint((x) => x.mul(0.9999999).add(2e-7), float32(1))).toThrow(/^fixedPoint: .*did not converge/);
+});
+
 test("bad input is refused by name", () => {
   expect(() => root((x) => x.sum(), ones([2]))).toThrow(/1 real equations for 2 unknowns/);
   expect(() => root((x) => x, ones([5000]))).toThrow(/limit of 4096/);

@@ -36,6 +36,7 @@ const PROBLEMS = {
   "Rosenbrock times 1e-12": [(x) => rosenbrock(x).map((r) => r.mul(1e-12)), f64([-1.2, 1]), [1, 1], 1e-5],
   "Rosenbrock times 1e12": [(x) => rosenbrock(x).map((r) => r.mul(1e12)), f64([-1.2, 1]), [1, 1], 1e-7],
   "Rosenbrock on a high floor": [(x) => [...rosenbrock(x), tensor(1e4)], f64([-1.2, 1]), [1, 1], 1e-7],
+  "Rosenbrock in mixed units": [(x) => rosenbrock(x.mul(f64([1e6, 1e-6]))), f64([-1.2e-6, 1e6]), [1e-6, 1e6], 1e-7],
   "Brown's badly scaled": [([a, b]) => [a.sub(1e6), b.sub(2e-6), a.mul(b).sub(2)], [1, 1], [1e6, 2e-6], 1e-12],
   "Powell's singular": [
     ([a, b, c, d]) => [
@@ -162,6 +163,12 @@ describe("minimize", () => {
     expect(converged).toBe(Math.abs(x[0].item() - 1) < 1e-6);
   });
 
+  test("a minimum at a kink is not converged, since the implicit derivative would be wrong there", () => {
+    const shrunk = (a) => minimize((x) => x.sub(a).square().add(x.sub(1).abs()), 0);
+    expect(shrunk(1.01).reason).toBe("stalled");
+    expect(() => grad((a) => shrunk(a).x)(1.01)).toThrow(/did not converge/);
+  });
+
   test("an ill-conditioned quadratic", () => {
     const weights = linspace(0, 10, 50, { dtype: "float64" }).exp();
     const { x, converged } = minimize((x) => x.sub(3).square().mul(weights).sum().add(100), weights.mul(0));
@@ -195,6 +202,18 @@ describe("leastSquares", () => {
     const { x, converged } = leastSquares(([a, b]) => t.mul(a.add(b)).sub(t.mul(3)).add(wiggle), [0, 0]);
     expect(converged).toBe(true);
     expectNear(stack(x).sum(), t.mul(3).sub(wiggle).mul(t).sum().div(t.square().sum()), 1e-12);
+  });
+
+  test.each([
+    ["float32", [1e10, -1]],
+    ["float32", [1e7, -3]],
+    ["float64", [1, 12]],
+  ])("a %s start at %j, whose scales are far from those of the fit", (dtype, start) => {
+    const decay = (p) => t.cast(dtype).mul(p.slice(1)).exp().mul(p.slice(0));
+    const y = decay(tensor([3, -0.75], { dtype }));
+    const { x, converged } = leastSquares((p) => decay(p).sub(y), tensor(start, { dtype }));
+    expect(converged).toBe(true);
+    expectNear(x, [3, -0.75], 1e-5);
   });
 
   test("a model that has gone flat is not converged", () => {
