@@ -2,7 +2,7 @@ import type { Expr, FloatType } from "../../src/kernels/expr.js";
 import * as math from "../../src/kernels/math/index.js";
 import { compileScalar } from "../../src/kernels/wasm/scalar.js";
 
-export type NumberFunction = (...args: number[]) => number;
+type NumberFunction = (...args: number[]) => number;
 type Body = (...args: Expr[]) => Expr;
 
 export const FLOAT_TYPES: readonly FloatType[] = ["f32", "f64"];

@@ -6,7 +6,7 @@ import { entries, formatOf, fromExponent, lowBits, NEGLIGIBLE, polynomial, power
 import { EXP, LN2 } from "./tables.js";
 
 /** 2^k (1 + q), with k whole and 1 + q within a factor √2 of 1. */
-export interface Reduced {
+interface Reduced {
   readonly k: Expr;
   readonly q: Expr;
 }

@@ -4,7 +4,7 @@ import { type Expr, type FloatType, fromWords, type Operand } from "../expr.js";
 
 export type Table = Readonly<Record<FloatType, readonly number[]>>;
 
-export interface Format {
+interface Format {
   /** Significant bits, counting the implicit one. */
   readonly precision: number;
   readonly bias: number;

@@ -6,7 +6,7 @@ import { flipSign, minus, polynomial, square } from "./float.js";
 import { type Angle, moderateLimit, reduceHuge, reduceModerate, roundTo } from "./quarter-turns.js";
 import { ATAN, COS, HALF_PI, SIN } from "./tables.js";
 
-export interface SinCos {
+interface SinCos {
   readonly sine: Expr;
   readonly cosine: Expr;
 }

@@ -47,8 +47,6 @@ const MAX_AWKWARD_LENGTH = 2 ** 25;
 function prepare(name: string, value: TensorLike, n?: number | null, usual = (size: number) => size): [Tensor, number] {
   const x = toTensor(name, value);
   const axis = checkAxis(name, x, -1);
-  if (name === "fft.rfft" && isComplex(x))
-    throw new TypeError(`${name}: ${showType(x)} is not real; use fft.fft, or apply it to real(z)`);
   const length = checkInteger(name, `the length n for ${showType(x)}`, n ?? usual(x.shape[axis]), 1);
   const dtype = joinDTypes(x.dtype, "complex64");
   checkSize(name, { shape: replaced(x.shape, axis, length), dtype });
@@ -116,7 +114,11 @@ export function ifft(x: TensorLike, n?: number | null): Tensor {
  * ```
  */
 export function rfft(x: TensorLike, n?: number | null): Tensor {
-  const [z, length] = prepare("fft.rfft", x, n);
+  const name = "fft.rfft";
+  const signal = toTensor(name, x);
+  if (isComplex(signal))
+    throw new TypeError(`${name}: ${showType(signal)} is not real; use fft.fft, or apply it to real(z)`);
+  const [z, length] = prepare(name, signal, n);
   return halfSpectrum(forward(z, length), length, (half) => half);
 }
 

@@ -17,7 +17,7 @@ export interface Matrix {
 }
 
 /** Updates float64 stacks of matrices, [batch, rows, columns]. `name` is the operation that the user called. */
-export type Routine = (name: string, ...initial: Lazy[]) => Lazy[];
+type Routine = (name: string, ...initial: Lazy[]) => Lazy[];
 
 /** `body` works in place on copies, one matrix of each stack at a time. The same code serves every size. */
 export function routine(key: string, body: (f: Func, ...matrices: Matrix[]) => void): Routine {
