@@ -6,7 +6,7 @@ import { show, showType } from "./show.js";
 import { isComplex, type TensorType } from "./type.js";
 
 /** Offsets are signed 32-bit integers, in bytes on the CPU. */
-export const MAX_TENSOR_BYTES = 2 ** 31 - 1;
+const MAX_TENSOR_BYTES = 2 ** 31 - 1;
 
 export function checkDType(name: string, dtype: DType): DType {
   if (typeof dtype === "string" && Object.hasOwn(DTYPES, dtype)) return dtype;

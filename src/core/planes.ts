@@ -18,7 +18,7 @@ export function literalPlanes({ shape, dtype }: TensorType, value: number): Plan
 }
 
 /** How a dense tensor lies in memory. */
-export function arrayTypeOf({ shape, dtype }: TensorType): ArrayType {
+function arrayTypeOf({ shape, dtype }: TensorType): ArrayType {
   const { element, planes } = DTYPES[dtype];
   return { type: element, shape: planes === 1 ? shape : [...shape, planes] };
 }

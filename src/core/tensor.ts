@@ -1,11 +1,11 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import type { Device, DeviceBuffer, Elements } from "../kernels/device.js";
-import { DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
+import { DTYPES, type DType } from "../kernels/dtype.js";
 import type { Layout, Shape } from "../kernels/layout.js";
 import { cpu, HostBuffer } from "../kernels/wasm/cpu.js";
 import { formatValues } from "./format.js";
-import { HALF_FORMATS } from "./half.js";
+import { decodeElements } from "./half.js";
 import { Placeholder, Released } from "./placeholder.js";
 import { showType } from "./show.js";
 import { anywhere, denseElements, encodeFill } from "./storage.js";
@@ -132,7 +132,7 @@ export class Tensor {
     // On the CPU, copied before any await, in case the tensor is donated in between.
     return typeof elements === "number" || elements instanceof HostBuffer
       ? this.data()
-      : this.decode(await elements.read()).slice();
+      : decodeElements(await elements.read(), this.dtype).slice();
   }
 
   /** Gives the memory back now. Never needed: unreachable tensors are collected. */
@@ -186,16 +186,11 @@ export class Tensor {
   private values(operation: string): TensorData {
     if (operation !== "toString") noteRead(this);
     const elements = denseElements(this, operation);
-    if (typeof elements === "number") return this.decode(encodeFill(this.dtype, elements, this.size));
-    if (elements instanceof HostBuffer) return this.decode(elements.array);
+    if (typeof elements === "number") return decodeElements(encodeFill(this.dtype, elements, this.size), this.dtype);
+    if (elements instanceof HostBuffer) return decodeElements(elements.array, this.dtype);
     throw new Error(
       `${operation}: this tensor is on ${elements.backend.name}, which cannot be read at once; use await read(), or await toCpu(x) from "cotangent/webgpu"`,
     );
-  }
-
-  private decode(array: ElementArray): TensorData {
-    const half = HALF_FORMATS[this.dtype];
-    return half ? Float32Array.from(array, half.decode) : (array as TensorData);
   }
 }
 

@@ -10,7 +10,7 @@ import type { ArgumentsLike, MapLeaves } from "../core/tree-types.js";
 import type { TensorType } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
-import type { Kernel, Plan, Slot, Step } from "../kernels/plan.js";
+import { type Kernel, type Plan, type Slot, type Step, slotsRead } from "../kernels/plan.js";
 import { cpu } from "../kernels/wasm/cpu.js";
 import { fitsIn } from "../registry/operands.js";
 import { compileProgram } from "./lower.js";
@@ -131,8 +131,6 @@ function summariesOf(plan: Plan, prefix: string): KernelSummary[] {
     [...new Set(slots)].map(
       (slot) => names.get(slot) ?? (names.set(slot, `${prefix}t${names.size}`).get(slot) as string),
     );
-  const loaded = (kernel?: Kernel): Slot[] =>
-    kernel?.reads.flatMap((read) => (read.kind === "memory" ? [read.slot] : [])) ?? [];
   const stored = (kernel?: Kernel): Slot[] => kernel?.writes.map(({ slot }) => slot) ?? [];
   return plan.steps.map((step: Step, index): KernelSummary => {
     if (!("operation" in step)) {
@@ -141,7 +139,7 @@ function summariesOf(plan: Plan, prefix: string): KernelSummary[] {
         kind,
         shape: step.shape,
         operations: operationsIn(step),
-        reads: named(loaded(step)),
+        reads: named(slotsRead(step)),
         writes: named(stored(step)),
         body: [],
       };
@@ -154,7 +152,7 @@ function summariesOf(plan: Plan, prefix: string): KernelSummary[] {
       kind: operation.kind,
       shape: inputs[0]?.shape ?? [],
       operations: epilogue ? operationsIn(epilogue) : "name" in operation ? [operation.name] : [],
-      reads: named([...inputs.map(({ slot }) => slot), ...loaded(epilogue).filter((slot) => !outputs.includes(slot))]),
+      reads: named(slotsRead(step).filter((slot) => !outputs.includes(slot))),
       writes: named([...outputs, ...stored(epilogue)]),
       body: nested.flatMap((inner, i) => summariesOf(inner, `${prefix}k${index}_${i}_`)),
     };

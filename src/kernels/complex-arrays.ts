@@ -21,6 +21,14 @@ export function mapComplex(
   );
 }
 
+/** Extends a product of real arrays, which is linear in each, to complex ones. */
+export function complexProduct(multiply: (a: Lazy, b: Lazy) => Lazy, [[a, b], [c, d]]: readonly Parts[]): Parts {
+  return [
+    map((x, y) => x.sub(y), [multiply(a, c), multiply(b, d)]),
+    map((x, y) => x.add(y), [multiply(a, d), multiply(b, c)]),
+  ];
+}
+
 /** `count` elements of one axis, `step` apart. */
 export function every(x: Lazy, axis: number, start: number, count: number, step = 1): Lazy {
   const at = (value: number, others: (size: number) => number): number[] =>

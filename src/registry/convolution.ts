@@ -5,6 +5,7 @@
 
 import type { Sample } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
+import { complexProduct } from "../kernels/complex-arrays.js";
 import { convolve, convolveToInput, convolveToKernel, type Geometry } from "../kernels/convolution.js";
 import { type Shape, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
@@ -51,12 +52,7 @@ const primitive = register<ConvolutionParams>({
   name: "Convolution",
   shape: ([a, b], params) => [{ shape: resultShape(a.shape, b.shape, params), dtype: a.dtype }],
   kernel: ([a, b], params) => [multiply(a, b, params)],
-  complexKernel: ([[a, b], [c, d]], params) => [
-    [
-      lazy.map((x, y) => x.sub(y), [multiply(a, c, params), multiply(b, d, params)]),
-      lazy.map((x, y) => x.add(y), [multiply(a, d, params), multiply(b, c, params)]),
-    ],
-  ],
+  complexKernel: (inputs, params) => [complexProduct((a, b) => multiply(a, b, params), inputs)],
   saves: { inputs: [0, 1] },
   backward:
     ({ inputs, params }) =>

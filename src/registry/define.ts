@@ -1,11 +1,12 @@
 /** Primitives that users declare. */
 
 import { checkDType, checkOptions, checkShape } from "../core/checks.js";
-import { HALF_FORMATS } from "../core/half.js";
+import { decodeElements, HALF_FORMATS } from "../core/half.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
 import { type Primitive, type PrimitiveRules, userRules } from "../core/primitive.js";
 import { show, showType } from "../core/show.js";
 import { apply, withoutLayers } from "../core/stack.js";
+import { encodeFill } from "../core/storage.js";
 import type { TensorData } from "../core/tensor.js";
 import type { TensorType } from "../core/type.js";
 import { ARRAYS, DTYPES, type ElementArray } from "../kernels/dtype.js";
@@ -40,12 +41,6 @@ const FIELDS = [
   "batch",
   "samples",
 ] as const;
-
-function decode(array: ElementArray | undefined, { dtype }: TensorType): TensorData {
-  const values = array ?? new ARRAYS[DTYPES[dtype].element](0);
-  const half = HALF_FORMATS[dtype];
-  return half ? Float32Array.from(values, half.decode) : (values as TensorData);
-}
 
 function encode(name: string, results: readonly ArrayLike<number>[], types: readonly TensorType[]): ElementArray[] {
   if (!Array.isArray(results) || results.length !== types.length)
@@ -117,7 +112,9 @@ export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclar
     },
     storageKernel(planes, params, outputs, inputs) {
       const run = (arrays: ElementArray[]): ElementArray[] => {
-        const values = inputs.map((type) => decode(isFilled(type) ? arrays.shift() : undefined, type));
+        const values = inputs.map((type) =>
+          decodeElements(isFilled(type) ? (arrays.shift() as ElementArray) : encodeFill(type.dtype, 0, 0), type.dtype),
+        );
         return encode(
           name,
           withoutLayers(() => compute(values, params, { inputs, outputs })),

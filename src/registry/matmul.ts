@@ -1,17 +1,17 @@
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
+import { complexProduct } from "../kernels/complex-arrays.js";
 import { contract } from "../kernels/contract.js";
 import { sizeOf } from "../kernels/layout.js";
-import * as lazy from "../kernels/lazy.js";
+import type { Lazy } from "../kernels/lazy.js";
 import { conjugate } from "./complex-parts.js";
 import { sumDerivatives } from "./elementwise.js";
 import { broadcastShapes, promote } from "./operands.js";
 import { ensureBroadcast, ensureShape, flipMatrix } from "./structural.js";
 import { register } from "./table.js";
 
-const multiply = (a: lazy.Lazy, b: lazy.Lazy): lazy.Lazy =>
-  contract(a, b, { batch: a.shape.length - 2, rows: 1, depth: 1 });
+const multiply = (a: Lazy, b: Lazy): Lazy => contract(a, b, { batch: a.shape.length - 2, rows: 1, depth: 1 });
 
 /** The conjugate transpose of each matrix. A transpose is a view, which the kernel packs straight from. */
 export const adjoint = (x: Tensor): Tensor => conjugate(flipMatrix(x));
@@ -21,12 +21,7 @@ const matmulPrimitive = register({
   name: "MatMul",
   shape: ([a, b]) => [{ shape: [...a.shape.slice(0, -1), b.shape[b.shape.length - 1]], dtype: a.dtype }],
   kernel: ([a, b]) => [multiply(a, b)],
-  complexKernel: ([[a, b], [c, d]]) => [
-    [
-      lazy.map((x, y) => x.sub(y), [multiply(a, c), multiply(b, d)]),
-      lazy.map((x, y) => x.add(y), [multiply(a, d), multiply(b, c)]),
-    ],
-  ],
+  complexKernel: (inputs) => [complexProduct(multiply, inputs)],
   saves: { inputs: [0, 1] },
   backward:
     ({ inputs: [a, b] }) =>

@@ -1,6 +1,6 @@
 /** Turns a plan into dispatches, and shares buffers among the temporaries whose lifetimes do not overlap. */
 
-import type { OperationStep, Plan, Slot, Step, StepOf } from "../plan.js";
+import { type OperationStep, type Plan, type Slot, type StepOf, slotsRead } from "../plan.js";
 import { contractDispatches } from "./contract.js";
 import { branchCommands, loopCommands, type Scheduler, whileCommands } from "./control.js";
 import { kernelDispatches } from "./kernels.js";
@@ -9,7 +9,6 @@ import { scanDispatches } from "./scan.js";
 import { scatterDispatches } from "./scatter.js";
 import { type Command, type Dispatch, type Scope, Shader } from "./shader.js";
 import { sortDispatches } from "./sort.js";
-import { slotsOf } from "./split.js";
 import { wordsIn } from "./words.js";
 
 /** Bounds the time and memory that encoding one submission takes. */
@@ -26,11 +25,6 @@ export interface Program {
   /** Has a word for each check, which is 0 or the first value that failed it. */
   readonly verdicts: Slot;
   readonly checks: readonly StepOf<"check">["operation"][];
-}
-
-function slotsUsed(step: Step): Slot[] {
-  if (!("operation" in step)) return [...slotsOf(step)];
-  return [...step.inputs.map(({ slot }) => slot), ...(step.epilogue ? slotsOf(step.epilogue) : [])];
 }
 
 function refuse(_: Scope, { operation: { name } }: StepOf<"host" | "routine">): never {
@@ -54,7 +48,8 @@ function schedulerFor(verdicts: Slot, checks: StepOf<"check">["operation"][]): S
 
   const commandsOf: Scheduler = (outer, plan) => {
     const users = new Map<Slot, number>(plan.outputs.map((slot) => [slot, 1]));
-    for (const slot of plan.steps.flatMap(slotsUsed)) users.set(slot, (users.get(slot) ?? 0) + 1);
+    for (const slot of plan.steps.flatMap((step) => [...new Set(slotsRead(step))]))
+      users.set(slot, (users.get(slot) ?? 0) + 1);
     const schedules: {
       [Kind in OperationStep["operation"]["kind"]]: (scope: Scope, step: StepOf<Kind>, nested: Scheduler) => Command[];
     } = {
