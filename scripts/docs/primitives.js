@@ -4,8 +4,6 @@ import { primitives } from "cotangent/registry";
 
 const FAMILIES = { half: "float16", float32: "float32", float64: "float64", complex: "complex128" };
 const CPU_ONLY = ["routine", "host"];
-/** Their expansions stage complex input, yet drop or fail to conjugate its imaginary part. Their callers refuse it. */
-const REAL_ONLY = ["Cofactors", "FusedBatchNorm", "FusedBatchNormGrad", "LayerNorm"];
 
 /** The kernels of a sample whose floating-point inputs are `float`. Null if the primitive refuses that. */
 function kernelsOf(primitive, { inputs, params }, float) {
@@ -23,9 +21,7 @@ function kernelsOf(primitive, { inputs, params }, float) {
 function dtypesOf(primitive) {
   const dtypesIn = ({ inputs }) => inputs.map(({ dtype = "float64" }) => dtype);
   const real = primitive.samples.find((sample) => dtypesIn(sample).includes("float64"));
-  const takes = (name) =>
-    !(name === "complex" && REAL_ONLY.includes(primitive.name)) && kernelsOf(primitive, real, FAMILIES[name]);
-  if (real) return Object.keys(FAMILIES).filter(takes);
+  if (real) return Object.keys(FAMILIES).filter((name) => kernelsOf(primitive, real, FAMILIES[name]));
   return [...new Set(primitive.samples.flatMap(dtypesIn).map((dtype) => dtype.replace(/^complex.*/, "complex")))];
 }
 

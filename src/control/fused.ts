@@ -1,8 +1,10 @@
 import { pushForward } from "../ad/accumulator.js";
 import { mapFlat } from "../ad/batching.js";
 import { pullBack } from "../ad/tape.js";
+import { checkReal } from "../core/checks.js";
 import type { AnyPrimitive } from "../core/primitive.js";
 import { type Program, typesOf } from "../core/program.js";
+import { operationName } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorType, ValueType } from "../core/type.js";
 import { lowerProgram } from "../jit/lower.js";
@@ -20,7 +22,7 @@ interface FusedDeclaration<Params>
 }
 
 /**
- * Declares a primitive by what it expands to. It runs as that program's fused kernels, even eagerly.
+ * Declares a primitive of real tensors by what it expands to. It runs as that program's fused kernels, even eagerly.
  * Its rules are the transforms of the expansion, except for those that it brings itself.
  */
 export function fusedPrimitive<Params>({ expand, ...declaration }: FusedDeclaration<Params>): Registered<Params> {
@@ -29,7 +31,11 @@ export function fusedPrimitive<Params>({ expand, ...declaration }: FusedDeclarat
     (inputs: readonly Tensor[]): readonly Tensor[] =>
       expand(inputs, params);
   const programOf = (types: readonly TensorType[], params: Params): Program =>
-    stage(declaration.name, bound(params), types as ValueType[]).program;
+    stage(
+      declaration.name,
+      bound(params),
+      types.map((type) => checkReal(operationName(declaration.name), type as ValueType)),
+    ).program;
   return register<Params>({
     setsWeakness: true,
     shape: (types, params) => typesOf(programOf(types, params).outputs),

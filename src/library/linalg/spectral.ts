@@ -40,7 +40,8 @@ const gaps = (w: Tensor, combine = sub): Tensor => where(onDiagonal(w), Infinity
  * Zero over a gap of mere noise is 0, so that unused vectors may belong to such values. Over no gap at all it stays NaN:
  * in V f(w) Vᵀ, vectors also look unused where f is 0, and then the slope of f that mixes them has left no trace.
  */
-const quotient = (x: Tensor, gap: Tensor, w: Tensor): Tensor => div(x, where(equal(x, 0), gap, denoised(gap, w)));
+const quotient = (x: Tensor, gap: Tensor, w: Tensor): Tensor =>
+  div(x, where(equal(detach(x), 0), gap, denoised(gap, w)));
 
 /** Which values repeat. A singular value of 0 does too: it meets its own negative. */
 const ties = (w: Tensor): Tensor => any(equal(denoised(gaps(w), w), 0), -1);
