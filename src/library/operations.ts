@@ -54,14 +54,17 @@ export {
   tanh,
 } from "../registry/trigonometric.js";
 export { argsort, cumprod, cumsum, logSoftmax, softmax, sort, topK } from "./along-axis.js";
-export { fusedBatchNorm } from "./batch-norm.js";
 export * from "./complex.js";
 export { cast, oneHot, onesLike, zerosLike } from "./creation.js";
 export { diag, diagonal, trace, tril, triu } from "./diagonals.js";
 export { outer } from "./einsum.js";
 export { scatterAdd, slice, take, takeAlongAxis } from "./indexing.js";
 export { broadcastTo, expandDims, flip, pad, reshape, roll, split, squeeze, tile, transpose } from "./layout.js";
-export { crossEntropy } from "./losses.js";
-export * from "./networks/index.js";
+export { attention } from "./networks/attention.js";
+export { fusedBatchNorm } from "./networks/batch-norm.js";
+export { conv1d, conv2d, convTranspose2d } from "./networks/convolution.js";
+export { crossEntropy } from "./networks/cross-entropy.js";
+export { layerNorm } from "./networks/layer-norm.js";
+export { avgPool2d, maxPool2d } from "./networks/pooling.js";
 export { allClose, clip, elu, gelu, leakyRelu, logSigmoid, stopGradient } from "./pointwise.js";
 export { all, any, argmax, argmin, logSumExp, max, mean, min, norm, prod, std, sum, variance } from "./statistics.js";

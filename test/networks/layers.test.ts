@@ -1,4 +1,18 @@
-import { attention, dropout, grad, jit, layerNorm, ones, random, stack, tensor, vmap, zeros } from "cotangent";
+import {
+  attention,
+  dropout,
+  fusedBatchNorm,
+  grad,
+  jit,
+  jvp,
+  layerNorm,
+  ones,
+  random,
+  stack,
+  tensor,
+  vmap,
+  zeros,
+} from "cotangent";
 import { describe, expect, test } from "vitest";
 import { expectClose, expectSameFunction, normal } from "./reference.js";
 
@@ -26,6 +40,24 @@ describe("layerNorm", () => {
     expectClose(layerNorm([1e6 - 1, 1e6 + 1], 1, 0), tensor([-1, 1]), "", 1e-5);
     const y = layerNorm(tensor([-1000, 1000], { dtype: "float16" }), 2, 1);
     expect([y.dtype, ...y.data()]).toEqual(["float16", -1, 3]);
+  });
+});
+
+describe.each([
+  ["layerNorm", (x) => layerNorm(x, 1, 0, { epsilon: 0 })],
+  ["fusedBatchNorm", (x) => fusedBatchNorm(x.expandDims(1), 1, 0, { epsilon: 0 })[0].squeeze(1)],
+])("%s", (_, normalise) => {
+  const x = tensor([1, 4, -3]);
+  const slope = grad((input) => normalise(input).slice(1));
+
+  test.each([2 ** 70, 2 ** -80])("is right where float32 cannot hold the squares, at a scale of %d", (scale) => {
+    expectClose(normalise(x.mul(scale)), normalise(x), "", 1e-6);
+    expectClose(jit(slope)(x.mul(scale)).mul(scale), slope(x), "", 1e-6);
+    expectClose(jvp(normalise, [x.mul(scale)], [x.cos().mul(scale)])[1], jvp(normalise, [x], [x.cos()])[1], "", 1e-6);
+  });
+
+  test("gives NaN, not zeros, where float64 cannot", () => {
+    expect(normalise(x.cast("float64").mul(1e200)).isNaN().all().item()).toBe(1);
   });
 });
 
@@ -80,6 +112,7 @@ test.each([
   [/layerNorm: scale is float32\[3\]/, () => layerNorm(m, ones([3]), 0)],
   [/layerNorm: x is .*last axis of features/, () => layerNorm(1, 1, 0)],
   [/epsilon is -1/, () => layerNorm(m, 1, 0, { epsilon: -1 })],
+  [/fusedBatchNorm: epsilon is "1"/, () => fusedBatchNorm(m, 1, 0, { epsilon: "1" })],
   [/same features/, () => attention(m, ones([3, 5]), m)],
   [/same tokens/, () => attention(m, m, ones([2, 4]))],
   [/mask is float32\[3, 3\]; give bools/, () => attention(m, m, m, { mask: zeros([3, 3]) })],

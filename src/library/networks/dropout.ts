@@ -7,7 +7,7 @@ import { checkFits } from "../../registry/fits.js";
 import { less, where } from "../../registry/logic.js";
 import { inFloat32, toFloat } from "../../registry/operands.js";
 import { ensureDType, identity } from "../../registry/structural.js";
-import { draw } from "../random/continuous.js";
+import { draw } from "../random/draw.js";
 import { checkKey } from "../random/keys.js";
 import { to } from "../transfer.js";
 

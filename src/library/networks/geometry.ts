@@ -18,7 +18,7 @@ export type PerAxis = number | readonly number[];
  */
 export type Padding = "valid" | "same" | number | readonly (number | readonly number[])[];
 
-export interface WindowOptions {
+interface WindowOptions {
   readonly stride?: PerAxis;
   readonly padding?: Padding;
   readonly dilation?: PerAxis;

@@ -1,14 +1,15 @@
 import { fusedPrimitive } from "../../control/fused.js";
 import { checkOptions } from "../../core/checks.js";
-import { show, showType } from "../../core/show.js";
+import { showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
 import { isComplex } from "../../core/type.js";
-import { add, mul, rsqrt, square, sub } from "../../registry/arithmetic.js";
+import { add, mul, sub } from "../../registry/arithmetic.js";
 import { sumDerivatives } from "../../registry/elementwise.js";
 import { checkFits } from "../../registry/fits.js";
 import { inFloat32, promote } from "../../registry/operands.js";
 import { mean } from "../statistics.js";
+import { checkEpsilon, spreadOf } from "./deviation.js";
 
 const rowMean = (x: Tensor): Tensor => mean(x, -1, { keepDims: true });
 
@@ -17,7 +18,7 @@ const standardise = fusedPrimitive<{ readonly epsilon: number }>({
   name: "LayerNorm",
   expand([x], { epsilon }) {
     const centred = sub(x, rowMean(x));
-    const inverse = rsqrt(add(rowMean(square(centred)), epsilon));
+    const [, inverse] = spreadOf(centred, [-1], epsilon, { keepDims: true });
     return [mul(centred, inverse), inverse];
   },
   saves: { outputs: [0, 1] },
@@ -60,8 +61,7 @@ export function layerNorm(
 ): Tensor {
   const name = "layerNorm";
   const { epsilon = 1e-5 } = checkOptions(name, options, ["epsilon"]);
-  if (typeof epsilon !== "number" || !(epsilon >= 0))
-    throw new RangeError(`${name}: epsilon is ${show(epsilon)}; give a number, 0 or more`);
+  checkEpsilon(name, epsilon);
   const [rows, gain, bias] = promote(name, [x, scale, offset], "float");
   if (rows.ndim === 0 || isComplex(rows))
     throw new TypeError(`${name}: x is ${showType(rows)}; give real numbers, with a last axis of features`);

@@ -1,10 +1,9 @@
 /** Pooling over the height and width of images. Padding takes no part in a result. */
 
-import { checkOptions } from "../../core/checks.js";
+import { checkOptions, checkReal } from "../../core/checks.js";
 import { show } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { isComplex } from "../../core/type.js";
 import { overhang, type Slide } from "../../kernels/windows.js";
 import { add, div, maximum, minimum, mul, sub } from "../../registry/arithmetic.js";
 import { type Domain, inFloat32, promote } from "../../registry/operands.js";
@@ -31,8 +30,7 @@ function check(
   domain: Domain,
 ): [Tensor, Slide[]] {
   const { stride = window, padding } = checkOptions(name, options, ["stride", "padding"]);
-  const [x] = promote(name, [value], domain);
-  if (isComplex(x)) throw new TypeError(`${name}: ${x.dtype} is not supported; apply it to real(z), imag(z) or abs(z)`);
+  const x = checkReal(name, promote(name, [value], domain)[0]);
   checkLayout(name, "x", x, ["batch", "height", "width", "channels"]);
   const stencils = stencilsOf(name, perAxis(name, "the window", window, 2), { stride, padding });
   if (stencils.some(({ taps, margins }, axis) => margins?.some((margin) => margin >= taps || x.shape[axis + 1] === 0)))

@@ -1,6 +1,6 @@
 /** Draws of floating-point numbers. */
 
-import { checkDType, checkOptions, checkShape, checkSize } from "../../core/checks.js";
+import { checkDType, checkOptions } from "../../core/checks.js";
 import { show } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
@@ -8,17 +8,9 @@ import { DTYPES, type DType } from "../../kernels/dtype.js";
 import type { Shape } from "../../kernels/layout.js";
 import { add, mul, sub } from "../../registry/arithmetic.js";
 import { checkFits } from "../../registry/fits.js";
-import { type DrawParams, drawPrimitive } from "../../registry/random.js";
 import { ensureBroadcast, ensureDType } from "../../registry/structural.js";
 import { cast } from "../creation.js";
-import { checkKey } from "./keys.js";
-
-export function draw(name: string, key: Tensor, params: DrawParams): Tensor {
-  checkKey(name, key);
-  checkShape(name, params.shape);
-  checkSize(name, params);
-  return drawPrimitive.apply([key], { ...params, shape: [...params.shape] })[0];
-}
+import { draw } from "./draw.js";
 
 function checkFloat(name: string, dtype: DType): DType {
   if (DTYPES[checkDType(name, dtype)].kind === "float") return dtype;

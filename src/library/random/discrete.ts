@@ -1,10 +1,10 @@
 /** Draws of booleans, integers and orders. */
 
-import { checkAxis, checkInteger, checkOptions, checkShape, checkSize } from "../../core/checks.js";
+import { checkAxis, checkInteger, checkOptions, checkReal, checkShape, checkSize } from "../../core/checks.js";
 import { show, showType } from "../../core/show.js";
 import type { Tensor } from "../../core/tensor.js";
 import type { TensorLike } from "../../core/tree-types.js";
-import { DTYPES, type DType } from "../../kernels/dtype.js";
+import type { DType } from "../../kernels/dtype.js";
 import type { Shape } from "../../kernels/layout.js";
 import { add } from "../../registry/arithmetic.js";
 import { checkFits } from "../../registry/fits.js";
@@ -15,15 +15,14 @@ import { detach, ensureBroadcast, iota } from "../../registry/structural.js";
 import { argsort } from "../along-axis.js";
 import { take, toIndices } from "../indexing.js";
 import { argmax } from "../statistics.js";
-import { draw } from "./continuous.js";
+import { draw } from "./draw.js";
 import { checkKey, split } from "./keys.js";
 
 const bits = (name: string, key: Tensor, shape: Shape): Tensor =>
   draw(name, key, { distribution: "uniform", shape, dtype: "uint32" });
 
 function precisionFor(name: string, x: Tensor): DType {
-  if (DTYPES[x.dtype].kind === "complex") throw new TypeError(`${name}: ${showType(x)} is complex; give real numbers`);
-  return x.dtype === "float64" && !x.type.weak ? "float64" : "float32";
+  return checkReal(name, x).dtype === "float64" && !x.type.weak ? "float64" : "float32";
 }
 
 /**
@@ -124,9 +123,10 @@ export function permutation(key: Tensor, x: TensorLike, axis = 0): Tensor {
   checkSize(name, { shape: [checkInteger(name, "the length", x, 0)], dtype: "int32" });
   let order = iota(key, [x], [1]);
   // Equal sort keys leave a pair in order, so rounds go on until that is unlikely to happen in all of them.
-  let [next, current] = [key, key];
+  let next = key;
   for (let rounds = (3 * Math.log(x)) / Math.log(2 ** 32 - 1); rounds > 0; rounds--) {
-    [next, current] = split(next);
+    const [later, current] = split(next);
+    next = later;
     order = take(order, argsort(bits(name, current, [x])));
   }
   return order;

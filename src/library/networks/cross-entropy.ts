@@ -1,11 +1,11 @@
-import { showShape, showType } from "../core/show.js";
-import type { Tensor } from "../core/tensor.js";
-import type { TensorLike } from "../core/tree-types.js";
-import { sameShape } from "../kernels/layout.js";
-import { promote, toFloat, toTensor } from "../registry/operands.js";
-import { softmaxCrossEntropy } from "../registry/softmax.js";
-import { ensureShape, reshapeTo } from "../registry/structural.js";
-import { toIndices } from "./indexing.js";
+import { showShape, showType } from "../../core/show.js";
+import type { Tensor } from "../../core/tensor.js";
+import type { TensorLike } from "../../core/tree-types.js";
+import { sameShape } from "../../kernels/layout.js";
+import { promote, toFloat, toTensor } from "../../registry/operands.js";
+import { softmaxCrossEntropy } from "../../registry/softmax.js";
+import { ensureShape, reshapeTo } from "../../registry/structural.js";
+import { toIndices } from "../indexing.js";
 
 /**
  * The softmax cross-entropy of each example, with the classes on the last axis of `logits`. `labels` are class

@@ -1,19 +1,20 @@
 /** Batch normalisation over all axes but the last, as one primitive with a fused backward kernel. */
 
-import { fusedPrimitive } from "../control/fused.js";
-import { pick, unpick } from "../control/marks.js";
-import { checkOptions, checkReal } from "../core/checks.js";
-import type { Derivative, RuleContext } from "../core/primitive.js";
-import { show, showType } from "../core/show.js";
-import type { Tensor } from "../core/tensor.js";
-import type { TensorLike } from "../core/tree-types.js";
-import { DTYPES } from "../kernels/dtype.js";
-import { range, sameShape } from "../kernels/layout.js";
-import { add, div, mul, neg, rsqrt, square, sub } from "../registry/arithmetic.js";
-import { sumDerivatives } from "../registry/elementwise.js";
-import { promote } from "../registry/operands.js";
-import { ensureBroadcast, ensureDType, identity } from "../registry/structural.js";
-import { mean, sum } from "./statistics.js";
+import { fusedPrimitive } from "../../control/fused.js";
+import { pick, unpick } from "../../control/marks.js";
+import { checkOptions, checkReal } from "../../core/checks.js";
+import type { Derivative, RuleContext } from "../../core/primitive.js";
+import { showType } from "../../core/show.js";
+import type { Tensor } from "../../core/tensor.js";
+import type { TensorLike } from "../../core/tree-types.js";
+import { DTYPES } from "../../kernels/dtype.js";
+import { range, sameShape } from "../../kernels/layout.js";
+import { add, div, mul, neg, rsqrt, square, sub } from "../../registry/arithmetic.js";
+import { sumDerivatives } from "../../registry/elementwise.js";
+import { promote } from "../../registry/operands.js";
+import { ensureBroadcast, ensureDType, identity } from "../../registry/structural.js";
+import { mean, sum } from "../statistics.js";
+import { checkEpsilon, spreadOf } from "./deviation.js";
 
 const examples = (x: Tensor): number[] => range(x.ndim - 1);
 const countOf = ({ shape, size }: Tensor): number => size / shape[shape.length - 1] || 0;
@@ -87,8 +88,9 @@ const batchNormPrimitive = fusedPrimitive<{ readonly epsilon: number }>({
   name: "FusedBatchNorm",
   expand([x, scale, offset, givenMean, givenVariance], { epsilon }) {
     const centre = givenMean ?? mean(x, examples(x));
-    const spread = givenVariance ?? mean(square(sub(x, centre)), examples(x));
-    const inverse = rsqrt(add(spread, epsilon));
+    const [spread, inverse] = givenVariance
+      ? [givenVariance, rsqrt(add(givenVariance, epsilon))]
+      : spreadOf(sub(x, centre), examples(x), epsilon);
     // Centring again, and differently, keeps the difference from being stored between the two passes.
     const y = add(mul(sub(centre, x), neg(mul(inverse, scale))), offset);
     return [y, identity(centre), givenVariance ? identity(spread) : mul(spread, bessel(x)), identity(centre), inverse];
@@ -137,7 +139,7 @@ export function fusedBatchNorm(
 ): [y: Tensor, mean: Tensor, variance: Tensor] {
   const name = "fusedBatchNorm";
   const { epsilon = 1e-5, ...given } = checkOptions(name, options, ["epsilon", "mean", "variance"]);
-  if (!(epsilon >= 0)) throw new RangeError(`${name}: epsilon is ${show(epsilon)}; give a number, 0 or more`);
+  checkEpsilon(name, epsilon);
   if ((given.mean === undefined) !== (given.variance === undefined))
     throw new TypeError(`${name}: give both mean and variance for inference, or neither for training`);
   const inputs = promote(
