@@ -7,7 +7,8 @@ import type { TensorLike } from "../core/tree-types.js";
 import { NUMBER, ValueType } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
-import { add, mul } from "../registry/arithmetic.js";
+import { add, floor, mul } from "../registry/arithmetic.js";
+import { checkFits } from "../registry/fits.js";
 import { equal, where } from "../registry/logic.js";
 import { holdsTensor, toTensor } from "../registry/operands.js";
 import { castAlways, castLike, coordinates, ensureShape, iota } from "../registry/structural.js";
@@ -81,7 +82,10 @@ function fill(name: string, shape: Shape, value: number, options: TensorOptions,
  * ```
  */
 export function full(shape: Shape, value: number | boolean | Tensor, options: TensorOptions = {}): Tensor {
-  if (value instanceof Tensor) return broadcastTo(tensor(value, options), shape);
+  if (value instanceof Tensor) {
+    checkFits("full", "the value", value, checkShape("full", shape));
+    return broadcastTo(tensor(value, checkOptions("full", options, OPTIONS)), shape);
+  }
   if (typeof value !== "number" && typeof value !== "boolean")
     throw new TypeError(`full: the value is ${show(value)}; give a number, a boolean or a tensor`);
   return fill("full", shape, Number(value), options, typeof value === "boolean" ? "bool" : "float32");
@@ -171,9 +175,11 @@ export function arange(
   step?: number | TensorOptions,
   options?: TensorOptions,
 ): Tensor {
-  const given = [start, stop, step, options].filter((argument) => argument !== undefined);
-  const settings = typeof given.at(-1) === "object" ? (given.pop() as TensorOptions) : {};
-  const [from, until, by = 1] = (given.length === 1 ? [0, ...given] : given) as number[];
+  const given = [start, stop, step, options];
+  const settingsAt = given.findLastIndex((argument) => argument !== undefined);
+  const [settings = {}] = typeof given[settingsAt] === "object" ? (given.splice(settingsAt) as TensorOptions[]) : [];
+  const [first, second, by = 1] = given as number[];
+  const [from, until] = second === undefined ? [0, first] : [first, second];
   checkFinite("arange", { start: from, stop: until, step: by });
   if (by === 0) throw new RangeError("arange: step is 0; give a positive or negative step");
   const natural = [from, until, by].every((value) => (value | 0) === value) ? "int32" : "float32";
@@ -183,7 +189,8 @@ export function arange(
 }
 
 /**
- * `count` evenly spaced numbers from `start` to `stop`, both included. The default dtype is float32.
+ * `count` evenly spaced numbers from `start` to `stop`, both included. The default dtype is float32; integers are
+ * rounded down.
  * @group Tensors
  * @example
  * ```ts
@@ -196,9 +203,10 @@ export function linspace(start: number, stop: number, count = 50, options: Tenso
   checkFinite("linspace", { start, stop });
   checkInteger("linspace", "count", count, 0);
   const last = Math.max(count - 1, 1);
-  return fromSteps("linspace", count, options, "float32", (steps) =>
-    where(equal(steps, last), stop, add(mul(steps, (stop - start) / last), start)),
-  );
+  return fromSteps("linspace", count, options, "float32", (steps) => {
+    const values = where(equal(steps, last), stop, add(mul(steps, (stop - start) / last), start));
+    return options.dtype === "int32" ? floor(values) : values;
+  });
 }
 
 /**

@@ -3,6 +3,7 @@ import { fromValues, type TensorValues } from "../core/create.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
+import { HostBuffer } from "../kernels/wasm/cpu.js";
 import { floor, minimum } from "../registry/arithmetic.js";
 import { gatherAlong, scatterAlong, spreadIndices } from "../registry/indexing.js";
 import { equal, where } from "../registry/logic.js";
@@ -17,12 +18,13 @@ const NO_INDEX = 2 ** 31 - 1;
 /** As int32. A computed number that is no index becomes one that is out of range, never a near one. */
 export function toIndices(name: string, value: TensorLike): Tensor {
   if (!holdsTensor(value) && !(value instanceof Int32Array)) {
-    const exact = fromValues(name, value as TensorValues, { dtype: "float64" });
-    const numbers = exact.data();
+    // Not through `data()`: after a read, a transform suspects every plain number in its function's result.
+    const { storage } = fromValues(name, value as TensorValues, { dtype: "float64" });
+    const numbers = storage instanceof HostBuffer ? storage.array : [storage as number];
     const bad = numbers.find((index) => (index | 0) !== index);
     if (bad !== undefined)
       throw new RangeError(`${name}: index ${bad} is ${Number.isInteger(bad) ? "out of range" : "not a whole number"}`);
-    return fromValues(name, numbers, { dtype: "int32", shape: exact.shape });
+    return fromValues(name, value as TensorValues, { dtype: "int32" });
   }
   const indices = toTensor(name, value);
   if (indices.dtype === "int32") return indices;
@@ -44,9 +46,9 @@ function resolveRange(spec: readonly (number | null)[], size: number): [start: n
   const [start, stop, step] = ["start", "stop", "step"].map((what, i) =>
     spec[i] === null || spec[i] === undefined ? null : checkInteger("slice", `the ${what}`, spec[i]),
   );
-  if (step === 0 || spec.length > 3)
+  if (step === 0 || spec.length < 2 || spec.length > 3)
     throw new RangeError(
-      `slice: ${show(spec)} is not a range; give [start, stop] or [start, stop, step], with a step other than 0`,
+      `slice: ${show(spec)} is not a range; give [start, stop] or [start, stop, step], with a step other than 0, or use take for a list of indices`,
     );
   const stride = step ?? 1;
   const [low, high] = stride > 0 ? [0, size] : [-1, size - 1];
@@ -78,7 +80,7 @@ export function slice(x: TensorLike, ...specs: SliceSpec[]): Tensor {
       `slice: ${specs.length} specs are too many for ${showType(source)}; give at most one for each axis`,
     );
   const ranges = source.shape.map((size, axis) => {
-    const spec = specs[axis] ?? [];
+    const spec = specs[axis] ?? [null, null];
     if (Array.isArray(spec)) return resolveRange(spec, size);
     if (typeof spec !== "number")
       throw new TypeError(

@@ -30,6 +30,8 @@ import {
 export function reshape(x: TensorLike, shape: Shape): Tensor {
   const source = toTensor("reshape", x);
   const free = Array.isArray(shape) ? shape.indexOf(-1) : -1;
+  if (free >= 0 && shape.lastIndexOf(-1) > free)
+    throw new RangeError(`reshape: ${showShape(shape)} leaves several sizes open; give -1 for at most one`);
   const known = checkShape("reshape", free < 0 ? shape : replaced(shape, free, 1));
   const result = free < 0 ? known : replaced(known, free, source.size / sizeOf(known));
   if (sizeOf(result) === source.size && result.every(Number.isInteger))
@@ -275,7 +277,7 @@ export function roll(x: TensorLike, shift: number | readonly number[], axis?: Ax
 }
 
 /**
- * Surrounds `x` with `value`. `widths` has `[before, after]` for each axis.
+ * Surrounds `x` with the scalar `value`. `widths` has `[before, after]` for each axis.
  * @group Layout
  * @example
  * ```ts
@@ -307,9 +309,9 @@ export function pad(
   };
   const padded = embed(source, window);
   if (Object.is(value, 0)) return padded;
-  return where(
-    embed(constantLike({ shape: source.shape, dtype: "bool" }, 1), window),
-    padded,
-    ensureDType(toTensor("pad", value), source.dtype),
-  );
+  const filler = toTensor("pad", value);
+  if (filler.ndim > 0)
+    throw new RangeError(`pad: the value is ${showType(filler)}; give a scalar, or use concat for values that differ`);
+  const isInside = embed(constantLike({ shape: source.shape, dtype: "bool" }, 1), window);
+  return where(isInside, padded, ensureDType(filler, source.dtype));
 }

@@ -1,6 +1,7 @@
 /** Elementwise functions that are composed of others. */
 
 import { checkOptions, checkReal } from "../core/checks.js";
+import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { TensorLike, Tensors } from "../core/tree-types.js";
@@ -17,7 +18,7 @@ import {
   logicalOr,
   where,
 } from "../registry/logic.js";
-import { inFloat32, promote, toFloat, toTensor } from "../registry/operands.js";
+import { inFloat32, promote, promoteAndBroadcast, toFloat } from "../registry/operands.js";
 import { detach, identity } from "../registry/structural.js";
 import { all } from "./statistics.js";
 
@@ -50,8 +51,9 @@ export function stopGradient<T>(x: T): Tensors<T> {
  * ```
  */
 export function clip(x: TensorLike, min: TensorLike | null, max: TensorLike | null = null): Tensor {
-  const raised = min === null || min === undefined ? identity(toTensor("clip", x)) : maximum(x, min);
-  return max === null ? raised : minimum(raised, max);
+  const [value, low, high] = promoteAndBroadcast("clip", [x, min ?? x, max ?? x], "any");
+  const raised = min === null || min === undefined ? identity(value) : maximum(value, low);
+  return max === null ? raised : minimum(raised, high);
 }
 
 /**
@@ -140,7 +142,11 @@ const GATE_REACH = 30;
  */
 export function gelu(x: TensorLike, options: { readonly approximate?: boolean } = {}): Tensor {
   const value = toReal("gelu", x);
-  if (!checkOptions("gelu", options, ["approximate"]).approximate) return exactGelu(value);
+  const { approximate = false } = checkOptions("gelu", options, ["approximate"]);
+  // PyTorch's "none" would count as true.
+  if (typeof approximate !== "boolean")
+    throw new TypeError(`gelu: approximate is ${show(approximate)}; give true or false`);
+  if (!approximate) return exactGelu(value);
   return inFloat32(value, (wide) => {
     const near = saturate(wide, GATE_REACH);
     // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the left tail.

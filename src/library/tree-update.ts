@@ -27,7 +27,7 @@ function markClasses(node: unknown, seen: Set<unknown>): void {
 /**
  * A copy of `tree` with the changes that `recipe` makes to a draft of it, as with immer's `produce`. The result is
  * frozen, and shares every untouched branch with `tree`. An instance of a registered class is copied by its public
- * fields, so one with `#private` fields must be replaced whole.
+ * fields, so one with `#private` fields must be replaced whole. So must a typed array, which is a leaf and is not copied.
  * @example
  * ```ts
  * import { tensor, tree } from "cotangent";

@@ -79,6 +79,11 @@ describe("tensors", () => {
   test.each([
     [() => ct.arange(1, 2, 0.25), [1, 1.25, 1.5, 1.75]],
     [() => ct.arange(5, 0, -2), [5, 3, 1]],
+    [() => ct.arange(5, undefined, 2), [0, 2, 4]],
+    [() => ct.arange(3, { dtype: "float64" }).div(2), [0, 0.5, 1]],
+    [() => ct.linspace(-1, 1, 4, { dtype: "int32" }), [-1, -1, 0, 1]],
+    // A list of indices is not a value read out, so the plain 5 is not suspected of coming from one.
+    [() => ct.vjp((x) => [x.take([1]), 5], [tensor([1, 2])])[0][0], [2]],
     [() => ct.linspace(0, 1, 3), [0, 0.5, 1]],
     [
       () => ct.eye(2, 3),
