@@ -40,7 +40,7 @@ import { drawInput, type Random, seededRandom } from "./samples.js";
 import type { Mode } from "./subject.js";
 
 /** One sample of one primitive, with inputs drawn for it. */
-export interface Trial {
+interface Trial {
   readonly primitive: AnyPrimitive;
   readonly params: unknown;
   readonly drawn: Tensor[];
@@ -58,7 +58,7 @@ type Property = (trial: Trial) => string | null;
 
 const BATCH = 3;
 
-export const hasDerivatives = ({ primitive, drawn, call }: Trial): boolean =>
+const hasDerivatives = ({ primitive, drawn, call }: Trial): boolean =>
   primitive.differentiable !== false && drawn.some(isDifferentiable) && call(drawn).some(isDifferentiable);
 
 const seedsFor = (tensors: readonly Tensor[], random: Random): Derivative[] =>

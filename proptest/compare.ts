@@ -1,10 +1,12 @@
 /** Compares two ways to compute the same tensors. */
 
 import { showType } from "../src/core/show.js";
-import type { Tensor } from "../src/core/tensor.js";
+import type { Tensor, TensorData } from "../src/core/tensor.js";
 import { sameType } from "../src/core/type.js";
 import { epsilonOf } from "./rounding.js";
 import { Space } from "./subject.js";
+
+const asFloat64 = (data: TensorData): Float64Array => (data instanceof Float64Array ? data : new Float64Array(data));
 
 /**
  * The first difference that a change in the order of sums would not explain, or null. Integers must be equal.
@@ -15,9 +17,10 @@ export function difference(actual: readonly Tensor[], expected: readonly Tensor[
   for (const [index, tensor] of actual.entries()) {
     const name = `output ${index}`;
     if (!sameType(tensor, expected[index])) return `${name} is ${showType(tensor)}, not ${showType(expected[index])}`;
-    const [found, wanted] = [tensor.data(), expected[index].data()];
+    // One kind of array for every dtype keeps the loops quick on large batches.
+    const [found, wanted] = [tensor, expected[index]].map((x) => asFloat64(x.data()));
     let size = floor;
-    for (const value of wanted) if (Number.isFinite(value)) size = Math.max(size, Math.abs(value));
+    for (let i = 0; i < wanted.length; i++) if (Number.isFinite(wanted[i])) size = Math.max(size, Math.abs(wanted[i]));
     const allowed = epsilonOf(tensor.dtype) ** 0.6 * size;
     for (let i = 0; i < wanted.length; i++) {
       if (!(Math.abs(found[i] - wanted[i]) <= allowed) && !Object.is(found[i], wanted[i]))

@@ -45,7 +45,7 @@ export interface Mismatch {
 }
 
 /** A wrong derivative, or the share of the input elements whose derivatives were found right. */
-export type Verdict = Mismatch | number;
+type Verdict = Mismatch | number;
 
 /** Zero weights leave out their terms, even those that are not finite. */
 const dot = (weights: Float64Array, values: Float64Array): number =>

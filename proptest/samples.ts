@@ -1,7 +1,7 @@
 /** Draws the inputs that a primitive's samples describe. */
 
 import { fromValues } from "../src/core/create.js";
-import type { PrimitiveRules, Sample, SampleInput } from "../src/core/primitive.js";
+import type { Sample, SampleInput } from "../src/core/primitive.js";
 import type { Tensor } from "../src/core/tensor.js";
 import { DTYPES, type DType } from "../src/kernels/dtype.js";
 import { sizeOf } from "../src/kernels/layout.js";
@@ -24,26 +24,15 @@ export function seededRandom(seed: number): Random {
   return () => (next() * 2 ** 21 + (next() >>> 11)) / 2 ** 53;
 }
 
-/** The least and greatest values of an input. */
-export function rangeOf({ dtype = "float64", range }: SampleInput): readonly [number, number] {
-  return range ?? (dtype === "bool" ? [0, 1] : dtype === "uint32" ? [0, 4] : [-2, 2]);
-}
-
 /** Both parts of a complex value lie in the range. Whole values include its ends. */
 export function drawInput(input: SampleInput, random: Random): Tensor {
-  const { shape, dtype = "float64" } = input;
+  const { shape, dtype = "float64", range } = input;
   const { differentiable, planes } = DTYPES[dtype];
-  const [min, max] = rangeOf(input);
+  const [min, max] = range ?? (dtype === "bool" ? [0, 1] : dtype === "uint32" ? [0, 4] : [-2, 2]);
   const draw = differentiable
     ? (): number => min + (max - min) * random()
     : (): number => Math.ceil(min) + Math.floor((Math.floor(max) - Math.ceil(min) + 1) * random());
   return fromValues("checkPrimitive", Float64Array.from({ length: sizeOf(shape) * planes }, draw), { shape, dtype });
-}
-
-/** A call that is ready to run. */
-export interface DrawnSample<Params> {
-  readonly inputs: Tensor[];
-  readonly params: Params;
 }
 
 /** @param dtypes Dtypes to draw in place of those declared, such as `{ float64: "float32" }`. */
@@ -51,19 +40,9 @@ export function drawSample<Params>(
   sample: Sample<Params>,
   random: Random,
   dtypes: Partial<Record<DType, DType>> = {},
-): DrawnSample<Params> {
+): { inputs: Tensor[]; params: Params } {
   const inputs = sample.inputs.map(({ dtype = "float64", ...rest }) =>
     drawInput({ ...rest, dtype: dtypes[dtype] ?? dtype }, random),
   );
   return { inputs: [...(sample.complete?.(inputs) ?? inputs)], params: sample.params as Params };
-}
-
-/** One call for each of the primitive's samples. */
-export function drawSamples<Params>(
-  { samples }: PrimitiveRules<Params>,
-  seed: number,
-  dtypes?: Partial<Record<DType, DType>>,
-): DrawnSample<Params>[] {
-  const random = seededRandom(seed);
-  return samples.map((sample) => drawSample(sample, random, dtypes));
 }

@@ -2,13 +2,14 @@
 
 import { pushForward } from "../src/ad/accumulator.js";
 import { type FlatFunction, recordFlat } from "../src/ad/tape.js";
-import { fromValues } from "../src/core/create.js";
+import { fromElements, fromValues } from "../src/core/create.js";
 import type { Derivative } from "../src/core/primitive.js";
+import { anywhere } from "../src/core/storage.js";
 import type { Tensor } from "../src/core/tensor.js";
-import { isDifferentiable, type TensorType } from "../src/core/type.js";
+import { isDifferentiable, type TensorType, type ValueType } from "../src/core/type.js";
 import { DTYPES } from "../src/kernels/dtype.js";
 import { sizeOf } from "../src/kernels/layout.js";
-import { castLike, orZeros } from "../src/registry/structural.js";
+import { orZeros } from "../src/registry/structural.js";
 import type { Random } from "./samples.js";
 
 /**
@@ -29,7 +30,7 @@ export class Space {
   readonly length: number = 0;
 
   constructor(
-    readonly types: readonly TensorType[],
+    readonly types: readonly ValueType[],
     readonly names: readonly string[],
   ) {
     for (const type of types) {
@@ -50,7 +51,10 @@ export class Space {
 
   tensor(vector: Float64Array, index: number): Tensor {
     const type = this.types[index];
-    return castLike(fromValues("checkGradients", this.part(vector, index), type), type);
+    const values = this.part(vector, index);
+    return DTYPES[type.dtype].element === "f64"
+      ? fromElements(type, values.slice(), anywhere)
+      : fromValues("checkGradients", values, type);
   }
 
   unpack(vector: Float64Array): Tensor[] {

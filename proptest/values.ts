@@ -6,7 +6,7 @@ import type { DType } from "../src/kernels/dtype.js";
 import type { Shape } from "../src/kernels/layout.js";
 import { epsilonOf } from "./rounding.js";
 
-export interface Drawn {
+interface Drawn {
   readonly shape: Shape;
   readonly values: readonly number[];
 }

@@ -1,6 +1,7 @@
 import * as ct from "cotangent";
-import { customJvp, customVjp, tensor } from "cotangent";
+import { customVjp, tensor } from "cotangent";
 import { assertGradients, checkGradients, tensors } from "cotangent/proptest";
+import { definePrimitive } from "cotangent/registry";
 import { describe, expect, test } from "vitest";
 
 const f64 = (data) => tensor(data, { dtype: "float64" });
@@ -124,7 +125,18 @@ describe("wrong rules fail", () => {
   });
 
   test("when the modes contradict each other on a kink", () => {
-    const lopsided = customJvp(ct.abs, ([x], [t]) => [x.abs(), ct.where(x.equal(0), t.abs(), t.mul(x.sign()))]);
+    const primitive = definePrimitive({
+      name: "LopsidedAbs",
+      shape: ([x]) => [x],
+      compute: ([x]) => [x.map(Math.abs)],
+      saves: { inputs: [0] },
+      forward: ([t], { inputs: [x] }) => [t.mul(x.sign())],
+      backward:
+        ({ inputs: [x] }) =>
+        ([g]) => [ct.where(x.less(0), g.neg(), g)],
+      samples: [],
+    });
+    const lopsided = (x) => primitive.apply([x])[0];
     expect(() => checkGradients(lopsided, [0], { order: 1 })).toThrow(/forward and reverse mode disagree/);
   });
 

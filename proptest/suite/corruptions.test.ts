@@ -1,18 +1,18 @@
 import { checkPrimitive } from "cotangent/proptest";
 import { afterAll, expect, test } from "vitest";
-import { fingerprint, mutantsOf } from "./corruptions.js";
+import { changesDerivative, fingerprint, mutantsOf } from "./corruptions.js";
 import { builtIn } from "./registry.js";
 
 const tally = { made: 0, changing: 0, caught: 0 };
 
 test.each(builtIn.filter((primitive) => primitive.backward))("corruptions of $name are caught", (original) => {
-  const right = { forward: fingerprint(original, "forward"), reverse: fingerprint(original, "reverse") };
+  const right = { forward: [...fingerprint(original, "forward")], reverse: [...fingerprint(original, "reverse")] };
   const missed = [];
   let changing = 0;
-  for (const { label, mode, primitive } of mutantsOf(original)) {
+  for (const mutant of mutantsOf(original)) {
+    const { label, mode, primitive } = mutant;
     tally.made++;
-    const found = fingerprint(primitive, mode);
-    if (found.every((value, i) => Math.abs(value - right[mode][i]) <= 1e-9 * (1 + Math.abs(value)))) continue;
+    if (!changesDerivative(mutant, right[mode])) continue;
     changing++;
     try {
       // In its own mode alone, so that finite differences must catch it, and not the adjoint identity.

@@ -1,6 +1,7 @@
 /** Wrong copies of a primitive's rules, and an oracle, apart from the checker, for whether a copy changes any derivative. */
 
 import { jvp, type Tensor, vjp } from "cotangent";
+import { evaluate } from "../../src/core/evaluate.js";
 import { type AnyPrimitive, type Derivative, type RuleContext, SparseCotangent } from "../../src/core/primitive.js";
 import { apply } from "../../src/core/stack.js";
 import { isDifferentiable } from "../../src/core/type.js";
@@ -23,7 +24,7 @@ const CORRUPTIONS: Record<string, Corruption> = {
   "constant saved values": { saved: detach },
 };
 
-export interface Mutant {
+interface Mutant {
   readonly label: string;
   readonly mode: "forward" | "reverse";
   readonly primitive: AnyPrimitive;
@@ -32,6 +33,8 @@ export interface Mutant {
 export function mutantsOf(primitive: AnyPrimitive): Mutant[] {
   const { backward, forward } = primitive;
   if (!backward || !forward) return [];
+  // Plans are cached by primitive. The copies differ only in their rules, so they run the original's.
+  const copy: AnyPrimitive = { ...primitive, shortcut: (inputs, params) => evaluate(primitive, inputs, params) };
   return Object.entries(CORRUPTIONS).flatMap(([label, { seed, saved, result }]): Mutant[] => {
     const each = <T extends Results>(list: T, change?: (tensor: Tensor) => Tensor): T =>
       (change ? list.map((x) => x && change(x instanceof SparseCotangent ? x.toDense() : x)) : list) as T;
@@ -48,14 +51,14 @@ export function mutantsOf(primitive: AnyPrimitive): Mutant[] {
       forward: (tangents, call) => each(forward(each(tangents, seed), context(call)), result),
     };
     return [
-      { label: `backward: ${label}`, mode: "reverse", primitive: { ...primitive, backward: rules.backward } },
-      { label: `forward: ${label}`, mode: "forward", primitive: { ...primitive, forward: rules.forward } },
+      { label: `backward: ${label}`, mode: "reverse", primitive: { ...copy, backward: rules.backward } },
+      { label: `forward: ${label}`, mode: "forward", primitive: { ...copy, forward: rules.forward } },
     ];
   });
 }
 
 /** First and second derivatives in one mode at fixed points, with no finite differences. */
-export function fingerprint(primitive: AnyPrimitive, mode: Mutant["mode"]): number[] {
+export function* fingerprint(primitive: AnyPrimitive, mode: Mutant["mode"]): Generator<number> {
   const random = seededRandom(99);
   const like = (x: Tensor): Tensor => drawInput(x.type, random);
   type Flat = (...inputs: Tensor[]) => Tensor[];
@@ -66,14 +69,21 @@ export function fingerprint(primitive: AnyPrimitive, mode: Mutant["mode"]): numb
       const [outputs, pull] = vjp(f, inputs);
       return pull(outputs.map(like));
     };
-  return primitive.samples.flatMap(({ inputs, params, complete = (drawn) => drawn }) => {
+  for (const { inputs, params, complete = (drawn: readonly Tensor[]) => drawn } of primitive.samples) {
     const drawn = inputs.map((input) => drawInput(input, random));
     const f: Flat = (...moving) => {
       const all = drawn.map((x) => (isDifferentiable(x) ? (moving.shift() as Tensor) : x));
       return apply(primitive, complete(all), params).filter(isDifferentiable);
     };
-    return [derived(f), derived(derived(f))].flatMap((g) =>
-      g(...drawn.filter(isDifferentiable)).flatMap((result) => [...result.data()]),
-    );
-  });
+    for (const g of [derived(f), derived(derived(f))])
+      for (const result of g(...drawn.filter(isDifferentiable))) yield* result.data();
+  }
+}
+
+/** Stops at the first number that differs. */
+export function changesDerivative({ primitive, mode }: Mutant, right: readonly number[]): boolean {
+  let next = 0;
+  for (const value of fingerprint(primitive, mode))
+    if (!(Math.abs(value - right[next++]) <= 1e-9 * (1 + Math.abs(value)))) return true;
+  return false;
 }

@@ -7,7 +7,7 @@ import { difference } from "../compare.js";
 import { drawInput, seededRandom } from "../samples.js";
 import { CONSTRUCT_NAMES, interpret, programs, type Step } from "./programs.js";
 
-export interface Case {
+interface Case {
   readonly program: readonly Step[];
   /** The transforms around the whole program, outermost first, each with its choices. */
   readonly stack: readonly (readonly [string, number])[];
@@ -31,14 +31,14 @@ function inputsOf({ rows, columns, seed, dtype }: Case): Tensor[] {
 }
 
 /** The reading through transforms equals the plain one. */
-export function checkReadings(testCase: Case): void {
+function checkReadings(testCase: Case): void {
   const inputs = inputsOf(testCase);
   const [found, expected] = [false, true].map((isPlain) => functionOf(testCase, isPlain)(...inputs));
   const problem = difference([found], [expected], testCase.dtype === "float32" ? 8 : 0.1);
   if (problem) throw new Error(`the transformed program differs from the plain one: ${problem}`);
 }
 
-export function checkDerivatives(testCase: Case): void {
+function checkDerivatives(testCase: Case): void {
   const f = functionOf(testCase, false);
   const inputs = inputsOf(testCase);
   checkGradients(f, inputs, { order: 1, seed: testCase.seed });

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import * as ct from "cotangent";
 import { getThreads, jit, setThreads, tensor } from "cotangent";
 import { definePrimitive } from "cotangent/registry";
@@ -121,7 +122,8 @@ test("results are bit-identical for any number of threads", async () => {
   const [x, w] = [noise([301, 257], 1, "float32"), noise([257, 263], 2, "float32")];
   const step = ct.valueAndGrad((v) => x.matmul(v).tanh().softmax(0).sort().cumsum(1).square().sum());
   const compiled = jit(step);
-  const run = () => [step(w), compiled(w)].flat().map((result) => result.data());
+  const run = () =>
+    [step(w), compiled(w)].flat().map((result) => createHash("sha256").update(result.data()).digest("hex"));
   const before = getThreads();
   setThreads(1);
   const expected = run();
