@@ -1,4 +1,5 @@
-// Bundles the entry points into dist/. They share chunks, so that there is one core and one registry.
+// Bundles the entry points into dist/. Each imports the whole main entry, which therefore becomes one shared chunk:
+// there is one core and one registry, and few files to load.
 import { rmSync } from "node:fs";
 import { build } from "esbuild";
 import { ENTRY_POINTS } from "./entry-points.js";

@@ -3,7 +3,7 @@
  * @module cotangent/io
  */
 
-import "../library/methods.js";
+import "../index.js";
 
 export { type BatchOptions, type BatchPosition, batches } from "./batches.js";
 export type { Bytes } from "./bytes.js";

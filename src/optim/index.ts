@@ -3,7 +3,7 @@
  * @module cotangent/optim
  */
 
-import "../library/methods.js";
+import "../index.js";
 
 export { type EquationOptions, fixedPoint, root } from "./equations.js";
 export type { LearningRate, OptimizerState } from "./leafwise.js";
