@@ -3,6 +3,7 @@
  * @module cotangent/webgpu
  */
 
+import "./index.js";
 import { checkInteger, checkOptions } from "./core/checks.js";
 import { fromElements } from "./core/create.js";
 import { show } from "./core/show.js";
@@ -12,6 +13,7 @@ import { flattenLeaves } from "./core/tree.js";
 import type { Device } from "./kernels/device.js";
 import { adapterName, requestDevice } from "./kernels/webgpu/adapter.js";
 import { GpuBackend } from "./kernels/webgpu/backend.js";
+import { WORKGROUP } from "./kernels/webgpu/shader.js";
 
 /**
  * A `GPUDevice`, described without WebGPU's type declarations so that programs need not have them.
@@ -109,6 +111,11 @@ export async function webgpu(options: WebGpuOptions | GPUDeviceLike = {}): Promi
   }
   if (given && (await isLost(given))) throw new Error("webgpu: this GPUDevice was lost; request a new one");
   const device = given ?? (await sharedDevice());
+  const threads = Math.min(device.limits.maxComputeInvocationsPerWorkgroup, device.limits.maxComputeWorkgroupSizeX);
+  if (threads < WORKGROUP)
+    throw new RangeError(
+      `webgpu: this GPUDevice allows ${threads} threads in a workgroup; request it with maxComputeInvocationsPerWorkgroup and maxComputeWorkgroupSizeX of ${WORKGROUP}`,
+    );
   const byBudget = backends.get(device) ?? new Map<number, GpuBackend>();
   const backend = byBudget.get(memoryBudget) ?? new GpuBackend(device, adapterName(device), memoryBudget);
   backends.set(device, byBudget.set(memoryBudget, backend));

@@ -1,8 +1,11 @@
 import { type Derivative, SparseCotangent } from "../core/primitive.js";
+import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { ValueType } from "../core/type.js";
+import { unless } from "../registry/check.js";
 import { add } from "../registry/elementwise.js";
 import { scatterAlong } from "../registry/indexing.js";
+import { equal } from "../registry/logic.js";
 import { concatAlong } from "../registry/slicing.js";
 import { ensureShape, orZeros } from "../registry/structural.js";
 import type { Temporaries } from "./temporaries.js";
@@ -76,6 +79,12 @@ export class Cotangents {
       0,
     );
     const total = flat(orZeros(this.totals[slot] ?? null, type));
-    this.set(slot, ensureShape(scatterAlong(total, indices, values, { axis: 0, checkedAs: "take" }), type.shape));
+    // The forward pass has its own check, but that may be dead code, or may fail only the results on a GPU.
+    const checked = unless(
+      equal(indices, type.size),
+      indices,
+      `take: an index is out of range for ${showType(type)}; call the function itself, with no grad, to see which`,
+    );
+    this.set(slot, ensureShape(scatterAlong(total, checked, values, { axis: 0, checkedAs: null }), type.shape));
   }
 }

@@ -13,7 +13,7 @@ import { checkFunction } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import type { TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
-import { SCALAR } from "../core/type.js";
+import { SCALAR, ValueType } from "../core/type.js";
 import { nestedPlan } from "../jit/lower.js";
 import { stage } from "../jit/stage.js";
 import { mul } from "../registry/arithmetic.js";
@@ -104,7 +104,9 @@ function maskedBranch(
 ): Tensor[] {
   const { size, batched } = context;
   const zeros = (): Tensor[] =>
-    branch.program.outputs.map(({ type: { shape, dtype } }) => constantLike({ shape: [size, ...shape], dtype }, 0));
+    branch.program.outputs.map(({ type: { shape, dtype, weak } }) =>
+      constantLike(new ValueType([size, ...shape], dtype, weak), 0),
+    );
   if (size === 0) return zeros();
   const run = (): Tensor[] => {
     const lender = minOver(where(mask, coordinates(mask, [size], 0), size - 1), { axes: [0] });

@@ -111,9 +111,8 @@ export class Compiled {
         ?.map(({ storage }) => storage)
         .filter((storage): storage is DeviceBuffer => (storage as DeviceBuffer).holders === 1);
       results = this.executable.run(operands, spare && [...new Set(spare)]);
-      // An operand that was made for this run alone is dead.
-      for (let i = 0; i < operands.length; i++)
-        if (!Object.is(operands[i], elements[this.used[i]])) (operands[i] as DeviceBuffer).release();
+      // A buffer that no tensor holds was made for this run alone.
+      for (const operand of operands) if (typeof operand !== "number" && operand.holders === 0) operand.release();
       if (elements.every(follows) && isHost(this.backend))
         for (const result of results) if (typeof result !== "number") result.follows = true;
     }

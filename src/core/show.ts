@@ -22,6 +22,11 @@ export function show(value: unknown): string {
   return name === "Object" ? "an object" : `${/^[AEIO]/.test(name) ? "an" : "a"} ${name}`;
 }
 
+const OTHER_NAMES = new Map([
+  ["MatMul", "matmul"],
+  ["While", "whileLoop"],
+]);
+
 /** The name that users know a primitive by. */
 export const operationName = (primitive: string): string =>
-  primitive === "MatMul" ? "matmul" : primitive[0].toLowerCase() + primitive.slice(1);
+  OTHER_NAMES.get(primitive) ?? primitive[0].toLowerCase() + primitive.slice(1);

@@ -34,7 +34,7 @@ export function layoutKey({ layout, storage }: Tensor): string {
 
 const densifiers = new BoundedCache<string, ReturnType<Backend["compile"]>>(128);
 
-/** The tensor's elements in row-major order. A view is copied once, and keeps the copy. */
+/** The tensor's elements in row-major order. A view is copied, and keeps the copy on the CPU. On a GPU, copying may yet fail. */
 export function denseElements(tensor: Tensor, operation: string): Elements {
   const buffer = elementsOf(tensor, operation);
   const { layout, type } = tensor;
@@ -47,7 +47,8 @@ export function denseElements(tensor: Tensor, operation: string): Elements {
     executable = densifiers.set(key, buffer.backend.compile(plan, operation, false));
   }
   const [copy] = executable.run([buffer]);
-  if (--buffer.holders === 0) buffer.release();
+  if (!isHost(buffer.backend)) return copy;
+  buffer.holders--;
   if (typeof copy !== "number") {
     copy.holders++;
     copy.follows = buffer.follows;
@@ -97,7 +98,7 @@ export function backendOf(inputs: readonly Tensor[], operation: string, target?:
     if (backend === found || elements.follows || (backend === cpu && (target || placement.mayMix))) continue;
     if (found)
       throw new Error(
-        `${operation}: one tensor is on ${found.name} and another on ${backend.name === found.name ? "a different " : ""}${backend.name}; move one with to(device)`,
+        `${operation}: one tensor is on ${found.name} and another on ${backend.name === found.name ? "a different " : ""}${backend.name}; move one with to(device)${isHost(found) || isHost(backend) ? "" : ", after await toCpu(x)"}`,
       );
     found = backend;
   }

@@ -4,6 +4,7 @@ import { select } from "./expr.js";
 import { sizeOf } from "./layout.js";
 import {
   allAxes,
+  convert,
   copy,
   distinct,
   effect,
@@ -20,6 +21,12 @@ import {
 
 /** Makes the error for an index that is out of range. Null where indices are known to be in range. */
 export type IndexError = ((index: number) => Error) | null;
+
+/** Fails if any of the bools `flags` is true. */
+export function checkNone(flags: Lazy, message: string): Node {
+  const any = reduce("max", convert(flags, "u32"), allAxes(flags));
+  return effect({ kind: "check", limit: 1, error: () => new RangeError(message) }, [any]);
+}
 
 export function checkRange(indices: Lazy, size: number, error: IndexError): Node[] {
   if (!error) return [];

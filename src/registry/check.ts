@@ -1,6 +1,7 @@
 /** A check on values that works where they cannot be read: under `jit` or `vmap`, or on a GPU. */
 
 import type { Tensor } from "../core/tensor.js";
+import { checkNone } from "../kernels/indexed.js";
 import * as lazy from "../kernels/lazy.js";
 import { batchAll } from "./structural.js";
 import { register } from "./table.js";
@@ -10,8 +11,7 @@ const checkPrimitive = register<string>({
   setsWeakness: true,
   shape: ([, value]) => [value],
   storageKernel([[fails], planes], message) {
-    const flag = lazy.reduce("max", lazy.convert(fails, "u32"), lazy.allAxes(fails));
-    const after = [lazy.effect({ kind: "check", limit: 1, error: () => new RangeError(message) }, [flag])];
+    const after = [checkNone(fails, message)];
     return [
       planes.map((plane) =>
         lazy.map((x) => x, [plane], { after, element: lazy.typeOf(plane) === "u16" ? "u16" : undefined }),

@@ -33,7 +33,7 @@ function checkAddressable(x: TensorType, indices: TensorType, { axis, checkedAs 
 
 const batched = (params: IndexParams): IndexParams => ({ ...params, axis: params.axis + 1 });
 
-/** Positions in the flattened tensor. An index that is out of range stays so. */
+/** Positions in the flattened tensor. An index that is out of range gives the size of that. */
 function flatIndices(indices: Tensor, shape: Shape, axis: number): Tensor {
   const { strides } = denseLayout(shape);
   const size = shape[axis];

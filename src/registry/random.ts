@@ -3,11 +3,12 @@
 import type { Tensor } from "../core/tensor.js";
 import type { DType } from "../kernels/dtype.js";
 import { type Expr, fromWords, isFloat, select } from "../kernels/expr.js";
+import { checkNone } from "../kernels/indexed.js";
 import { denseLayout, type Shape } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
 import * as math from "../kernels/math/index.js";
 import { randomBits, threefry } from "../kernels/math/threefry.js";
-import { batchAll } from "./structural.js";
+import { batchAll, checkUnrounded } from "./structural.js";
 import { register } from "./table.js";
 
 const KEY = { shape: [2], dtype: "uint32", range: [0, 1000] } as const;
@@ -57,12 +58,13 @@ function checkWhole(seeds: lazy.Lazy): lazy.Node[] {
       seed
         .eq(seed.floor())
         .and(seed.abs().lt(2 ** 53))
-        .not()
-        .to("u32"),
+        .not(),
     [seeds],
   );
-  const error = (): Error => new RangeError("random: a seed or index is not a whole number below 2^53; round it");
-  return [lazy.effect({ kind: "check", limit: 1, error }, [lazy.reduce("max", isBad, lazy.allAxes(isBad))])];
+  return [
+    ...checkUnrounded(seeds),
+    checkNone(isBad, "random: a seed or index is not a whole number below 2^53; round it"),
+  ];
 }
 
 export const seedKey = register({

@@ -4,11 +4,12 @@ import { checkSize } from "../core/checks.js";
 import { roundTo } from "../core/create.js";
 import type { BatchContext, Derivative } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
-import { elementsOf } from "../core/storage.js";
+import { elementsOf, placement } from "../core/storage.js";
 import { literalOf, Tensor } from "../core/tensor.js";
 import { isComplex, type TensorType, ValueType } from "../core/type.js";
 import { DTYPES, type DType, scalarTypeOf } from "../kernels/dtype.js";
 import type { ScalarType } from "../kernels/expr.js";
+import { checkNone } from "../kernels/indexed.js";
 import { range, type Shape, sameShape } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
 import { linear, shifted } from "./linear.js";
@@ -73,6 +74,19 @@ export const barrier = register({
   samples: [{ inputs: [{ shape: [2, 3] }] }],
 });
 
+/** For values that are to become integers. Without float64, a bare number is a float32, which has gaps from 2^24 on. */
+export function checkUnrounded(x: lazy.Lazy): lazy.Node[] {
+  const backend = placement.lowering;
+  if (!backend?.lacksFloat64 || lazy.typeOf(x) !== "f64") return [];
+  const message = `${backend.name}: a number of 2^24 or more is used as an integer or a seed, but is rounded to float32 here; pass an int32 or uint32 tensor, or a key`;
+  return [
+    checkNone(
+      lazy.map((value) => value.abs().ge(2 ** 24), [x]),
+      message,
+    ),
+  ];
+}
+
 interface CastParams {
   readonly dtype: DType;
   readonly weak: boolean;
@@ -90,7 +104,11 @@ const castTo: (x: Tensor, params: CastParams) => Tensor = linear<CastParams>({
       ? [new Tensor(type.with(dtype, weak), roundTo("cast", dtype, storage))]
       : null;
   },
-  kernel: (x, { dtype }) => lazy.convert(x, computeType(dtype)),
+  kernel(x, { dtype }) {
+    const after = DTYPES[dtype].kind === "integer" ? checkUnrounded(x) : [];
+    const type = computeType(dtype);
+    return after.length > 0 ? lazy.map((value) => value.to(type), [x], { after }) : lazy.convert(x, type);
+  },
   complexKernel([[real, imaginary]], { dtype }, [output]) {
     if (dtype === "bool") return [[lazy.map((a, b) => a.ne(0).or(b.ne(0)), [real, imaginary])]];
     const parts = isComplex(output) ? [real, imaginary ?? lazy.literal(lazy.typeOf(real), 0, real.shape)] : [real];

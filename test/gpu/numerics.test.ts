@@ -1,6 +1,8 @@
 import * as ct from "cotangent";
-import { expect, test } from "vitest";
-import { describeGpu, device, expectGpuEqualsCpu, onGpu, valuesOf } from "./support.js";
+import { webgpu } from "cotangent/webgpu";
+import { expect, test, vi } from "vitest";
+import { requestDevice } from "../../src/kernels/webgpu/adapter.js";
+import { describeGpu, device, expectGpuEqualsCpu, expectSame, onGpu, sample, valuesOf } from "./support.js";
 
 const MAGNITUDES = [0, 1e-30, 1e-5, 0.5, 1, 1.5, 2, 2.5, 3, 20, 80, 100, 1e4, 3e9, 1e20, 3e38, Infinity];
 const EDGES = [NaN, ...MAGNITUDES, ...MAGNITUDES.map((value) => -value)];
@@ -56,6 +58,34 @@ describeGpu("special values", () => {
       ct.tensor(dtype === "int32" ? values : new Uint32Array(values.buffer)),
     );
     return expectGpuEqualsCpu((x, y) => [x.mod(y), x.mul(y), x.neg(), x.abs(), x.maximum(y)], [a, b]);
+  });
+
+  test("quotients and roots are the CPU's, on an adapter whose own are two ulp off", async () => {
+    const gpuDevice = await requestDevice();
+    const create = gpuDevice.createShaderModule.bind(gpuDevice);
+    const loosened = new Set();
+    const loosen = (text) => loosened.add(text) && `bitcast<f32>(bits(${text}) ^ 2u)`;
+    const spy = vi.spyOn(Object.getPrototypeOf(gpuDevice), "createShaderModule");
+    spy.mockImplementation(({ code }) => create({ code: code.replace(/top \/ bottom|sqrt\(a\)/g, loosen) }));
+    const own = await webgpu({ device: gpuDevice });
+    const f = (k, x) => [k.mul(41).div(k), k.square().sqrt(), x.div(k), x.sqrt()];
+    const args = [ct.arange(1, 2001).cast("float32"), sample([2000], { min: 0.01, max: 99 })];
+    const [actual, expected] = [f(...args.map((x) => x.to(own))), f(...args)];
+    try {
+      for (const [i, result] of actual.entries()) await expectSame(result, expected[i], 0);
+      expect(loosened.size).toBe(2);
+    } finally {
+      spy.mockRestore();
+      gpuDevice.destroy();
+    }
+  });
+
+  test("a product's partial products are of neighbours", async () => {
+    const x = onGpu([4, 0.25]).tile([10_000]);
+    expect([await valuesOf(x.prod()), await valuesOf(x.reshape([-1, 1]).tile([1, 3]).prod(0))]).toEqual([
+      [1],
+      [1, 1, 1],
+    ]);
   });
 
   test("random bits are the CPU's", () =>

@@ -1,7 +1,7 @@
 import * as ct from "cotangent";
 import { toCpu, webgpu } from "cotangent/webgpu";
 import { expect, test } from "vitest";
-import { describeGpu, device, expectGpuEqualsCpu, onGpu, sample, valuesOf } from "./support.js";
+import { describeGpu, device, expectGpuEqualsCpu, expectSame, onGpu, sample, valuesOf } from "./support.js";
 
 test("bad options are refused before any adapter is asked for", async () => {
   await expect(webgpu({ budget: 1 })).rejects.toThrow(/no option "budget"/);
@@ -64,17 +64,25 @@ describeGpu("what the GPU refuses", () => {
     expect(() => ct.jit((x) => x.cast("float64").exp().cast("float32"))(onGpu([1]))).toThrow(/no float64/);
   });
 
-  test("an integer argument that float32 would round", async () => {
-    const shift = ct.jit((x, n) => x.add(n));
-    const x = onGpu([1], { dtype: "int32" });
-    expect(await valuesOf(shift(x, 2 ** 24))).toEqual([2 ** 24 + 1]);
-    expect(() => shift(x, 2 ** 24 + 1)).toThrow(/16777217.*pass it as an int32/);
-  });
-
-  test("a seed that float32 would round", async () => {
-    const noisy = ct.jit((x, seed) => x.add(ct.random.uniform(ct.random.key(seed), [3])));
-    for (const seed of [7, -2, 2 ** 40]) await expectGpuEqualsCpu(noisy, [sample([3]), seed]);
-    expect(() => noisy(onGpu([1, 2, 3]), 2 ** 40 + 1)).toThrow(/would round it to float32/);
+  const noise = (seed) => ct.random.uniform(ct.random.key(seed), [2]).mul(1000).cast("int32");
+  test.each([
+    ["an integer", (x, n) => x.add(n)],
+    [
+      "an integer in a branch",
+      (x, n) =>
+        ct.cond(
+          x.sum().greater(0),
+          () => x.add(n),
+          () => x,
+        ),
+    ],
+    ["a computed integer", (x, n) => x.add(n.sqrt().round().square().cast("int32"))],
+    ["a seed", (x, n) => x.add(noise(n))],
+    ["a seed in a loop", (x, n) => ct.scan((y) => [y.add(noise(n)), null], x, null, { length: 2 })[0]],
+  ])("a bare number that float32 would round, as %s", async (_, f) => {
+    const [compiled, x] = [ct.jit(f), ct.tensor([1, 2], { dtype: "int32" })];
+    for (const n of [9, 4095 ** 2]) await expectSame(compiled(x.to(device), n), compiled(x, n));
+    await expect(compiled(x.to(device), 4097 ** 2).read()).rejects.toThrow(/2\^24 or more.*pass an int32/);
   });
 
   test.each(Object.keys(ct.linalg))("linalg.%s, by name", (name) => {
@@ -97,6 +105,21 @@ describeGpu("numbers and constants follow", () => {
     "a tensor moved to x.device": (x) => x.mul(table.to(x.device)),
     "where between numbers": (x) => ct.where(x.greater(0), 1, 0).exp().mul(x),
     "a slice, whose cotangent starts as numbers": (x) => x.square().slice([1, 3]),
+    "a branch between numbers": (x) =>
+      ct
+        .cond(
+          x.sum().greater(0),
+          () => 1,
+          () => 2,
+        )
+        .mul(x),
+    "a loop's counter": (x) =>
+      ct.whileLoop(
+        ([, y]) => y.sum().less(5),
+        ([n, y]) => [n.add(1), y.add(n)],
+        [0, x],
+        { maxSteps: 5 },
+      )[1],
     "dropout with a key on the CPU": (x) => ct.dropout(ct.random.key(1), x, 0.5),
   };
 

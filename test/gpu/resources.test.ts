@@ -121,6 +121,25 @@ describeGpu("memory", () => {
 });
 
 describeGpu("failures", () => {
+  test("a view outlives a read that has no memory", async () => {
+    const own = await ownDevice({ memoryBudget: 3.5 * MIB });
+    const [view, ballast] = [1, 2].map((size) =>
+      ct.tensor(new Float32Array((size * MIB) / 4).fill(1), { device: own }),
+    );
+    const turned = view.reshape([512, 512]).transpose();
+    await expect(turned.read()).rejects.toThrow(/out of GPU memory/);
+    ballast.dispose();
+    expect((await turned.read()).every((value) => value === 1)).toBe(true);
+  });
+
+  test("a device with too few threads is refused", async () => {
+    const limits = { maxComputeInvocationsPerWorkgroup: 128, maxComputeWorkgroupSizeX: 128 };
+    const { queue, lost } = device.gpuDevice;
+    await expect(webgpu({ createComputePipeline() {}, queue, lost, limits })).rejects.toThrow(
+      /allows 128 threads.*of 256/,
+    );
+  });
+
   test("an index out of range rejects what depends on it, and nothing else", async () => {
     const x = onGpu([1, 2, 3]);
     const pick = ct.jit((v, i) => v.take(i).sum());

@@ -33,6 +33,8 @@ describeGpu("contractions", () => {
     [17, 33, 130],
     [130, 70, 67],
     [20, 20_001, 9],
+    [700, 31, 8],
+    [730, 19, 740],
     [1450, 19, 1460],
   ])("%i × %i × %i", async (rows, depth, columns) => {
     await expectGpuEqualsCpu(ct.matmul, [sample([rows, depth]), sample([depth, columns], { seed: 2 })]);
@@ -44,6 +46,17 @@ describeGpu("contractions", () => {
       [sample([3, 40, 70]), sample([3, 50, 40], { seed: 2 })],
     ));
 
+  test("a batch of small matrices, with an epilogue", () =>
+    expectGpuEqualsCpu(
+      ct.jit((a, b) =>
+        a
+          .matmul(b.transpose([0, 2, 1]))
+          .add(1)
+          .relu(),
+      ),
+      [sample([1001, 3, 4]), sample([1001, 2, 4], { seed: 2 })],
+    ));
+
   test.each([40, 1100])("with an epilogue, at depth %i", async (depth) => {
     const args = [sample([70, depth]), sample([depth, 45], { seed: 2 }), sample([45])];
     const layer = (x, w, b) => x.matmul(w).add(b).relu();
@@ -53,7 +66,10 @@ describeGpu("contractions", () => {
   });
 
   test("an infinity stays in its row", () =>
-    expectGpuEqualsCpu(ct.matmul, [ct.tensor([1, 2, Infinity, 3, 4, 5], { shape: [2, 3] }), sample([3, 2])]));
+    expectGpuEqualsCpu(ct.matmul, [
+      ct.tensor([1, 2, Infinity, 3, 4, 5], { shape: [2, 3] }).tile([5, 1]),
+      sample([3, 9]),
+    ]));
 
   test("convolution and its gradients", () => {
     const loss = (x, kernel) => ct.conv2d(x, kernel, { stride: 2, padding: "same" }).square().sum();

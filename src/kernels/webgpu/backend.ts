@@ -5,7 +5,6 @@ import { ARRAYS, type ElementArray, type ElementType } from "../dtype.js";
 import type { Plan, Slot } from "../plan.js";
 import type { HostBuffer } from "../wasm/cpu.js";
 import { LinkedProgram, Pipelines } from "./encode.js";
-import { integerCheck } from "./numbers.js";
 import { Pool } from "./pool.js";
 import { programOf } from "./program.js";
 import { Cell, type Job, Queue } from "./queue.js";
@@ -83,7 +82,6 @@ export class GpuBackend implements Backend {
     const program = programOf(plan, name, { specialise, maxBindings });
     const { temporaries, places, checks, verdicts } = program;
     for (const slot of places.keys()) this.checkSize(name, slot);
-    const checkIntegers = integerCheck(name, plan);
     let linked: LinkedProgram | undefined;
     const receive = (words: ArrayBuffer): void => {
       for (const [i, value] of new Uint32Array(words).entries()) if (value !== 0) throw checks[i].error(value);
@@ -104,7 +102,6 @@ export class GpuBackend implements Backend {
     };
     return {
       run: (inputs, donated = []) => {
-        checkIntegers(inputs);
         const operands = inputs.map((elements, i) => this.resident(name, elements, plan.inputs[i]));
         const results = plan.outputs.map(({ type, size }) => new GpuBuffer(this, type, size, name));
         const [cellsIn, cellsOut] = [operands, results].map((buffers) => buffers.map(({ cell }) => cell));

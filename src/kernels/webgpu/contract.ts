@@ -102,32 +102,41 @@ function sidesOf({ operation: { batch, rows, depth }, inputs: [a, b] }: StepOf<"
     },
   ];
   const results = sides[0].batch.size * sides[0].free.size * sides[1].free.size;
-  const blocks = results >= ENOUGH_GROUPS * (8 * SIDE) ** 2 ? [8, 4, 2] : [4, 2];
+  const blocks = [8, 4, 2].filter((block) => block === 2 || results >= ENOUGH_GROUPS * (block * SIDE) ** 2);
   return sides.map((side) => ({ ...side, block: blocks.find((block) => side.free.size > (block * SIDE) / 2) ?? 1 }));
 }
 
-/** @param isProductNeeded Whether anything but the epilogue reads the product. */
-export function contractDispatches(scope: Scope, step: StepOf<"contract">, isProductNeeded: boolean): Dispatch[] {
-  const { epilogue } = step;
-  const [product] = step.outputs;
-  const [left, right] = sidesOf(step);
-  const [rowTiles, columnTiles] = [left, right].map(({ free, block }) => Math.ceil(free.size / (block * SIDE)));
-  const tiles = left.batch.size * rowTiles * columnTiles;
-  const depth = left.depth.size;
-  const evenShare = Math.ceil(depth / Math.ceil(ENOUGH_GROUPS / tiles) / SIDE) * SIDE;
-  const partDepth = Math.min(Math.max(evenShare, PART_DEPTHS[0]), PART_DEPTHS[1]);
-  const parts = Math.ceil(depth / partDepth);
-  const target = parts > 1 ? { type: product.type, size: product.size * parts } : product;
-  const fused = epilogue && parts === 1 && slotsOf(epilogue).size + 2 <= scope.maxBindings ? epilogue : null;
+/** Stores one result, and computes the epilogue on it. */
+type Finish = (shader: Shader, point: readonly string[], value: string, part: string) => void;
 
-  const shader = new Shader(scope, product.size * Math.ceil(depth / SIDE));
+/** A thread for each result, where a tile would be nearly empty, as for a batch of small matrices. */
+function untiled(scope: Scope, [left, right]: readonly Side[], finish: Finish): Dispatch {
+  const shape = [left.batch.size, left.free.size, right.free.size];
+  const shader = new Shader(scope, sizeOf(shape));
+  return shader.forEach(sizeOf(shape), (index) => {
+    const point = shader.coordinates(index, shape);
+    const [a, b] = [left, right].map(({ operand, batch, free, depth }, side) => {
+      const line = `${positionIn(shader, batch, point[0], operand.offset)} + ${positionIn(shader, free, point[side + 1])}`;
+      return (k: string): string => shader.load(operand.slot, `${line} + ${positionIn(shader, depth, k)}`);
+    });
+    const total = shader.var("0f");
+    shader.for("0u", shader.number(left.depth.size), "1u", (k) => shader.emit(`${total} += ${a(k)} * ${b(k)};`));
+    finish(shader, point, total, "0u");
+  });
+}
+
+function tileCounts(sides: readonly Side[]): number[] {
+  return [sides[0].batch.size, ...sides.map(({ free, block }) => Math.ceil(free.size / (block * SIDE)))];
+}
+
+/** A workgroup for each tile of results and each part of the depth. */
+function tiled(scope: Scope, sides: readonly Side[], partDepth: number, finish: Finish): Dispatch {
+  const [left, right] = sides;
+  const [rows, columns, depth] = [left.free.size, right.free.size, left.depth.size];
+  const groups = [Math.ceil(depth / partDepth), ...tileCounts(sides)];
+  const shader = new Shader(scope, left.batch.size * rows * columns * Math.ceil(depth / SIDE));
   shader.emit(`let across = thread % ${SIDE}u;\nlet down = thread / ${SIDE}u;`);
-  const [part, batch, rowTile, columnTile] = shader.coordinates("group", [
-    parts,
-    left.batch.size,
-    rowTiles,
-    columnTiles,
-  ]);
+  const [part, batch, rowTile, columnTile] = shader.coordinates("group", groups);
   const firstRow = shader.let(`${rowTile} * ${left.block * SIDE}u`);
   const firstColumn = shader.let(`${columnTile} * ${right.block * SIDE}u`);
   const loaders = [
@@ -147,19 +156,36 @@ export function contractDispatches(scope: Scope, step: StepOf<"contract">, isPro
   // Results are stored in a loop over a copy, so that the epilogue's code appears once.
   const results = totals.flatMap((row) => range(right.block).map((j) => component(right, row, j)));
   const block = shader.var(`array(${results.join(", ")})`);
-  const [rows, columns] = [left.free.size, right.free.size];
   shader.for("0u", `${results.length}u`, "1u", (i) => {
     const row = shader.let(`${firstRow} + down + ${i} / ${right.block}u * ${SIDE}u`);
     const column = shader.let(`${firstColumn} + across + ${i} % ${right.block}u * ${SIDE}u`);
-    shader.nest(`if (${row} < ${shader.number(rows)} && ${column} < ${shader.number(columns)})`, () => {
-      const value = shader.let(`keep(${block}[${i}])`);
-      const layout = { strides: [product.size, rows * columns, columns, 1], offset: 0 };
-      if (!fused || isProductNeeded) shader.store(target, shader.position([part, batch, row, column], layout), value);
-      if (fused) emitPoint(shader, fused, [batch, row, column], new Map([[product, value]]));
-    });
+    shader.nest(`if (${row} < ${shader.number(rows)} && ${column} < ${shader.number(columns)})`, () =>
+      finish(shader, [batch, row, column], `${block}[${i}]`, part),
+    );
   });
+  return shader.finish(sizeOf(groups));
+}
+
+/** @param isProductNeeded Whether anything but the epilogue reads the product. */
+export function contractDispatches(scope: Scope, step: StepOf<"contract">, isProductNeeded: boolean): Dispatch[] {
+  const { epilogue } = step;
+  const [product] = step.outputs;
+  const sides = sidesOf(step);
+  const [rows, columns, depth] = [sides[0].free.size, sides[1].free.size, sides[0].depth.size];
+  const evenShare = Math.ceil(depth / Math.ceil(ENOUGH_GROUPS / sizeOf(tileCounts(sides))) / SIDE) * SIDE;
+  const partDepth = Math.min(Math.max(evenShare, PART_DEPTHS[0]), PART_DEPTHS[1]);
+  const parts = Math.ceil(depth / partDepth);
+  const target = parts > 1 ? { type: product.type, size: product.size * parts } : product;
+  const fused = epilogue && parts === 1 && slotsOf(epilogue).size + 2 <= scope.maxBindings ? epilogue : null;
+  const finish: Finish = (shader, point, total, part) => {
+    const value = shader.let(`keep(${total})`);
+    const layout = { strides: [product.size, rows * columns, columns, 1], offset: 0 };
+    if (!fused || isProductNeeded) shader.store(target, shader.position([part, ...point], layout), value);
+    if (fused) emitPoint(shader, fused, point, new Map([[product, value]]));
+  };
+  const isSmall = Math.min(rows, columns) <= SIDE / 2 && depth <= 2 * SIDE;
   return [
-    shader.finish(tiles * parts),
+    isSmall ? untiled(scope, sides, finish) : tiled(scope, sides, partDepth, finish),
     ...(parts > 1 ? reduceParts(scope, "add", target, product) : []),
     ...(epilogue && !fused ? kernelDispatches(scope, epilogue) : []),
   ];

@@ -64,8 +64,8 @@ function emitTree(shader: Shader, write: Write, total: string, lane: string, lan
   const publish = (): void => shader.emit(`totals[thread] = ${toWord(type, total)};`);
   publish();
   shader.emit("workgroupBarrier();");
-  shader.nest(`for (var reach = ${lanes} / 2u; reach > 0u; reach /= 2u)`, () => {
-    shader.nest(`if (${lane} < reach)`, () => {
+  shader.nest(`for (var reach = 1u; reach < ${lanes}; reach *= 2u)`, () => {
+    shader.nest(`if ((${lane} & (2u * reach - 1u)) == 0u)`, () => {
       shader.emit(
         `${total} = ${combined(shader, write, total, fromWord(type, `totals[thread + reach * ${spacing}]`))};`,
       );
@@ -106,9 +106,13 @@ function reduction(scope: Scope, kernel: Kernel): Dispatch[] {
   const totals = reductions.map(({ reduce, value: { type } }) =>
     shader.var(constantText(type, identityOf(reduce as ReduceOp, type))),
   );
-  const start = shader.let(`${part} * ${laneCount} * ${SERIAL}u`);
-  const end = shader.let(`select(0u, min(${start} + ${laneCount} * ${SERIAL}u, ${shader.number(length)}), ${isLive})`);
-  shader.for(`${start} + ${lane}`, end, laneCount, (index) => {
+  // Threads that take turns read memory fastest. But every other factor of a product may overflow where no run of them does.
+  const takesRuns = reductions.some(({ reduce }) => reduce === "mul");
+  const share = shader.number(Math.min(SERIAL, Math.ceil(length / lanes)));
+  const first = shader.let(`${part} * ${laneCount} * ${share} + ${lane}${takesRuns ? ` * ${share}` : ""}`);
+  const step = takesRuns ? "1u" : laneCount;
+  const end = shader.let(`select(0u, min(${first} + ${step} * ${share}, ${shader.number(length)}), ${isLive})`);
+  shader.for(first, end, step, (index) => {
     const point = pointAt(shader.coordinates(index, reducedShape));
     const values = emitPoint(shader, kernel, point).filter((_, i) => writes[i].reduce);
     for (const [i, total] of totals.entries()) {

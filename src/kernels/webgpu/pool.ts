@@ -22,8 +22,8 @@ export interface Allocation {
   readonly usage: Usage;
   /** Unique, so that bind groups can be cached by their buffers. */
   readonly id: number;
-  /** Set if the buffer may be invalid, which keeps it from being reused. */
-  isSuspect: boolean;
+  /** Why the buffer may be invalid, which keeps it from being reused. */
+  fault: "no memory" | "refused" | null;
   /** How often the pool had been trimmed when the buffer was last given back. */
   idleSince: number;
   /** How often the pool had been marked when the buffer was last taken. */
@@ -43,6 +43,8 @@ export class Pool {
   created = 0;
   /** The load of the buffers that have stayed taken since `mark`. */
   markedLoad = 0;
+  /** The budget, or less once the driver has run out. Garbage and idle buffers are freed before it is passed. */
+  room: number;
   private marks = 0;
   private taken = 0;
   private trims = 0;
@@ -51,7 +53,9 @@ export class Pool {
   constructor(
     private readonly device: GPUDevice,
     readonly budget: number,
-  ) {}
+  ) {
+    this.room = budget;
+  }
 
   /** What the taken buffers cost, in bytes. */
   get load(): number {
@@ -73,14 +77,14 @@ export class Pool {
   }
 
   give(allocation: Allocation): void {
-    const { bytes, usage, isSuspect } = allocation;
+    const { bytes, usage, fault } = allocation;
     this.used -= bytes;
     this.taken--;
     if (allocation.takenSince < this.marks) this.markedLoad -= bytes + OVERHEAD;
     allocation.idleSince = this.trims;
     // Sizes are multiples of 256 and usages are below that, so their sum names both.
     const list = this.idle.get(bytes + usage);
-    if (isSuspect) this.destroy(allocation);
+    if (fault) this.destroy(allocation);
     else if (list) list.push(allocation);
     else this.idle.set(bytes + usage, [allocation]);
   }
@@ -104,12 +108,12 @@ export class Pool {
   }
 
   private create(bytes: number, usage: Usage): Allocation {
-    if (this.reserved + bytes > this.budget) this.destroyIdle();
+    if (this.reserved + bytes > this.room) this.destroyIdle();
     // A binding may be no larger than the limit, but rounding up may take a buffer past it.
     const buffer = this.device.createBuffer({ size: Math.min(bytes, this.device.limits.maxBufferSize), usage });
     this.reserved += bytes;
     this.peak = Math.max(this.peak, this.reserved);
-    return { buffer, bytes, usage, id: this.created++, isSuspect: false, idleSince: 0, takenSince: 0 };
+    return { buffer, bytes, usage, id: this.created++, fault: null, idleSince: 0, takenSince: 0 };
   }
 
   private destroy({ buffer, bytes }: Allocation): void {

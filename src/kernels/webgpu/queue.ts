@@ -130,14 +130,14 @@ export class Queue {
 
   /** What the job must wait for, if anything. */
   private obstacleFor({ job, collections }: Waiting): Promise<void> | null {
-    const { load, used, budget } = this.pool;
+    const { load, used, room, budget } = this.pool;
     if (this.unsettled >= MAX_UNSETTLED) return this.settled;
     if (this.loss !== null) return null;
     const garbage = (load - this.alive) / Math.max(LEAST_SLACK, this.alive);
     if (garbage > 2) return this.collect();
     if (garbage > 1) this.collect();
     const needed = bytesNeeded(job);
-    if (used + needed <= budget || needed > budget) return null;
+    if (used + needed <= room || needed > budget) return null;
     // Before a job fails, all that was dropped before it arrived has been reclaimed.
     if (this.unsettled > 0) return this.settled;
     return this.collection ?? (collections === this.collections ? this.collect() : null);
@@ -194,7 +194,7 @@ export class Queue {
   private async submit(job: Job): Promise<Error | null> {
     const { device, pool } = this;
     const { name, inputs, outputs, readback } = job;
-    const firstNew = pool.created;
+    const { created: firstNew, reserved } = pool;
     const taken: Allocation[] = [];
     const take = (bytes: number, usage?: Usage): Allocation => taken[taken.push(pool.take(bytes, usage)) - 1];
     let temporaries: Allocation[] = [];
@@ -229,11 +229,17 @@ export class Queue {
         readback?.receive((staging as Allocation).buffer.getMappedRange(0, 4 * readback.words));
         return null;
       }
-      for (const allocation of taken) allocation.isSuspect ||= allocation.id >= firstNew;
+      // A job that was submitted before an earlier one's failure was known may have been given its invalid buffer.
+      const isStarved = exhausted || taken.some(({ fault }) => fault === "no memory");
+      for (const allocation of taken)
+        if (allocation.id >= firstNew) allocation.fault = isStarved ? "no memory" : "refused";
+      if (exhausted) pool.room = Math.min(pool.room, reserved);
       pool.destroyIdle();
       // A lost device fails a mapping before it announces the loss.
       if (cause === unmapped) await Promise.race([device.lost, new Promise((resolve) => setTimeout(resolve, 100))]);
-      const what = exhausted ? "out of GPU memory; keep fewer or smaller tensors" : "the GPU refused it";
+      const what = isStarved
+        ? "out of GPU memory; keep fewer or smaller tensors, and give webgpu() a memoryBudget that the card can meet"
+        : "the GPU refused it";
       return new Error(`${name}: ${what}: ${cause.message}`, { cause });
     } catch (error) {
       return error as Error;

@@ -6,7 +6,7 @@ import type { Slot } from "../plan.js";
 import { Block, fromWord, PRELUDE, toWord } from "./wgsl.js";
 import { type Binding, declareBinding, isPacked } from "./words.js";
 
-/** Threads in a workgroup: the most that every adapter allows. */
+/** Threads in a workgroup: WebGPU's default limit. */
 export const WORKGROUP = 256;
 
 /** Below this many points, sharing a compiled pipeline saves more than constant sizes do. */

@@ -15,7 +15,8 @@ export const shaderType = (type: ScalarType): ShaderType => (type === "f64" ? "f
 
 /**
  * Needs `gate.z` and `gate.w` to be 0. `apart` keeps `x - x` and `x / x` from being folded, and has a zero of its own so
- * that it cannot cancel with `keep`. Division is specified only for divisors up to 2^126.
+ * that it cannot cancel with `keep`. Division is specified only for divisors up to 2^126. It and the square root may be a
+ * few ulp off, which would make floor(49 / 7) be 6, so each is corrected by its residual: products of 12-bit halves are exact.
  */
 export const PRELUDE = `
 fn bits(x: f32) -> u32 { return bitcast<u32>(x); }
@@ -25,9 +26,25 @@ fn apart(x: f32) -> f32 { return bitcast<f32>(bits(x) ^ gate.w); }
 fn isNan(x: f32) -> bool { return (bits(x) & 0x7fffffffu) > 0x7f800000u; }
 fn ordered(a: f32, b: f32) -> bool { return !(isNan(a) | isNan(b)); }
 fn orNan(x: f32, valid: bool) -> f32 { return hidden(select(0x7fc00000u, bits(x), valid)); }
+fn exponent(x: f32) -> u32 { return (bits(x) >> 23u) & 0xffu; }
+fn high(x: f32) -> f32 { return bitcast<f32>(bits(x) & 0xfffff000u); }
+fn corrected(x: f32, a: f32, b: f32, slope: f32) -> f32 {
+  let xLow = keep(x - high(x));
+  let bLow = keep(b - high(b));
+  let residual = keep(keep(keep(keep(a - high(x) * high(b)) - high(x) * bLow) - xLow * high(b)) - xLow * bLow);
+  let better = bits(keep(x + keep(residual / slope)));
+  let isSafe = min(min(exponent(a), exponent(b)), exponent(x)) > 40u && max(exponent(a), exponent(bitcast<f32>(better))) < 254u;
+  return hidden(select(bits(x), better, isSafe));
+}
 fn quotient(a: f32, b: f32) -> f32 {
   let scale = select(1f, 0.25f, (bits(b) & 0x7fffffffu) > 0x7e800000u);
-  return keep(keep(a * scale) / apart(b * scale));
+  let top = keep(a * scale);
+  let bottom = apart(b * scale);
+  return corrected(keep(top / bottom), top, bottom, bottom);
+}
+fn root(a: f32) -> f32 {
+  let x = keep(sqrt(a));
+  return corrected(x, a, x, 2f * x);
 }
 `;
 
@@ -79,7 +96,7 @@ const FLOAT_FORMS: Forms = {
   neg: (a) => `apart(bitcast<f32>(bits(${a}) ^ 0x80000000u))`,
   abs: (a) => `bitcast<f32>(bits(${a}) & 0x7fffffffu)`,
   sqrt: (a) =>
-    `orNan(select(sqrt(${a}), ${a}, (${a} == 0f) | (bits(${a}) == 0x7f800000u)), (bits(${a}) <= 0x7f800000u) | (bits(${a}) == 0x80000000u))`,
+    `orNan(select(root(${a}), ${a}, (${a} == 0f) | (bits(${a}) == 0x7f800000u)), (bits(${a}) <= 0x7f800000u) | (bits(${a}) == 0x80000000u))`,
   floor: rounding("floor"),
   ceil: rounding("ceil"),
   trunc: rounding("trunc"),
