@@ -1,7 +1,6 @@
 import fc, { type Arbitrary } from "fast-check";
-import { checkInteger, checkOptions } from "../src/core/checks.js";
+import { checkFunction, checkInteger, checkOptions } from "../src/core/checks.js";
 import { show } from "../src/core/show.js";
-import { checkFunction } from "../src/core/stack.js";
 import { isArbitrary } from "./arbitraries.js";
 import {
   CHECK_OPTIONS,

@@ -1,8 +1,8 @@
 import type { FlatFunction } from "../src/ad/tape.js";
 import { flattened } from "../src/ad/transforms.js";
-import { checkInteger, checkOptions } from "../src/core/checks.js";
+import { checkFunction, checkInteger, checkOptions } from "../src/core/checks.js";
 import { show } from "../src/core/show.js";
-import { checkFunction, hasLayers } from "../src/core/stack.js";
+import { hasLayers } from "../src/core/stack.js";
 import type { Tensor } from "../src/core/tensor.js";
 import { flattenTensors } from "../src/core/tree.js";
 import type { ArgumentsLike } from "../src/core/tree-types.js";

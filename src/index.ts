@@ -5,10 +5,10 @@
 
 import "./library/methods.js";
 
+export { detectAnomalies } from "./ad/anomalies.js";
 export type { Argnums, Picked } from "./ad/arguments.js";
 export { checkpoint, customJvp, customVjp } from "./ad/custom.js";
 export {
-  detectAnomalies,
   type InterceptHandler,
   intercept,
   type PrimitiveCall,

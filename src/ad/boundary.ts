@@ -1,9 +1,10 @@
 /** Checks and converts what crosses between a user's function and a transform. */
 
+import { synchronous } from "../core/checks.js";
 import { filled, fromValues, type TensorValues } from "../core/create.js";
 import type { Derivative } from "../core/primitive.js";
 import { show, showType } from "../core/show.js";
-import { hasLayer, synchronous } from "../core/stack.js";
+import { hasLayer } from "../core/stack.js";
 import { isHost } from "../core/storage.js";
 import { reads, Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, type TreeStructure } from "../core/tree.js";

@@ -1,9 +1,10 @@
 /** The transforms that give a function rules of its own. */
 
+import { checkFunction, synchronous } from "../core/checks.js";
 import type { Derivative } from "../core/primitive.js";
 import { typesOf } from "../core/program.js";
 import { show } from "../core/show.js";
-import { activeLayers, checkFunction, synchronous } from "../core/stack.js";
+import { activeLayers } from "../core/stack.js";
 import { reads, type Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";

@@ -1,9 +1,8 @@
 /** Whole Jacobians: one forward or backward pass under `vmap`, over a basis. */
 
-import { checkOptions } from "../core/checks.js";
+import { checkFunction, checkOptions } from "../core/checks.js";
 import type { Derivative } from "../core/primitive.js";
 import { showType } from "../core/show.js";
-import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { ArgumentsLike, MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
 import { isComplex, isDifferentiable } from "../core/type.js";

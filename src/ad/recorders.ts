@@ -1,10 +1,10 @@
 /** Tapes and accumulators as objects, for code that does not have the shape of one function. */
 
-import { checkOptions } from "../core/checks.js";
+import { checkFunction, checkOptions, synchronous } from "../core/checks.js";
 import type { Derivative } from "../core/primitive.js";
 import { typesOf } from "../core/program.js";
 import { show, showType } from "../core/show.js";
-import { activeLayers, checkFunction, type Layer, synchronous, withLayer } from "../core/stack.js";
+import { activeLayers, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, type TreeStructure } from "../core/tree.js";
 import type { MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";

@@ -1,9 +1,8 @@
 /** The basic derivatives of functions of trees. */
 
-import { checkOptions } from "../core/checks.js";
+import { checkFunction, checkOptions, synchronous } from "../core/checks.js";
 import { typesOf } from "../core/program.js";
 import { show, showType } from "../core/show.js";
-import { checkFunction, synchronous } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";

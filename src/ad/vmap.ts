@@ -1,6 +1,5 @@
-import { checkAxis, checkOptions } from "../core/checks.js";
+import { checkAxis, checkFunction, checkOptions } from "../core/checks.js";
 import { show } from "../core/show.js";
-import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";

@@ -1,8 +1,8 @@
-import { checkInteger, checkOptions } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
 import type { Compiled } from "../core/compiled.js";
 import { keyOf } from "../core/key.js";
 import { typesOf } from "../core/program.js";
-import { checkFunction, hasLayer, hasLayers, synchronous } from "../core/stack.js";
+import { hasLayer, hasLayers } from "../core/stack.js";
 import { backendOf } from "../core/storage.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";

@@ -83,3 +83,17 @@ export function checkAxes(name: string, type: TensorType, axes: Axes): number[] 
     throw new RangeError(`${name}: the axes ${show(axes)} name one axis of ${showType(type)} twice`);
   return list;
 }
+
+export function checkFunction(name: string, f: unknown): void {
+  if (typeof f !== "function") throw new TypeError(`${name}: expected a function, got ${show(f)}`);
+}
+
+/** Work after an `await` would run outside the transform, and be lost to it. */
+export function synchronous<T>(name: string, result: T): T {
+  if (typeof (result as PromiseLike<unknown> | null)?.then !== "function") return result;
+  // Its rejection would only repeat this error, as an unhandled one.
+  (result as PromiseLike<unknown>).then(undefined, () => {});
+  throw new TypeError(
+    `${name}: the function is async (it returned a Promise), and transforms cannot follow work past an await; await the data first`,
+  );
+}

@@ -6,7 +6,6 @@
 
 import { evaluate } from "./evaluate.js";
 import type { AnyPrimitive } from "./primitive.js";
-import { show } from "./show.js";
 import type { Tensor } from "./tensor.js";
 
 export interface Layer {
@@ -71,18 +70,4 @@ export function activeLayers(): Layer[] {
 export function hasLayer(role: Layer["role"]): boolean {
   for (let frame = top; frame; frame = frame.below) if (frame.layer.role === role) return true;
   return false;
-}
-
-export function checkFunction(name: string, f: unknown): void {
-  if (typeof f !== "function") throw new TypeError(`${name}: expected a function, got ${show(f)}`);
-}
-
-/** Work after an `await` would run outside the transform, and be lost to it. */
-export function synchronous<T>(name: string, result: T): T {
-  if (typeof (result as PromiseLike<unknown> | null)?.then !== "function") return result;
-  // Its rejection would only repeat this error, as an unhandled one.
-  (result as PromiseLike<unknown>).then(undefined, () => {});
-  throw new TypeError(
-    `${name}: the function is async (it returned a Promise), and transforms cannot follow work past an await; await the data first`,
-  );
 }

@@ -1,9 +1,9 @@
 /** What staging makes of a function, without running it. */
 
+import { checkFunction, synchronous } from "../core/checks.js";
 import { keyOf } from "../core/key.js";
 import { type Program, typesOf, type Variable } from "../core/program.js";
 import { showShape, showType } from "../core/show.js";
-import { checkFunction, synchronous } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, MapLeaves } from "../core/tree-types.js";

@@ -1,5 +1,5 @@
 import { enableMapSet, immerable, produce } from "immer";
-import { checkFunction, synchronous } from "../core/stack.js";
+import { checkFunction, synchronous } from "../core/checks.js";
 import type { Leaf } from "../core/tree.js";
 import { flattenLeaves, isLeaf, registeredClasses } from "../core/tree.js";
 import type { TreeConstant } from "../core/tree-types.js";

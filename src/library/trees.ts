@@ -3,8 +3,8 @@
  * @module
  */
 
+import { checkFunction } from "../core/checks.js";
 import { show } from "../core/show.js";
-import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, isLeaf, leafToTensor, registeredClasses, TreeStructure, withFields } from "../core/tree.js";
 import type { MapLeaves, Tensors } from "../core/tree-types.js";

@@ -1,8 +1,7 @@
 /** Learning rates that depend on the step. They are made of tensor operations, so one compiled step serves a whole run. */
 
-import { checkInteger, checkOptions } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
 import { show } from "../core/show.js";
-import { checkFunction } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { clip } from "../library/pointwise.js";
 import { add, div, floor, maximum, minimum, mul, sub } from "../registry/arithmetic.js";

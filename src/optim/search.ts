@@ -2,11 +2,11 @@
 
 import { grad } from "../ad/transforms.js";
 import { jit } from "../control/jit.js";
-import { checkInteger, checkOptions } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
 import { fromValues } from "../core/create.js";
 import { Placeholder } from "../core/placeholder.js";
 import { typesOf } from "../core/program.js";
-import { checkFunction, withoutLayers } from "../core/stack.js";
+import { withoutLayers } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { cpu } from "../kernels/wasm/cpu.js";
 import { checkNumbers } from "./checks.js";

@@ -1,7 +1,7 @@
 /** Solvers see a tree of unknowns as one real vector. */
 
+import { synchronous } from "../core/checks.js";
 import { showType } from "../core/show.js";
-import { synchronous } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import { isComplex, type ValueType } from "../core/type.js";
