@@ -13,6 +13,8 @@ import { installBeside } from "./install-beside.js";
 import { firstLogOf } from "./package-check/browser.js";
 
 const TARGET_KILOBYTES = 80;
+/** The main entry is over its target (docs/performance.md says why). This keeps it from growing unnoticed. */
+const MOST_KILOBYTES = 104;
 const TARGET_IMPORT_MILLISECONDS = 50;
 const EXPECTED = {
   second: -Math.sin(1),
@@ -69,7 +71,7 @@ function writePage(folder) {
   );
 }
 
-/** Size and time are measured, like a benchmark, and do not fail the run. docs/performance.md has the figures. */
+/** A missed target is reported, as by a benchmark. docs/performance.md has the figures. */
 const against = (figure, target, unit) => ({
   status: figure <= target ? "met" : "MISSED",
   note: `${figure.toFixed(1)} ${unit}; the target is ${target}`,
@@ -81,6 +83,10 @@ const CHECKS = {
   attw: () => void run(tool("attw"), ["--profile", "esm-only", "--no-definitely-typed", tarball]),
   size() {
     const { length } = gzipSync(mainEntry().outputFiles[0].contents);
+    assert.ok(
+      length <= 1000 * MOST_KILOBYTES,
+      `the main entry has grown to ${length} bytes, past ${MOST_KILOBYTES} KB`,
+    );
     return against(length / 1000, TARGET_KILOBYTES, "KB, minified and gzipped with its dependencies");
   },
   dependencies() {
