@@ -64,6 +64,14 @@ test.each([
   [() => x.slice(3), /^slice: index 3 is out of range/],
   [() => x.take([3]), /^take: index 3 is out of range for an axis of size 3/],
   [() => x.take([0, -4]), /^take: index -4 is out of range/],
+  [
+    () =>
+      ct.jit(ct.grad((t, rows) => ct.stack([0, 1, 2].map((i) => t.take(rows.slice(i)))).sum()))(
+        ct.ones([40, 3]),
+        i32([1, 45, 2]),
+      ),
+    /^take: an index is out of range for float32\[40, 3\]/,
+  ],
   [() => x.take([0.5]), /^take: index 0.5 is not a whole number/],
   [() => x.take(x), /^take: the indices are float32\[3\], not integers/],
   [() => x.scatterAdd([7], 1), /^scatterAdd: index 7 is out of range/],

@@ -5,6 +5,10 @@ import { describe, expect, test } from "vitest";
 import { f32, f64, i32 } from "../support/values.js";
 
 describe("tensors", () => {
+  test("meet a bare NaN like any other number", () => {
+    for (const mul of [ct.mul, jit(ct.mul)]) expect(mul(f32([1, 2]), NaN).toArray()).toEqual([NaN, NaN]);
+  });
+
   test("take their dtype from their data", () => {
     const data = [
       1,
