@@ -47,6 +47,10 @@ export class Transposition implements Layer {
     return outputs;
   }
 
+  checkBranch(predicate: Tensor): void {
+    if (this.depends.has(predicate)) throw this.refusal("branches on them");
+  }
+
   refusal(cause: string): Error {
     return new TypeError(
       `${this.name}: the other mode needs the transpose of this rule, which must be linear in the derivatives that it is given, but it ${cause}; ` +

@@ -4,6 +4,7 @@ import { pushForward } from "../ad/accumulator.js";
 import { mapFlat } from "../ad/batching.js";
 import { guarded } from "../ad/boundary.js";
 import { pullBack } from "../ad/tape.js";
+import { Transposition } from "../ad/transpose.js";
 import { checkFunction } from "../core/checks.js";
 import { Placeholder } from "../core/placeholder.js";
 import { operateOnPlanes } from "../core/planes.js";
@@ -143,6 +144,7 @@ const condPrimitive = register<Branches>({
   backward:
     ({ inputs: [predicate, ...operands], params: branches }) =>
     (cotangents, [, ...wanted]) => {
+      Transposition.pulling()?.checkBranch(predicate);
       const active = union(branches.map(({ program }) => influentialInputs(program, presence(cotangents)))).map(
         (isActive, i) => isActive && wanted[i],
       );

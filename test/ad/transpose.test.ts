@@ -23,6 +23,16 @@ describe.each(Object.entries(SLOPES))("a customJvp rule in reverse mode, %s", (_
     ["takes its size", (x, dx) => dx.abs().mul(x), /slope that depends on them/],
     ["clips it", (_, dx) => dx.clip(-1, 1), /slope that depends on them/],
     ["branches on it", (x, dx) => ct.where(dx.equal(0), 0, dx.mul(x)), /slope that depends on them/],
+    [
+      "chooses by it",
+      (x, dx) =>
+        ct.cond(
+          dx.equal(0),
+          () => x.mul(0),
+          () => x.mul(dx),
+        ),
+      /(reads a value that comes from|branches on) them/,
+    ],
     ["forgets it", (x) => x.cos(), /ignores them/],
     ["iterates on it", (_, dx) => halve(dx), /(reads a value that comes from|loops on a test of) them/],
     ["iterates on it in compiled code", (_, dx) => jit(halve)(dx), /loops on a test of them/],
