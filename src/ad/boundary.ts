@@ -44,9 +44,15 @@ export function flattenResult(name: string, run: () => unknown): [Tensor[], Tree
   return flattenTensors(name, "the result", guarded(name, run));
 }
 
+/** Adds `check` to those in force while `run` runs. Null lifts them all. */
 export function withReadCheck<T>(check: typeof reads.check, run: () => T): T {
   const outer = reads.check;
-  reads.check = check;
+  reads.check =
+    check &&
+    ((tensor) => {
+      check(tensor);
+      outer?.(tensor);
+    });
   try {
     return run();
   } finally {

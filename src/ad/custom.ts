@@ -5,7 +5,7 @@ import type { Derivative } from "../core/primitive.js";
 import { typesOf } from "../core/program.js";
 import { show } from "../core/show.js";
 import { activeLayers } from "../core/stack.js";
-import { reads, type Tensor } from "../core/tensor.js";
+import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
 import { identity, orZeros } from "../registry/structural.js";
@@ -16,13 +16,11 @@ import { Transposition } from "./transpose.js";
 /** A rule may read values only where nothing differentiates the rule itself, as its transpose and higher orders do. */
 function runRule(name: string, rule: () => unknown): unknown {
   const layers = activeLayers();
-  const outer = reads.check;
   const check = (tensor: Tensor): void => {
     if (layers.some((layer) => layer.follows?.(tensor)))
       throw new TypeError(
         `${name}: the rule reads a value that this derivative must follow; write the rule with tensor operations, or read stopGradient(x) if it only decides a branch`,
       );
-    outer?.(tensor);
   };
   return synchronous(name, withReadCheck(check, rule));
 }

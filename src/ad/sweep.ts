@@ -34,24 +34,19 @@ interface Sweep {
 
 const SOURCE = 2;
 
-/** For each slot: `SOURCE`, 1 if it depends on a source, or 0. */
-function reachedFromSources({ entries, types, sources }: Sweep): Uint8Array {
-  const reached = new Uint8Array(types.length);
-  for (const slot of sources) if (slot !== UNWATCHED) reached[slot] = SOURCE;
-  const isReached = (slot: number): boolean => slot !== UNWATCHED && reached[slot] > 0;
-  for (const { inputs, firstOutput, outputCount } of entries as Entry[]) {
-    if (inputs.some(isReached))
-      for (let slot = firstOutput; slot < firstOutput + outputCount; slot++) reached[slot] ||= 1;
-  }
-  return reached;
-}
-
 /** The cotangents of the sources. Entries that a tape adds meanwhile, because it is still recording, take no part. */
 export function sweepBack(sweep: Sweep, temporaries?: Temporaries): Derivative[] {
   const { entries, types, targets, seeds, sources, consume } = sweep;
   const last = entries.length - 1;
-  const reached = reachedFromSources(sweep);
+  /** For each slot: `SOURCE`, 1 if it depends on a source, or 0. */
+  const reached = new Uint8Array(types.length);
   const isReached = (slot: number): boolean => slot !== UNWATCHED && reached[slot] > 0;
+  for (const slot of sources) if (slot !== UNWATCHED) reached[slot] = SOURCE;
+  for (const { inputs, firstOutput, outputCount } of entries as Entry[]) {
+    if (inputs.some(isReached))
+      for (let slot = firstOutput; slot < firstOutput + outputCount; slot++) reached[slot] ||= 1;
+  }
+
   const cotangents = new Cotangents(types, temporaries);
   for (const [i, slot] of targets.entries()) if (isReached(slot) && seeds[i]) cotangents.add(slot, seeds[i]);
   const masked = new Set<number>();

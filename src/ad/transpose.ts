@@ -6,7 +6,7 @@
 
 import type { AnyPrimitive, Derivative } from "../core/primitive.js";
 import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
-import { reads, type Tensor } from "../core/tensor.js";
+import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
 import { abs } from "../registry/arithmetic.js";
 import { unless } from "../registry/check.js";
@@ -68,9 +68,7 @@ export class Transposition implements Layer {
   ): Derivative[] {
     const zeros = domain.map((type) => identity(constantLike(type, 0)));
     for (const zero of zeros.filter(isDifferentiable)) for (const set of [this.mayDepend, this.depends]) set.add(zero);
-    const outer = reads.check;
     const check = (tensor: Tensor): void => {
-      outer?.(tensor);
       if (this.mayDepend.has(tensor)) throw this.refusal("reads a value that comes from them");
     };
     let results: readonly Derivative[] = [];

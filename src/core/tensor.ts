@@ -132,7 +132,7 @@ export class Tensor {
     // On the CPU, copied before any await, in case the tensor is donated in between.
     return typeof elements === "number" || elements instanceof HostBuffer
       ? this.data()
-      : decodeElements(await elements.read(), this.dtype).slice();
+      : decodeElements(await elements.read(), this.dtype);
   }
 
   /** Gives the memory back now. Never needed: unreachable tensors are collected. */

@@ -31,7 +31,7 @@ export interface DeviceBuffer {
   holders: number;
   /** Set on the CPU for a constant that was never given a device. Like a number, it goes where its operands are. */
   follows?: boolean;
-  /** The elements, which the caller must not change. */
+  /** The elements. From a GPU they are a copy; on the CPU they are the buffer's own, and the caller must not change them. */
   read(): Promise<ElementArray>;
   /** Gives the memory back before the collector would. */
   release(): void;

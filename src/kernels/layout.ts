@@ -25,6 +25,12 @@ export function sameShape(a: Shape, b: Shape): boolean {
   return true;
 }
 
+/** Whether broadcasting can give `from` exactly the shape `to`. */
+export function broadcastsTo(from: Shape, to: Shape): boolean {
+  const added = to.length - from.length;
+  return added >= 0 && from.every((size, axis) => size === 1 || size === to[axis + added]);
+}
+
 export function range(length: number, start = 0): number[] {
   const values: number[] = [];
   for (let i = 0; i < length; i++) values.push(start + i);

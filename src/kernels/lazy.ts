@@ -167,6 +167,11 @@ export function map(apply: ElementFunction, operands: readonly Lazy[], options: 
   return { ...whole(node(content, { type, size: sizeOf(domain) }, cut, options.after), domain), shape };
 }
 
+/** `x`, once the checks in `after` have run. */
+export function following(after: readonly Node[], x: Lazy): Lazy {
+  return after.length === 0 ? x : map(same, [x], { after, element: typeOf(x) === "u16" ? "u16" : undefined });
+}
+
 export function convert(x: Lazy, type: ScalarType): Lazy {
   return typeOf(x) === type ? x : map((value) => value.to(type), [x]);
 }

@@ -3,6 +3,7 @@ import { fromValues, type TensorValues } from "../core/create.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
+import { broadcastsTo } from "../kernels/layout.js";
 import { HostBuffer } from "../kernels/wasm/cpu.js";
 import { floor, minimum } from "../registry/arithmetic.js";
 import { gatherAlong, scatterAlong, spreadIndices } from "../registry/indexing.js";
@@ -164,7 +165,7 @@ export function scatterAdd(x: TensorLike, indices: TensorLike, updates: TensorLi
   const along = checkAxis("scatterAdd", target, axis);
   const list = toIndices("scatterAdd", indices);
   const shape = takenShape(target, list, along);
-  if (values.ndim > shape.length || values.shape.some((size, i) => size !== 1 && size !== shape.at(i - values.ndim))) {
+  if (!broadcastsTo(values.shape, shape)) {
     throw new RangeError(
       `scatterAdd: the updates are ${showType(values)}, but must broadcast to ${show(shape)}: the shape of x, with that of the indices for axis ${along}`,
     );

@@ -2,7 +2,7 @@ import { type Axes, checkAxes, checkAxis, checkInteger, checkShape } from "../co
 import { show, showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { range, type Shape, sameShape, sizeOf } from "../kernels/layout.js";
+import { broadcastsTo, range, type Shape, sameShape, sizeOf } from "../kernels/layout.js";
 import { where } from "../registry/logic.js";
 import { promote, stackAlong, toTensor } from "../registry/operands.js";
 import { concatAlong, embed, replaced, sliceAxis, sliceWindow } from "../registry/slicing.js";
@@ -76,8 +76,7 @@ export function transpose(x: TensorLike, axes?: readonly number[]): Tensor {
  */
 export function broadcastTo(x: TensorLike, shape: Shape): Tensor {
   const source = toTensor("broadcastTo", x);
-  const added = checkShape("broadcastTo", shape).length - source.ndim;
-  if (added >= 0 && source.shape.every((size, axis) => size === 1 || size === shape[axis + added]))
+  if (broadcastsTo(source.shape, checkShape("broadcastTo", shape)))
     return broadcastAlways(source, { shape: [...shape], batchRank: 0 });
   throw new RangeError(
     `broadcastTo: cannot broadcast ${showType(source)} to ${showShape(shape)}; counted from the last axis, each size must be equal or 1`,

@@ -2,7 +2,7 @@
 
 import type { Tensor } from "../core/tensor.js";
 import { checkNone } from "../kernels/indexed.js";
-import * as lazy from "../kernels/lazy.js";
+import { following } from "../kernels/lazy.js";
 import { batchAll } from "./structural.js";
 import { register } from "./table.js";
 
@@ -12,11 +12,7 @@ const checkPrimitive = register<string>({
   shape: ([, value]) => [value],
   storageKernel([[fails], planes], message) {
     const after = [checkNone(fails, message)];
-    return [
-      planes.map((plane) =>
-        lazy.map((x) => x, [plane], { after, element: lazy.typeOf(plane) === "u16" ? "u16" : undefined }),
-      ),
-    ];
+    return [planes.map((plane) => following(after, plane))];
   },
   saves: { inputs: [0] },
   backward:

@@ -1,10 +1,9 @@
 import { showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
-import type { Shape } from "../kernels/layout.js";
+import { broadcastsTo, type Shape } from "../kernels/layout.js";
 
 /** For an argument, such as a mask or a scale, that may vary over a result but not widen it. */
 export function checkFits(name: string, what: string, value: Tensor, shape: Shape): Tensor {
-  const added = shape.length - value.ndim;
-  if (added >= 0 && value.shape.every((size, axis) => size === 1 || size === shape[axis + added])) return value;
+  if (broadcastsTo(value.shape, shape)) return value;
   throw new RangeError(`${name}: ${what} is ${showType(value)}, which does not broadcast to ${showShape(shape)}`);
 }

@@ -130,9 +130,8 @@ function crossEntropyKernel([logits, labels]: readonly lazy.Lazy[]): lazy.Lazy[]
   const axis = logits.shape.length - 1;
   const isSparse = lazy.typeOf(labels) === "i32";
   // The reserve waits for the check too, since a gradient may be all that is used.
-  const logP = lazy.map((value) => value, [logSoftmaxKernel(logits, [axis])], {
-    after: isSparse ? checkLabels(labels, logits.shape[axis]) : [],
-  });
+  const checks = isSparse ? checkLabels(labels, logits.shape[axis]) : [];
+  const logP = lazy.following(checks, logSoftmaxKernel(logits, [axis]));
   const expected = isSparse
     ? gather(logP, labels, axis, null)
     : lazy.reduce(

@@ -104,11 +104,8 @@ const castTo: (x: Tensor, params: CastParams) => Tensor = linear<CastParams>({
       ? [new Tensor(type.with(dtype, weak), roundTo("cast", dtype, storage))]
       : null;
   },
-  kernel(x, { dtype }) {
-    const after = DTYPES[dtype].kind === "integer" ? checkUnrounded(x) : [];
-    const type = computeType(dtype);
-    return after.length > 0 ? lazy.map((value) => value.to(type), [x], { after }) : lazy.convert(x, type);
-  },
+  kernel: (x, { dtype }) =>
+    lazy.following(DTYPES[dtype].kind === "integer" ? checkUnrounded(x) : [], lazy.convert(x, computeType(dtype))),
   complexKernel([[real, imaginary]], { dtype }, [output]) {
     if (dtype === "bool") return [[lazy.map((a, b) => a.ne(0).or(b.ne(0)), [real, imaginary])]];
     const parts = isComplex(output) ? [real, imaginary ?? lazy.literal(lazy.typeOf(real), 0, real.shape)] : [real];
