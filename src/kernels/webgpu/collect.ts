@@ -4,7 +4,13 @@ const BALLAST_BYTES = 2 ** 26;
 const BALLAST_COUNT = 24;
 const MAX_ROUNDS = 400;
 
+/** The only registry. Each is finalized in a task of its own, so the end of one would say nothing of another. */
 const watcher = new FinalizationRegistry<() => void>((notify) => notify());
+
+/** `notify` must not refer to `owner`. */
+export function whenUnreachable(owner: object, notify: () => void): void {
+  watcher.register(owner, notify);
+}
 
 const nextTask = (delay: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, delay));
 
@@ -15,7 +21,7 @@ const nextTask = (delay: number): Promise<void> => new Promise((resolve) => setT
 export async function collectGarbage(): Promise<void> {
   await nextTask(0);
   let isCollected = false;
-  watcher.register({}, () => {
+  whenUnreachable({}, () => {
     isCollected = true;
   });
   const ballast: ArrayBuffer[] = [];
@@ -28,6 +34,4 @@ export async function collectGarbage(): Promise<void> {
     }
     await nextTask(round < BALLAST_COUNT ? 0 : 5);
   }
-  // Each registry is finalized in a task of its own.
-  await nextTask(0);
 }

@@ -6,7 +6,7 @@
  * here, holding no GPU memory, until the program yields and the collector has told which results are still wanted.
  */
 
-import { collectGarbage } from "./collect.js";
+import { collectGarbage, whenUnreachable } from "./collect.js";
 import { type Allocation, bytesFor, type Pool, USAGE, type Usage } from "./pool.js";
 
 /** The values behind a tensor's buffer. They have memory from when their job is submitted until their last user is. */
@@ -73,7 +73,6 @@ export class Queue {
   private collections = 0;
   /** The load that survived the last collection. */
   private alive = 0;
-  private readonly finalizer = new FinalizationRegistry<Cell>((cell) => this.disown(cell));
 
   constructor(
     private readonly device: GPUDevice,
@@ -86,7 +85,7 @@ export class Queue {
 
   /** The cell's memory is reused once `owner` is unreachable. */
   entrust(cell: Cell, owner: object): void {
-    this.finalizer.register(owner, cell);
+    whenUnreachable(owner, () => this.disown(cell));
   }
 
   disown(cell: Cell): void {
@@ -138,9 +137,10 @@ export class Queue {
     if (garbage > 1) this.collect();
     const needed = bytesNeeded(job);
     if (used + needed <= room || needed > budget) return null;
-    // Before a job fails, all that was dropped before it arrived has been reclaimed.
+    // Before a job fails, all that was dropped before it arrived has been reclaimed. That takes two collections: the
+    // engine may have been partway through the first, and keeps whatever it had marked by then.
     if (this.unsettled > 0) return this.settled;
-    return this.collection ?? (collections === this.collections ? this.collect() : null);
+    return this.collection ?? (this.collections < collections + 2 ? this.collect() : null);
   }
 
   private collect(): Promise<void> {
