@@ -1,0 +1,34 @@
+/** The released commit. Programs written against it keep working. */
+export const RELEASE = "d9fef3b";
+
+const INTERNAL = "it imports from src/, which is not public";
+
+/** Released test files that cannot run on the built package, and why. Their heirs run in `npm test`. */
+export const EXCLUDED_FILES = {
+  "proptest/suite/corruptions.test.ts": INTERNAL,
+  "proptest/suite/declarations.test.ts": INTERNAL,
+  "proptest/suite/dtypes.test.ts": INTERNAL,
+  "proptest/suite/programs.test.ts": INTERNAL,
+  "proptest/suite/registry.test.ts": INTERNAL,
+  "test/ad/transpose.test.ts": INTERNAL,
+  "test/gpu/browser.test.ts": INTERNAL,
+  "test/gpu/numerics.test.ts": INTERNAL,
+  "test/gpu/primitives.test.ts": INTERNAL,
+  "test/gpu/resources.test.ts": INTERNAL,
+  "test/math/accuracy.test.ts": INTERNAL,
+  "test/math/exact.test.ts": INTERNAL,
+  "test/math/storage.test.ts": INTERNAL,
+  "test/optim/searches.test.ts": INTERNAL,
+  "test/package/exports.test.ts": INTERNAL,
+  "test/playground/playground.test.ts": "it tests the playground, which is not in the package",
+};
+
+/**
+ * Released tests that must now fail, by file and full name, and why. Only a test that pinned a wrong result, or a
+ * refusal that has been lifted, belongs here. One that passes again is an error too, so the list cannot go stale.
+ */
+export const EXPECTED_FAILURES = {
+  "test/io/formats.test.ts": {
+    "the entry point bundles for browsers": "it bundles a file of src/, which is not public",
+  },
+};
