@@ -1,6 +1,6 @@
 // How near a whole 1024² float32 product comes to the bare register tile, and what a second thread adds.
 // The three are timed in turn, so that a busy machine slows them alike. Run it with `npm run bench:tile`.
-import { jit, random, setThreads, type Tensor } from "../src/index.js";
+import { jit, random, setThreads, type Tensor } from "../src/entries/index.js";
 import { Assembler, ints } from "../src/kernels/wasm/assembler.js";
 import { defineTiles } from "../src/kernels/wasm/tile.js";
 

@@ -176,7 +176,7 @@ export function tooFewJudged({ judged, modes }: Outcome): Failure {
     heading: `too few points could be judged (${Math.round(100 * judged)}% of the input elements)`,
     rows: [
       ["cause", `at and around the input, ${where} is not finite, not smooth, or lost in rounding error`],
-      ["mend", "choose inputs well inside its domain, or scale it"],
+      ["fix", "choose inputs well inside its domain, or scale it"],
     ],
   };
 }

@@ -1,8 +1,6 @@
 import { pushForward } from "../src/ad/accumulator.js";
 import { checkRuleCount } from "../src/ad/boundary.js";
 import { type FlatFunction, pullBack } from "../src/ad/tape.js";
-import { vmap } from "../src/ad/vmap.js";
-import { jit } from "../src/control/jit.js";
 import { checkOptions } from "../src/core/checks.js";
 import { lowerPrimitive } from "../src/core/evaluate.js";
 import { slotOf, sourcePlanes } from "../src/core/planes.js";
@@ -15,16 +13,18 @@ import {
   type Sample,
   SparseCotangent,
 } from "../src/core/primitive.js";
-import { typesOf } from "../src/core/program.js";
 import { show, showShape, showType } from "../src/core/show.js";
 import { apply } from "../src/core/stack.js";
 import type { Tensor } from "../src/core/tensor.js";
 import { isDifferentiable, sameType } from "../src/core/type.js";
+import { jit } from "../src/jit/jit.js";
 import { DTYPES } from "../src/kernels/dtype.js";
 import { range, sameShape } from "../src/kernels/layout.js";
 import * as lazy from "../src/kernels/lazy.js";
-import { stackAlong } from "../src/registry/operands.js";
-import { constantLike, orZeros } from "../src/registry/structural.js";
+import { stackAlong } from "../src/primitives/operands.js";
+import { constantLike, orZeros } from "../src/primitives/structural.js";
+import { typesOf } from "../src/staging/program.js";
+import { vmap } from "../src/vmap/vmap.js";
 import {
   CHECK_OPTIONS,
   type Checked,

@@ -4,7 +4,7 @@
  */
 
 // Tensors get their methods when the whole library loads.
-import "../src/index.js";
+import "../src/entries/index.js";
 
 export { broadcastableShapes, type ShapeOptions, shapes, type TensorsOptions, tensors } from "./arbitraries.js";
 export { type AssertOptions, assertGradients } from "./assert-gradients.js";

@@ -5,8 +5,8 @@ import { apply, type Layer, withLayer } from "../src/core/stack.js";
 import type { Tensor } from "../src/core/tensor.js";
 import { isDifferentiable } from "../src/core/type.js";
 import { type DType, realDType } from "../src/kernels/dtype.js";
-import { mul } from "../src/registry/arithmetic.js";
-import { castLike } from "../src/registry/structural.js";
+import { mul } from "../src/primitives/arithmetic.js";
+import { castLike } from "../src/primitives/structural.js";
 import type { Random } from "./samples.js";
 import { randomWeights } from "./subject.js";
 

@@ -9,7 +9,7 @@ import type { Tensor } from "../src/core/tensor.js";
 import { isDifferentiable, type TensorType, type ValueType } from "../src/core/type.js";
 import { DTYPES } from "../src/kernels/dtype.js";
 import { sizeOf } from "../src/kernels/layout.js";
-import { orZeros } from "../src/registry/structural.js";
+import { orZeros } from "../src/primitives/structural.js";
 import type { Random } from "./samples.js";
 
 /**

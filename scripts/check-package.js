@@ -139,7 +139,10 @@ const CHECKS = {
   git() {
     install(join(root, "from-git"), `git+${pathToFileURL(".")}`);
     expectProgram(run(process.execPath, ["program.js"], join(root, "from-git")));
-    assert.ok(existsSync(join(root, "from-git/node_modules/cotangent/dist/types/src/index.d.ts")), "it has no types");
+    assert.ok(
+      existsSync(join(root, "from-git/node_modules/cotangent/dist/types/src/entries/index.d.ts")),
+      "it has no types",
+    );
     return "the last commit";
   },
 };

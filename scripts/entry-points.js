@@ -1,9 +1,9 @@
 /** The package's entry points, by the name of their bundle. package.json lists the same under "exports". */
 export const ENTRY_POINTS = {
-  index: "src/index.ts",
-  registry: "src/registry.ts",
-  optim: "src/optim/index.ts",
-  io: "src/io/index.ts",
-  webgpu: "src/webgpu.ts",
+  index: "src/entries/index.ts",
+  registry: "src/entries/registry.ts",
+  optim: "src/entries/optim.ts",
+  io: "src/entries/io.ts",
+  webgpu: "src/entries/webgpu.ts",
   proptest: "proptest/index.ts",
 };

@@ -5,7 +5,7 @@ import { evaluate } from "../../src/core/evaluate.js";
 import { type AnyPrimitive, type Derivative, type RuleContext, SparseCotangent } from "../../src/core/primitive.js";
 import { apply } from "../../src/core/stack.js";
 import { isDifferentiable } from "../../src/core/type.js";
-import { constantLike, detach } from "../../src/registry/structural.js";
+import { constantLike, detach } from "../../src/primitives/structural.js";
 import { drawInput, seededRandom } from "../samples.js";
 
 type Results = readonly (Derivative | SparseCotangent)[];

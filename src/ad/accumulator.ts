@@ -1,11 +1,11 @@
 /** Forward mode: each tangent is computed with its primal, and dies with it. */
 
 import type { AnyPrimitive, Derivative } from "../core/primitive.js";
-import { typesOf } from "../core/program.js";
 import { apply, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable } from "../core/type.js";
-import { identity } from "../registry/structural.js";
+import { identity } from "../primitives/structural.js";
+import { typesOf } from "../staging/program.js";
 import { blame, blaming, originOf } from "./blame.js";
 import { checkRuleCount, checkRuleResult, missingRule } from "./boundary.js";
 import type { FlatFunction } from "./tape.js";

@@ -12,8 +12,8 @@ import type { TensorLike } from "../core/tree-types.js";
 import { isDifferentiable, sameType, type TensorType, type ValueType } from "../core/type.js";
 import type { Backend } from "../kernels/device.js";
 import { sameShape } from "../kernels/layout.js";
-import { holdsTensor, toTensor } from "../registry/operands.js";
-import { castLike, identity } from "../registry/structural.js";
+import { holdsTensor, toTensor } from "../primitives/operands.js";
+import { castLike, identity } from "../primitives/structural.js";
 
 /** The leaves of a tree to differentiate by. */
 export function flattenDifferentiable(name: string, root: string, tree: unknown): [Tensor[], TreeStructure] {

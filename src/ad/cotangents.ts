@@ -2,12 +2,12 @@ import { type Derivative, SparseCotangent } from "../core/primitive.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { ValueType } from "../core/type.js";
-import { unless } from "../registry/check.js";
-import { add } from "../registry/elementwise.js";
-import { scatterAlong } from "../registry/indexing.js";
-import { equal } from "../registry/logic.js";
-import { concatAlong } from "../registry/slicing.js";
-import { ensureShape, orZeros } from "../registry/structural.js";
+import { unless } from "../primitives/check.js";
+import { add } from "../primitives/elementwise.js";
+import { scatterAlong } from "../primitives/indexing.js";
+import { equal } from "../primitives/logic.js";
+import { concatAlong } from "../primitives/slicing.js";
+import { ensureShape, orZeros } from "../primitives/structural.js";
 import type { Temporaries } from "./temporaries.js";
 
 /** A sparse cotangent waits for others only if it covers less than this share of its tensor. */

@@ -5,14 +5,14 @@
  */
 
 import { type AnyPrimitive, type Derivative, type Scope, userRules } from "../core/primitive.js";
-import { type Program, Recording, replay, substitution } from "../core/program.js";
 import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
 import { lastTensorId, type Tensor } from "../core/tensor.js";
 import { range } from "../kernels/layout.js";
-import { mul } from "../registry/arithmetic.js";
-import { sumDerivatives } from "../registry/elementwise.js";
-import { barrier, batchAll, detach, ensureShape, identity, sameValues, sumOver } from "../registry/structural.js";
+import { mul } from "../primitives/arithmetic.js";
+import { sumDerivatives } from "../primitives/elementwise.js";
+import { barrier, batchAll, detach, ensureShape, identity, sameValues, sumOver } from "../primitives/structural.js";
 import { register } from "../registry/table.js";
+import { type Program, Recording, replay, substitution } from "../staging/program.js";
 import { pushForward } from "./accumulator.js";
 import { withReadCheck } from "./boundary.js";
 import { pullBack } from "./tape.js";

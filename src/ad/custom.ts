@@ -2,13 +2,13 @@
 
 import { checkFunction, synchronous } from "../core/checks.js";
 import type { Derivative } from "../core/primitive.js";
-import { typesOf } from "../core/program.js";
 import { show } from "../core/show.js";
 import { activeLayers } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
-import { identity, orZeros } from "../registry/structural.js";
+import { identity, orZeros } from "../primitives/structural.js";
+import { typesOf } from "../staging/program.js";
 import { flattenResult, matchDerivatives, publish, withReadCheck } from "./boundary.js";
 import { type UserRules, withRules } from "./custom-rule.js";
 import { Transposition } from "./transpose.js";

@@ -2,14 +2,14 @@
 
 import { checkFunction, checkOptions, synchronous } from "../core/checks.js";
 import type { Derivative } from "../core/primitive.js";
-import { typesOf } from "../core/program.js";
 import { show, showType } from "../core/show.js";
 import { activeLayers, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, type TreeStructure } from "../core/tree.js";
 import type { MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
 import { isComplex, isDifferentiable } from "../core/type.js";
-import { constantLike } from "../registry/structural.js";
+import { constantLike } from "../primitives/structural.js";
+import { typesOf } from "../staging/program.js";
 import { Accumulator } from "./accumulator.js";
 import { flattenDifferentiable, matchDerivatives, publish } from "./boundary.js";
 import { reverseJacobian } from "./jacobians.js";

@@ -2,7 +2,7 @@
 
 import { type AnyPrimitive, type BackwardFunction, type Derivative, SparseCotangent } from "../core/primitive.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
-import { constantLike } from "../registry/structural.js";
+import { constantLike } from "../primitives/structural.js";
 import { blame, blaming, type Origin } from "./blame.js";
 import { checkRuleCount, checkRuleResult, missingRule } from "./boundary.js";
 import { Cotangents } from "./cotangents.js";

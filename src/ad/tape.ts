@@ -1,11 +1,11 @@
 /** Reverse mode: a list of backward closures. The tape holds numbers for tensors, never the tensors. */
 
 import { type AnyPrimitive, type Derivative, outputTypes, type Saves } from "../core/primitive.js";
-import { typesOf } from "../core/program.js";
 import { apply, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
-import { identity } from "../registry/structural.js";
+import { identity } from "../primitives/structural.js";
+import { typesOf } from "../staging/program.js";
 import { blame, originOf } from "./blame.js";
 import { type Entry, sweepBack, UNWATCHED } from "./sweep.js";
 import { isOnGpu, sweepOnGpu } from "./temporaries.js";

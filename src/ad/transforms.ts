@@ -1,14 +1,14 @@
 /** The basic derivatives of functions of trees. */
 
 import { checkFunction, checkOptions, synchronous } from "../core/checks.js";
-import { typesOf } from "../core/program.js";
 import { show, showType } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
 import { isDifferentiable } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
-import { constantLike } from "../registry/structural.js";
+import { constantLike } from "../primitives/structural.js";
+import { typesOf } from "../staging/program.js";
 import { pushForward } from "./accumulator.js";
 import { type Argnums, type Picked, selectArguments } from "./arguments.js";
 import { flattenDifferentiable, flattenResult, matchDerivatives, publish } from "./boundary.js";
@@ -65,12 +65,12 @@ function differentiate(
       selection.leaves,
     );
     if (value.ndim > 0 || DTYPES[value.dtype].kind !== "float") {
-      const mend =
+      const fix =
         value.ndim > 0
           ? "reduce it with sum or mean, or use jacrev or vjp"
           : "its dtype must be floating-point and real";
       throw new TypeError(
-        `${name}: the function must return a real scalar, but it returned ${showType(value)}; ${mend}`,
+        `${name}: the function must return a real scalar, but it returned ${showType(value)}; ${fix}`,
       );
     }
     const cotangents = pull([constantLike(value.type, 1)], true);

@@ -8,10 +8,10 @@ import type { AnyPrimitive, Derivative } from "../core/primitive.js";
 import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
-import { abs } from "../registry/arithmetic.js";
-import { unless } from "../registry/check.js";
-import { greater } from "../registry/logic.js";
-import { constantLike, identity, orZeros } from "../registry/structural.js";
+import { abs } from "../primitives/arithmetic.js";
+import { unless } from "../primitives/check.js";
+import { greater } from "../primitives/logic.js";
+import { constantLike, identity, orZeros } from "../primitives/structural.js";
 import { withReadCheck } from "./boundary.js";
 import { pullBack } from "./tape.js";
 

@@ -1,14 +1,14 @@
-import type { ClosedProgram } from "../core/program.js";
-import { typesOf } from "../core/program.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, isLeaf, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
 import { isDifferentiable, sameType, type ValueType } from "../core/type.js";
-import { type IntegerTest, stage } from "../jit/stage.js";
 import type { DType } from "../kernels/dtype.js";
 import { sameShape } from "../kernels/layout.js";
-import { fitsIn, toTensor } from "../registry/operands.js";
-import { castLike } from "../registry/structural.js";
+import { fitsIn, toTensor } from "../primitives/operands.js";
+import { castLike } from "../primitives/structural.js";
+import type { ClosedProgram } from "../staging/program.js";
+import { typesOf } from "../staging/program.js";
+import { type IntegerTest, stage } from "../staging/stage.js";
 
 /** A bare number stays a literal, so that it can still take an integer dtype. */
 const toCarry = (name: string, leaf: Leaf): Tensor =>

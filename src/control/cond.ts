@@ -1,26 +1,24 @@
 /** A branch on a value that is not known while staging. */
 
 import { pushForward } from "../ad/accumulator.js";
-import { mapFlat } from "../ad/batching.js";
 import { guarded } from "../ad/boundary.js";
 import { pullBack } from "../ad/tape.js";
 import { Transposition } from "../ad/transpose.js";
 import { checkFunction } from "../core/checks.js";
+import { pick, presence, unpick } from "../core/marks.js";
 import { Placeholder } from "../core/placeholder.js";
 import { operateOnPlanes } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
-import { type ClosedProgram, dependentOutputs, influentialInputs, replay, typesOf } from "../core/program.js";
 import { show, showType } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import type { TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
 import { SCALAR, ValueType } from "../core/type.js";
 import { nestedPlan } from "../jit/lower.js";
-import { stage } from "../jit/stage.js";
-import { mul } from "../registry/arithmetic.js";
-import { gatherAlong, spreadIndices } from "../registry/indexing.js";
-import { logicalNot, where } from "../registry/logic.js";
-import { maxOver, minOver } from "../registry/reductions.js";
+import { mul } from "../primitives/arithmetic.js";
+import { gatherAlong, spreadIndices } from "../primitives/indexing.js";
+import { logicalNot, where } from "../primitives/logic.js";
+import { maxOver, minOver } from "../primitives/reductions.js";
 import {
   castLike,
   constantLike,
@@ -29,13 +27,15 @@ import {
   ensureDType,
   ensureShape,
   orZeros,
-} from "../registry/structural.js";
+} from "../primitives/structural.js";
+import { sin } from "../primitives/trigonometric.js";
 import { register } from "../registry/table.js";
-import { sin } from "../registry/trigonometric.js";
+import { type ClosedProgram, dependentOutputs, influentialInputs, replay, typesOf } from "../staging/program.js";
+import { stagedSample } from "../staging/samples.js";
+import { stage } from "../staging/stage.js";
+import { Subprogram } from "../staging/subprogram.js";
+import { mapFlat } from "../vmap/batcher.js";
 import { commonType, flattenCarry, leavesLike } from "./carry.js";
-import { pick, presence, unpick } from "./marks.js";
-import { stagedSample } from "./samples.js";
-import { Subprogram } from "./subprogram.js";
 
 /** The true branch, then the false one. Both take all the inputs after the predicate. */
 type Branches = readonly Subprogram[];

@@ -1,13 +1,12 @@
 /** A loop of known length. Reverse mode saves each step's carry, and recomputes the body from it. */
 
 import { pushForward } from "../ad/accumulator.js";
-import { mapFlat } from "../ad/batching.js";
 import { guarded } from "../ad/boundary.js";
 import { pullBack } from "../ad/tape.js";
 import { checkFunction, checkInteger, checkOptions, checkSize } from "../core/checks.js";
+import { closeOverCarries, countOf, cut, pick, presence, present, unpick } from "../core/marks.js";
 import { isFilled, literalPlanes, operateOnPlanes } from "../core/planes.js";
 import type { BatchContext, Derivative, RuleContext } from "../core/primitive.js";
-import { dependentOutputs, influentialInputs, typesOf } from "../core/program.js";
 import { show } from "../core/show.js";
 import { hasLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
@@ -17,10 +16,10 @@ import { ValueType } from "../core/type.js";
 import { nestedPlan } from "../jit/lower.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { range } from "../kernels/layout.js";
-import { add, mul } from "../registry/arithmetic.js";
-import { sumDerivatives } from "../registry/elementwise.js";
-import { stackAlong } from "../registry/operands.js";
-import { sliceAxis } from "../registry/slicing.js";
+import { add, mul } from "../primitives/arithmetic.js";
+import { sumDerivatives } from "../primitives/elementwise.js";
+import { stackAlong } from "../primitives/operands.js";
+import { sliceAxis } from "../primitives/slicing.js";
 import {
   batchAll,
   castLike,
@@ -29,13 +28,14 @@ import {
   ensureShape,
   moveAxis,
   orZeros,
-} from "../registry/structural.js";
+} from "../primitives/structural.js";
+import { sin } from "../primitives/trigonometric.js";
 import { register } from "../registry/table.js";
-import { sin } from "../registry/trigonometric.js";
+import { dependentOutputs, influentialInputs, typesOf } from "../staging/program.js";
+import { stagedSample } from "../staging/samples.js";
+import { rescopeBody, Subprogram } from "../staging/subprogram.js";
+import { mapFlat } from "../vmap/batcher.js";
 import { flattenCarry, leavesLike, stageBody } from "./carry.js";
-import { closeOverCarries, countOf, cut, pick, presence, present, unpick } from "./marks.js";
-import { stagedSample } from "./samples.js";
-import { rescopeBody, Subprogram } from "./subprogram.js";
 
 /** Compiled loops count in 32 bits. */
 export const MAX_STEPS = 2 ** 31 - 1;
@@ -307,11 +307,11 @@ export function scan<Carry, Xs, Y>(
     throw new RangeError(`scan: ${length} steps are past the limit of ${MAX_STEPS}; nest one scan in another`);
   const odd = arrays.findIndex(({ shape }) => shape.length === 0 || shape[0] !== length);
   if (odd >= 0) {
-    const mend =
+    const fix =
       arrays[odd].ndim === 0
         ? "an array is a tree here, so make the steps one tensor"
         : `every first axis must have the length ${length}`;
-    throw new RangeError(`scan: ${sliceTree.paths("xs")[odd]} is ${show(arrays[odd])}; ${mend}`);
+    throw new RangeError(`scan: ${sliceTree.paths("xs")[odd]} is ${show(arrays[odd])}; ${fix}`);
   }
   let resultTree!: TreeStructure;
   const step = (carry: Tensor[], x: Tensor[]): Tensor[] => {

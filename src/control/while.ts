@@ -1,32 +1,32 @@
 /** A loop whose length depends on values. */
 
 import { pushForward } from "../ad/accumulator.js";
-import { mapFlat } from "../ad/batching.js";
 import { guarded } from "../ad/boundary.js";
 import { pullBack } from "../ad/tape.js";
 import { Transposition } from "../ad/transpose.js";
 import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
+import { closeOverCarries, countOf, cut, pick, presence, unpick } from "../core/marks.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
-import { dependentOutputs, typesOf } from "../core/program.js";
 import { hasLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Tensors } from "../core/tree-types.js";
 import { SCALAR } from "../core/type.js";
 import { nestedPlan } from "../jit/lower.js";
-import { stage } from "../jit/stage.js";
-import { add, mul } from "../registry/arithmetic.js";
-import { unless } from "../registry/check.js";
-import { less } from "../registry/logic.js";
-import { batchAll, castLike, ensureShape, orZeros, sumOver } from "../registry/structural.js";
+import { add, mul } from "../primitives/arithmetic.js";
+import { unless } from "../primitives/check.js";
+import { less } from "../primitives/logic.js";
+import { batchAll, castLike, ensureShape, orZeros, sumOver } from "../primitives/structural.js";
+import { sin } from "../primitives/trigonometric.js";
 import { register } from "../registry/table.js";
-import { sin } from "../registry/trigonometric.js";
+import { dependentOutputs, typesOf } from "../staging/program.js";
+import { stagedSample } from "../staging/samples.js";
+import { stage } from "../staging/stage.js";
+import { rescopeBody, Subprogram } from "../staging/subprogram.js";
+import { mapFlat } from "../vmap/batcher.js";
 import { changedCarry, commonType, flattenCarry, leavesLike, stageBody } from "./carry.js";
 import { anyOf, condFlat, toPredicate, truthOf } from "./cond.js";
-import { closeOverCarries, countOf, cut, pick, presence, unpick } from "./marks.js";
-import { stagedSample } from "./samples.js";
 import { MAX_STEPS, scanFlat } from "./scan.js";
-import { rescopeBody, Subprogram } from "./subprogram.js";
 
 /** Inputs are the carries, then constants. Both programs take all of them. */
 interface WhileParams {

@@ -1,4 +1,4 @@
-/** Checks of arguments. Each error names the operation, the cause and the mend. */
+/** Checks of arguments. Each error names the operation, the cause and the fix. */
 
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import { type Shape, sizeOf } from "../kernels/layout.js";
@@ -63,8 +63,8 @@ export function checkOptions<Options extends object>(
 export function checkAxis(name: string, type: TensorType, axis: number, extra = 0): number {
   const rank = type.shape.length + extra;
   if (Number.isInteger(axis) && axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis + 0;
-  const mend = rank === 0 ? "a scalar has no axes" : `give a whole number from ${-rank} to ${rank - 1}`;
-  throw new RangeError(`${name}: axis ${show(axis)} is out of range for ${showType(type)}; ${mend}`);
+  const fix = rank === 0 ? "a scalar has no axes" : `give a whole number from ${-rank} to ${rank - 1}`;
+  throw new RangeError(`${name}: axis ${show(axis)} is out of range for ${showType(type)}; ${fix}`);
 }
 
 /**

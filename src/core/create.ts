@@ -124,8 +124,8 @@ function copyInto(name: string, array: ElementArray, data: unknown, shape: Shape
   const visit = (item: unknown, axis: number): void => {
     if (axis === shape.length) {
       if (typeof item !== "number" && typeof item !== "boolean") {
-        const mend = isList(item) ? "the data is ragged; pad its rows to one length" : "give numbers or booleans";
-        throw new TypeError(`${name}: ${where(axis)} is ${show(item)}, not a number; ${mend}`);
+        const fix = isList(item) ? "the data is ragged; pad its rows to one length" : "give numbers or booleans";
+        throw new TypeError(`${name}: ${where(axis)} is ${show(item)}, not a number; ${fix}`);
       }
       array[next] = encode ? encode(+item) : +item;
       next += spacing;

@@ -26,11 +26,11 @@ export class Released extends Placeholder {
   }
 
   override unavailable(operation: string): Error {
-    const mend =
+    const fix =
       this.how === "disposed"
         ? "dispose a tensor only after its last use"
         : "use the function's result, or drop donateArgnums";
-    return new Error(`${operation}: this tensor was ${this.how}; ${mend}`);
+    return new Error(`${operation}: this tensor was ${this.how}; ${fix}`);
   }
 }
 

@@ -8,8 +8,8 @@ import type { Tensors } from "../core/tree-types.js";
 import { cpu } from "../kernels/wasm/cpu.js";
 import { tensor } from "../library/creation.js";
 import { slice, take } from "../library/indexing.js";
-import { foldIn, permutation } from "../library/random/index.js";
-import { to } from "../library/transfer.js";
+import { to } from "../primitives/transfer.js";
+import { foldIn, permutation } from "../random/index.js";
 
 /**
  * The place of the next batch. It is plain data, for {@link save} or JSON.

@@ -12,7 +12,7 @@ import type { Backend } from "../kernels/device.js";
 import { ARRAYS, DTYPES } from "../kernels/dtype.js";
 import { type Shape, sizeOf } from "../kernels/layout.js";
 import { HostBuffer } from "../kernels/wasm/cpu.js";
-import { toTensor } from "../registry/operands.js";
+import { toTensor } from "../primitives/operands.js";
 import { toBytes } from "./bytes.js";
 import { within } from "./errors.js";
 import type { StoredType } from "./stored-types.js";

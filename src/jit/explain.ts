@@ -2,7 +2,6 @@
 
 import { checkFunction, synchronous } from "../core/checks.js";
 import { keyOf } from "../core/key.js";
-import { type Program, typesOf, type Variable } from "../core/program.js";
 import { showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
@@ -12,10 +11,11 @@ import type { DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
 import { type Kernel, type Plan, type Slot, type Step, slotsRead } from "../kernels/plan.js";
 import { cpu } from "../kernels/wasm/cpu.js";
-import { fitsIn } from "../registry/operands.js";
+import { fitsIn } from "../primitives/operands.js";
+import { type Program, typesOf, type Variable } from "../staging/program.js";
+import { stage } from "../staging/stage.js";
 import { compileProgram } from "./lower.js";
 import { simplify } from "./simplify.js";
-import { stage } from "./stage.js";
 
 function stageCall(name: string, f: (...args: never) => unknown, args: readonly unknown[]): [Program, TreeStructure] {
   checkFunction(name, f);

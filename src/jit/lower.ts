@@ -3,10 +3,10 @@
 import { Compiled } from "../core/compiled.js";
 import { lowerPrimitive } from "../core/evaluate.js";
 import { isFilled, literalPlanes, type Planes, pack, slotOf, sourcePlanes } from "../core/planes.js";
-import { type Program, typesOf, type Variable } from "../core/program.js";
 import type { Backend } from "../kernels/device.js";
 import type { Plan } from "../kernels/plan.js";
 import { schedule } from "../kernels/schedule.js";
+import { type Program, typesOf, type Variable } from "../staging/program.js";
 
 export function lowerProgram(program: Program, inputs: readonly Planes[]): Planes[] {
   const values = new Map(program.inputs.map(({ id }, i) => [id, inputs[i]]));

@@ -2,9 +2,9 @@
 
 import { evaluate } from "../core/evaluate.js";
 import { identityKey, keyOf } from "../core/key.js";
-import type { Equation, Program, Variable } from "../core/program.js";
 import type { Tensor } from "../core/tensor.js";
-import { barrier } from "../registry/structural.js";
+import { barrier } from "../primitives/structural.js";
+import type { Equation, Program, Variable } from "../staging/program.js";
 
 /** Folding stores its results, so it is kept to small tensors. */
 const MAX_FOLDED_SIZE = 65_536;

@@ -59,7 +59,7 @@ export type Opcode =
   | "converge";
 
 /** A bare number takes the type of the expression that it meets. */
-export type Operand = Expr | number;
+export type ExprLike = Expr | number;
 
 /** A named function of scalars. Names are unique, because kernels are cached by them. */
 export interface ScalarFunction {
@@ -79,13 +79,13 @@ export class Expr {
   ) {}
 
   /** `operand` as an expression of this type. */
-  like(operand: Operand): Expr {
+  like(operand: ExprLike): Expr {
     if (typeof operand === "number") return constant(this.type, operand);
     if (operand.type !== this.type) throw new TypeError(`kernel: ${this.type} meets ${operand.type}`);
     return operand;
   }
 
-  private binary(op: Opcode, other: Operand, type: ScalarType = this.type): Expr {
+  private binary(op: Opcode, other: ExprLike, type: ScalarType = this.type): Expr {
     return new Expr(op, type, [this, this.like(other)]);
   }
 
@@ -93,59 +93,59 @@ export class Expr {
     return new Expr(op, type, [this], value);
   }
 
-  add(other: Operand): Expr {
+  add(other: ExprLike): Expr {
     return this.binary("add", other);
   }
-  sub(other: Operand): Expr {
+  sub(other: ExprLike): Expr {
     return this.binary("sub", other);
   }
-  mul(other: Operand): Expr {
+  mul(other: ExprLike): Expr {
     return this.binary("mul", other);
   }
-  div(other: Operand): Expr {
+  div(other: ExprLike): Expr {
     return this.binary("div", other);
   }
   /** Integers only. */
-  rem(other: Operand): Expr {
+  rem(other: ExprLike): Expr {
     return this.binary("rem", other);
   }
-  min(other: Operand): Expr {
+  min(other: ExprLike): Expr {
     return this.binary("min", other);
   }
-  max(other: Operand): Expr {
+  max(other: ExprLike): Expr {
     return this.binary("max", other);
   }
-  atMost(bound: Operand): Expr {
+  atMost(bound: ExprLike): Expr {
     return this.binary("atMost", bound);
   }
-  atLeast(bound: Operand): Expr {
+  atLeast(bound: ExprLike): Expr {
     return this.binary("atLeast", bound);
   }
-  eq(other: Operand): Expr {
+  eq(other: ExprLike): Expr {
     return this.binary("eq", other, "bool");
   }
-  ne(other: Operand): Expr {
+  ne(other: ExprLike): Expr {
     return this.binary("ne", other, "bool");
   }
-  lt(other: Operand): Expr {
+  lt(other: ExprLike): Expr {
     return this.binary("lt", other, "bool");
   }
-  le(other: Operand): Expr {
+  le(other: ExprLike): Expr {
     return this.binary("le", other, "bool");
   }
-  gt(other: Operand): Expr {
+  gt(other: ExprLike): Expr {
     return this.like(other).lt(this);
   }
-  ge(other: Operand): Expr {
+  ge(other: ExprLike): Expr {
     return this.like(other).le(this);
   }
-  and(other: Operand): Expr {
+  and(other: ExprLike): Expr {
     return this.binary("and", other);
   }
-  or(other: Operand): Expr {
+  or(other: ExprLike): Expr {
     return this.binary("or", other);
   }
-  xor(other: Operand): Expr {
+  xor(other: ExprLike): Expr {
     return this.binary("xor", other);
   }
   not(): Expr {
@@ -220,12 +220,12 @@ export function input(type: ScalarType, index: number, gatherOffset?: Expr): Exp
 }
 
 /** Both sides are computed. At least one of them must be an expression, to give the type. */
-export function select(condition: Expr, onTrue: Operand, onFalse: Operand): Expr {
+export function select(condition: Expr, onTrue: ExprLike, onFalse: ExprLike): Expr {
   const typed = (typeof onTrue === "number" ? onFalse : onTrue) as Expr;
   return new Expr("select", typed.type, [condition, typed.like(onTrue), typed.like(onFalse)]);
 }
 
-export function fromWords(high: Expr, low: Operand): Expr {
+export function fromWords(high: Expr, low: ExprLike): Expr {
   return new Expr("fromWords", "f64", [high, high.like(low)]);
 }
 

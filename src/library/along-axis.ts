@@ -4,13 +4,13 @@ import { type Axes, checkAxes, checkAxis, checkInteger, checkReal } from "../cor
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { sub } from "../registry/arithmetic.js";
-import { gatherAlong, sortingIndices } from "../registry/indexing.js";
-import { promote, toFloat, toTensor } from "../registry/operands.js";
-import { runningProduct, runningSum, type ScanParams } from "../registry/scans.js";
-import { sliceAxis } from "../registry/slicing.js";
-import { logSoftmaxOver, softmaxOver } from "../registry/softmax.js";
-import { ensureShape, moveAxis } from "../registry/structural.js";
+import { sub } from "../primitives/arithmetic.js";
+import { gatherAlong, sortingIndices } from "../primitives/indexing.js";
+import { promote, toFloat, toTensor } from "../primitives/operands.js";
+import { runningProduct, runningSum, type ScanParams } from "../primitives/scans.js";
+import { sliceAxis } from "../primitives/slicing.js";
+import { logSoftmaxOver, softmaxOver } from "../primitives/softmax.js";
+import { ensureShape, moveAxis } from "../primitives/structural.js";
 
 /**
  * `exp(x)`, scaled to sum to 1 along `axis`. A slice that is all -Infinity gives zeros.

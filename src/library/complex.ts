@@ -3,10 +3,10 @@
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
-import { conjugate, fromParts, imaginaryPart, realPart } from "../registry/complex-parts.js";
-import { joinDTypes, promoteAndBroadcast, toTensor } from "../registry/operands.js";
-import { ensureDType, identity } from "../registry/structural.js";
-import { atan2 } from "../registry/trigonometric.js";
+import { conjugate, fromParts, imaginaryPart, realPart } from "../primitives/complex-parts.js";
+import { joinDTypes, promoteAndBroadcast, toTensor } from "../primitives/operands.js";
+import { ensureDType, identity } from "../primitives/structural.js";
+import { atan2 } from "../primitives/trigonometric.js";
 import { zerosLike } from "./creation.js";
 
 /**

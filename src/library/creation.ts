@@ -7,14 +7,14 @@ import type { TensorLike } from "../core/tree-types.js";
 import { NUMBER, ValueType } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
-import { add, floor, mul } from "../registry/arithmetic.js";
-import { checkFits } from "../registry/fits.js";
-import { equal, where } from "../registry/logic.js";
-import { holdsTensor, toTensor } from "../registry/operands.js";
-import { castAlways, castLike, coordinates, ensureShape, iota } from "../registry/structural.js";
+import { add, floor, mul } from "../primitives/arithmetic.js";
+import { checkFits } from "../primitives/fits.js";
+import { equal, where } from "../primitives/logic.js";
+import { holdsTensor, toTensor } from "../primitives/operands.js";
+import { castAlways, castLike, coordinates, ensureShape, iota } from "../primitives/structural.js";
+import { to } from "../primitives/transfer.js";
 import { toIndices } from "./indexing.js";
 import { broadcastTo, reshape } from "./layout.js";
-import { to } from "./transfer.js";
 
 const OPTIONS = ["dtype", "device"] as const;
 

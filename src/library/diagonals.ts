@@ -4,10 +4,10 @@ import { checkInteger } from "../core/checks.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { greaterEqual, lessEqual, where } from "../registry/logic.js";
-import { toTensor } from "../registry/operands.js";
-import { embed, sliceAxis } from "../registry/slicing.js";
-import { constantLike, ensureShape, iota, reshapeTo } from "../registry/structural.js";
+import { greaterEqual, lessEqual, where } from "../primitives/logic.js";
+import { toTensor } from "../primitives/operands.js";
+import { embed, sliceAxis } from "../primitives/slicing.js";
+import { constantLike, ensureShape, iota, reshapeTo } from "../primitives/structural.js";
 import { sum } from "./statistics.js";
 
 function toMatrices(name: string, x: TensorLike, offset: number): Tensor {

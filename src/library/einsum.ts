@@ -4,10 +4,10 @@ import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { range, sizeOf } from "../kernels/layout.js";
-import { mul } from "../registry/arithmetic.js";
-import { product } from "../registry/matmul.js";
-import { promote } from "../registry/operands.js";
-import { ensureBroadcast, ensureShape, permute } from "../registry/structural.js";
+import { mul } from "../primitives/arithmetic.js";
+import { product } from "../primitives/matmul.js";
+import { promote } from "../primitives/operands.js";
+import { ensureBroadcast, ensureShape, permute } from "../primitives/structural.js";
 import { diagonal } from "./diagonals.js";
 import { sum } from "./statistics.js";
 

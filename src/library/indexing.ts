@@ -5,12 +5,12 @@ import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { broadcastsTo } from "../kernels/layout.js";
 import { HostBuffer } from "../kernels/wasm/cpu.js";
-import { floor, minimum } from "../registry/arithmetic.js";
-import { gatherAlong, scatterAlong, spreadIndices } from "../registry/indexing.js";
-import { equal, where } from "../registry/logic.js";
-import { broadcastShapes, holdsTensor, promote, toTensor } from "../registry/operands.js";
-import { replaced, sliceWindow } from "../registry/slicing.js";
-import { ensureBroadcast, ensureDType, ensureShape } from "../registry/structural.js";
+import { floor, minimum } from "../primitives/arithmetic.js";
+import { gatherAlong, scatterAlong, spreadIndices } from "../primitives/indexing.js";
+import { equal, where } from "../primitives/logic.js";
+import { broadcastShapes, holdsTensor, promote, toTensor } from "../primitives/operands.js";
+import { replaced, sliceWindow } from "../primitives/slicing.js";
+import { ensureBroadcast, ensureDType, ensureShape } from "../primitives/structural.js";
 import { broadcastTo } from "./layout.js";
 
 /** Out of range for every tensor. */

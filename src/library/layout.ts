@@ -3,9 +3,9 @@ import { show, showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { broadcastsTo, range, type Shape, sameShape, sizeOf } from "../kernels/layout.js";
-import { where } from "../registry/logic.js";
-import { promote, stackAlong, toTensor } from "../registry/operands.js";
-import { concatAlong, embed, replaced, sliceAxis, sliceWindow } from "../registry/slicing.js";
+import { where } from "../primitives/logic.js";
+import { promote, stackAlong, toTensor } from "../primitives/operands.js";
+import { concatAlong, embed, replaced, sliceAxis, sliceWindow } from "../primitives/slicing.js";
 import {
   broadcastAlways,
   constantLike,
@@ -15,7 +15,7 @@ import {
   identity,
   permute,
   reshapeTo,
-} from "../registry/structural.js";
+} from "../primitives/structural.js";
 
 /**
  * The same elements in a new shape. One size may be -1, for whatever is left.

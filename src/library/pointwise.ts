@@ -5,9 +5,9 @@ import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { TensorLike, Tensors } from "../core/tree-types.js";
-import { exactGelu, sigmoid, softplus } from "../registry/activations.js";
-import { abs, add, maximum, minimum, mul, neg, saturate, square, sub } from "../registry/arithmetic.js";
-import { expm1 } from "../registry/exponential.js";
+import { exactGelu, sigmoid, softplus } from "../primitives/activations.js";
+import { abs, add, maximum, minimum, mul, neg, saturate, square, sub } from "../primitives/arithmetic.js";
+import { expm1 } from "../primitives/exponential.js";
 import {
   equal,
   greater,
@@ -17,9 +17,9 @@ import {
   logicalAnd,
   logicalOr,
   where,
-} from "../registry/logic.js";
-import { inFloat32, promote, promoteAndBroadcast, toFloat } from "../registry/operands.js";
-import { detach, identity } from "../registry/structural.js";
+} from "../primitives/logic.js";
+import { inFloat32, promote, promoteAndBroadcast, toFloat } from "../primitives/operands.js";
+import { detach, identity } from "../primitives/structural.js";
 import { all } from "./statistics.js";
 
 /**

@@ -6,15 +6,15 @@ import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
 import { denseLayout, sizeOf } from "../kernels/layout.js";
-import { abs, add, div, mul, nonZero, square, sub } from "../registry/arithmetic.js";
-import { imaginaryPart, realPart } from "../registry/complex-parts.js";
-import { pow } from "../registry/exponential.js";
-import { withSquare } from "../registry/lengths.js";
-import { equal, isFiniteNumber, isNotANumber, logicalOr, notEqual, where } from "../registry/logic.js";
-import { type Domain, inFloat32, promote, stackAlong, toFloat } from "../registry/operands.js";
-import { maxOver, minOver, normOver, productOver, type Reduction } from "../registry/reductions.js";
-import { logSumExpOver } from "../registry/softmax.js";
-import { type AxesParams, detach, ensureDType, ensureShape, iota, sumOver } from "../registry/structural.js";
+import { abs, add, div, mul, nonZero, square, sub } from "../primitives/arithmetic.js";
+import { imaginaryPart, realPart } from "../primitives/complex-parts.js";
+import { pow } from "../primitives/exponential.js";
+import { withSquare } from "../primitives/lengths.js";
+import { equal, isFiniteNumber, isNotANumber, logicalOr, notEqual, where } from "../primitives/logic.js";
+import { type Domain, inFloat32, promote, stackAlong, toFloat } from "../primitives/operands.js";
+import { maxOver, minOver, normOver, productOver, type Reduction } from "../primitives/reductions.js";
+import { logSumExpOver } from "../primitives/softmax.js";
+import { type AxesParams, detach, ensureDType, ensureShape, iota, sumOver } from "../primitives/structural.js";
 
 /**
  * What every reduction takes.

@@ -2,19 +2,19 @@
 
 import { pushForward } from "../ad/accumulator.js";
 import { pullBack } from "../ad/tape.js";
-import { callProgram } from "../control/call.js";
-import { Subprogram } from "../control/subprogram.js";
 import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
-import { type ClosedProgram, typesOf } from "../core/program.js";
 import { apply, hasLayers, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
-import { stage } from "../jit/stage.js";
+import { callProgram } from "../jit/call.js";
 import { zerosLike } from "../library/creation.js";
-import { unless } from "../registry/check.js";
-import { detach, identity, orZeros } from "../registry/structural.js";
+import { unless } from "../primitives/check.js";
+import { detach, identity, orZeros } from "../primitives/structural.js";
+import { type ClosedProgram, typesOf } from "../staging/program.js";
+import { stage } from "../staging/stage.js";
+import { Subprogram } from "../staging/subprogram.js";
 import { checkNumbers, leavesShapedLike } from "./checks.js";
 import { checkDense, denseSolver, implicitly, type LinearSolver } from "./implicit.js";
 import { type Iteration, iterate, type Limits, newton } from "./iterations.js";

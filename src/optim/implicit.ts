@@ -8,12 +8,12 @@ import { withRules } from "../ad/custom-rule.js";
 import { jacfwd } from "../ad/jacobians.js";
 import { pullBack } from "../ad/tape.js";
 import type { AnyPrimitive, Derivative } from "../core/primitive.js";
-import { type ClosedProgram, type Program, Recording, replay } from "../core/program.js";
 import { apply, hasLayers, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
-import { solve } from "../library/linalg/index.js";
-import { neg } from "../registry/arithmetic.js";
-import { detach, flipMatrix, orZeros } from "../registry/structural.js";
+import { solve } from "../linalg/index.js";
+import { neg } from "../primitives/arithmetic.js";
+import { detach, flipMatrix, orZeros } from "../primitives/structural.js";
+import { type ClosedProgram, type Program, Recording, replay } from "../staging/program.js";
 import type { VectorFunction } from "./unknowns.js";
 
 /** The most unknowns for which a square Jacobian is built. */

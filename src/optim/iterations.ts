@@ -4,9 +4,9 @@ import { jacfwd } from "../ad/jacobians.js";
 import { whileLoop } from "../control/while.js";
 import type { Tensor } from "../core/tensor.js";
 import { onesLike, zerosLike } from "../library/creation.js";
-import { solve } from "../library/linalg/index.js";
-import { where } from "../registry/logic.js";
-import { constantLike } from "../registry/structural.js";
+import { solve } from "../linalg/index.js";
+import { where } from "../primitives/logic.js";
+import { constantLike } from "../primitives/structural.js";
 import type { VectorFunction } from "./unknowns.js";
 
 export interface Limits {

@@ -1,18 +1,18 @@
 /** Makes an optimiser from a rule for one tensor. */
 
 import { freeze, produce } from "immer";
-import { jit } from "../control/jit.js";
 import { isPlainObject } from "../core/key.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import type { ValueType } from "../core/type.js";
+import { jit } from "../jit/jit.js";
 import { realDType } from "../kernels/dtype.js";
 import { onesLike, zeros, zerosLike } from "../library/creation.js";
-import { add, minimum, mul } from "../registry/arithmetic.js";
-import { toTensor } from "../registry/operands.js";
-import { castLike } from "../registry/structural.js";
+import { add, minimum, mul } from "../primitives/arithmetic.js";
+import { toTensor } from "../primitives/operands.js";
+import { castLike } from "../primitives/structural.js";
 import { checkNumbers, leavesShapedLike } from "./checks.js";
 import { type Optimizer, widened } from "./transformations.js";
 

@@ -10,7 +10,7 @@ import { withoutLayers } from "../core/stack.js";
 import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import { ValueType } from "../core/type.js";
-import { svd } from "../library/linalg/index.js";
+import { svd } from "../linalg/index.js";
 import { type Outcome, Search, type SearchOptions, type SearchResult, type StopReason } from "./search.js";
 import { EPSILON, toVector, type VectorFunction } from "./unknowns.js";
 import { dot, largest, length, type Vector, valuesOf } from "./vectors.js";

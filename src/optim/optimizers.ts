@@ -3,9 +3,9 @@
 import { checkOptions } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { isComplex } from "../core/type.js";
-import { add, div, mul, neg, rsqrt, sqrt, square, sub } from "../registry/arithmetic.js";
-import { imaginaryPart, realPart } from "../registry/complex-parts.js";
-import { expm1 } from "../registry/exponential.js";
+import { add, div, mul, neg, rsqrt, sqrt, square, sub } from "../primitives/arithmetic.js";
+import { imaginaryPart, realPart } from "../primitives/complex-parts.js";
+import { expm1 } from "../primitives/exponential.js";
 import { checkNumbers } from "./checks.js";
 import { type LeafRule, type LearningRate, leafwise, type OptimizerState, type Slots } from "./leafwise.js";
 import type { Optimizer } from "./transformations.js";

@@ -4,12 +4,12 @@ import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { clip } from "../library/pointwise.js";
-import { add, div, floor, maximum, minimum, mul, sub } from "../registry/arithmetic.js";
-import { pow } from "../registry/exponential.js";
-import { less, where } from "../registry/logic.js";
-import { toFloat } from "../registry/operands.js";
-import { constantLike } from "../registry/structural.js";
-import { cos } from "../registry/trigonometric.js";
+import { add, div, floor, maximum, minimum, mul, sub } from "../primitives/arithmetic.js";
+import { pow } from "../primitives/exponential.js";
+import { less, where } from "../primitives/logic.js";
+import { toFloat } from "../primitives/operands.js";
+import { constantLike } from "../primitives/structural.js";
+import { cos } from "../primitives/trigonometric.js";
 import { checkNumbers } from "./checks.js";
 
 /**

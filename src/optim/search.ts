@@ -1,14 +1,14 @@
 /** What `minimize` and `leastSquares` share. Their loops are plain JavaScript on float64 arrays. */
 
 import { grad } from "../ad/transforms.js";
-import { jit } from "../control/jit.js";
 import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
 import { fromValues } from "../core/create.js";
 import { Placeholder } from "../core/placeholder.js";
-import { typesOf } from "../core/program.js";
 import { withoutLayers } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
+import { jit } from "../jit/jit.js";
 import { cpu } from "../kernels/wasm/cpu.js";
+import { typesOf } from "../staging/program.js";
 import { checkNumbers } from "./checks.js";
 import { denseSolver, implicitly, type LinearSolver } from "./implicit.js";
 import { coarsestOf, flattenStart, type Precision, Unknowns, type VectorFunction } from "./unknowns.js";

@@ -7,9 +7,9 @@ import { flattenLeaves, flattenTensors, leafToTensor } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import { DTYPES, realDType } from "../kernels/dtype.js";
 import { norm } from "../library/statistics.js";
-import { add, div, maximum } from "../registry/arithmetic.js";
-import { stackAlong, toFloat, toTensor } from "../registry/operands.js";
-import { castLike, ensureDType } from "../registry/structural.js";
+import { add, div, maximum } from "../primitives/arithmetic.js";
+import { stackAlong, toFloat, toTensor } from "../primitives/operands.js";
+import { castLike, ensureDType } from "../primitives/structural.js";
 import { checkNumbers, leavesShapedLike } from "./checks.js";
 
 /**

@@ -8,9 +8,9 @@ import { isComplex, type ValueType } from "../core/type.js";
 import { DTYPES, realDType } from "../kernels/dtype.js";
 import { zeros } from "../library/creation.js";
 import { slice } from "../library/indexing.js";
-import { fromParts, imaginaryPart, realPart } from "../registry/complex-parts.js";
-import { concatAlong } from "../registry/slicing.js";
-import { castAlways, castLike, ensureShape } from "../registry/structural.js";
+import { fromParts, imaginaryPart, realPart } from "../primitives/complex-parts.js";
+import { concatAlong } from "../primitives/slicing.js";
+import { castAlways, castLike, ensureShape } from "../primitives/structural.js";
 
 export type Precision = "float32" | "float64";
 export type VectorFunction = (x: Tensor) => Tensor;

@@ -11,7 +11,7 @@ import type { TensorData } from "../core/tensor.js";
 import type { TensorType } from "../core/type.js";
 import { ARRAYS, DTYPES, type ElementArray } from "../kernels/dtype.js";
 import { sizeOf } from "../kernels/layout.js";
-import { toTensor } from "./operands.js";
+import { toTensor } from "../primitives/operands.js";
 import { register } from "./table.js";
 
 /**

@@ -12,7 +12,10 @@ const ISOLATION = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-E
 async function servePage() {
   const { outputFiles } = await build({
     entryPoints: [pathOf("page.js")],
-    alias: { cotangent: pathOf("../../src/index.ts"), "cotangent/webgpu": pathOf("../../src/webgpu.ts") },
+    alias: {
+      cotangent: pathOf("../../src/entries/index.ts"),
+      "cotangent/webgpu": pathOf("../../src/entries/webgpu.ts"),
+    },
     bundle: true,
     format: "esm",
     write: false,

@@ -210,7 +210,7 @@ test("what cannot be written is refused by name", () => {
 });
 
 test("the entry point bundles for browsers", async () => {
-  const entryPoints = [fileURLToPath(new URL("../../src/io/index.ts", import.meta.url))];
+  const entryPoints = [fileURLToPath(new URL("../../src/entries/io.ts", import.meta.url))];
   const result = await build({
     entryPoints,
     bundle: true,

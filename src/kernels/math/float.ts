@@ -1,6 +1,6 @@
 /** What the functions in this folder share: the two formats, polynomials, signs and powers of two. */
 
-import { type Expr, type FloatType, fromWords, type Operand } from "../expr.js";
+import { type Expr, type ExprLike, type FloatType, fromWords } from "../expr.js";
 
 export type Table = Readonly<Record<FloatType, readonly number[]>>;
 
@@ -49,12 +49,12 @@ export function square(x: Expr): Expr {
 }
 
 /** `a - x` */
-export function minus(a: Operand, x: Expr): Expr {
+export function minus(a: ExprLike, x: Expr): Expr {
   return x.like(a).sub(x);
 }
 
 /** `a / x` */
-export function over(a: Operand, x: Expr): Expr {
+export function over(a: ExprLike, x: Expr): Expr {
   return x.like(a).div(x);
 }
 

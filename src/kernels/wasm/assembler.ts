@@ -1,6 +1,6 @@
 /** Builds functions statement by statement, and encodes them as a WebAssembly module. */
 
-import { add, type Code, code, I32, type Int, i32, lt, unsigned, type ValueType } from "./instructions.js";
+import { add, type Code, code, I32, type Int, i32, lt, unsigned, type WasmType } from "./instructions.js";
 
 /** Reads as `local.get`; `Func.set` assigns to it. */
 export type Local = readonly [0x20, Code];
@@ -32,7 +32,7 @@ const section = (id: number, entries: Code): Runs => [[id], ...sized([flatten(li
 
 export class Func {
   readonly params: readonly Local[];
-  private readonly locals: ValueType[] = [];
+  private readonly locals: WasmType[] = [];
   // Flattened as they arrive, so that the nested lists die young.
   private readonly prologue: number[] = [];
   private readonly body: number[] = [];
@@ -52,12 +52,12 @@ export class Func {
     this.emit([code(value), 0x21, local[1]]);
   }
 
-  private declare(type: ValueType): Local {
+  private declare(type: WasmType): Local {
     return [0x20, unsigned(this.params.length + this.locals.push(type) - 1)];
   }
 
   /** A new variable. Without a value it takes the top of the operand stack. */
-  local(type: ValueType, value: Int = []): Local {
+  local(type: WasmType, value: Int = []): Local {
     const local = this.declare(type);
     this.set(local, value);
     return local;
@@ -69,7 +69,7 @@ export class Func {
   }
 
   /** A variable computed on entry to the function, outside every loop. */
-  hoisted(type: ValueType, value: Code): Local {
+  hoisted(type: WasmType, value: Code): Local {
     const local = this.declare(type);
     flatten([value, 0x21, local[1]], this.prologue);
     return local;
@@ -136,7 +136,7 @@ export class Func {
 /** Emits a call. */
 export type Callable = (...args: Int[]) => Code;
 
-export const ints = (count: number): ValueType[] => Array<ValueType>(count).fill(I32);
+export const ints = (count: number): WasmType[] => Array<WasmType>(count).fill(I32);
 
 export class Assembler {
   private readonly signatures: Code[] = [];
@@ -145,7 +145,7 @@ export class Assembler {
   private readonly exports: Code[] = [];
   private readonly indices = new Map<string, number>();
 
-  private declare(name: string, params: readonly ValueType[], results: readonly ValueType[]): number {
+  private declare(name: string, params: readonly WasmType[], results: readonly WasmType[]): number {
     this.indices.set(name, this.signatures.length);
     return this.signatures.push([0x60, list(params), list(results)]) - 1;
   }
@@ -159,19 +159,14 @@ export class Assembler {
   }
 
   /** Imports come before every `define`. */
-  importFunction(name: string, params: readonly ValueType[]): Callable {
+  importFunction(name: string, params: readonly WasmType[]): Callable {
     const index = this.declare(name, params, []);
     this.imports.push([text("env"), text(name), 0x00, unsigned(index)]);
     return this.callable(index);
   }
 
   /** Builds the function on the first use of `name` in this module; later uses share it. */
-  define(
-    name: string,
-    params: readonly ValueType[],
-    results: readonly ValueType[],
-    build: (f: Func) => void,
-  ): Callable {
+  define(name: string, params: readonly WasmType[], results: readonly WasmType[], build: (f: Func) => void): Callable {
     let index = this.indices.get(name);
     if (index === undefined) {
       index = this.declare(name, params, results);
@@ -182,7 +177,7 @@ export class Assembler {
     return this.callable(index);
   }
 
-  export(name: string, params: readonly ValueType[], results: readonly ValueType[], build: (f: Func) => void): void {
+  export(name: string, params: readonly WasmType[], results: readonly WasmType[], build: (f: Func) => void): void {
     this.define(name, params, results, build);
     this.exports.push([text(name), 0x00, unsigned(this.indices.get(name) as number)]);
   }

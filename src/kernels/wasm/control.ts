@@ -10,7 +10,7 @@ import type { AnyTask } from "./tasks.js";
 /** An address, given the code for the running call's frame. */
 export type Location = (frame: Code) => Int;
 
-interface ControlScope {
+interface ControlContext {
   readonly f: Func;
   readonly frame: Code;
   /** One for each of the task's addresses. */
@@ -21,14 +21,14 @@ interface ControlScope {
 export interface ControlTask {
   readonly kind: "control";
   readonly args: Arguments;
-  emit(scope: ControlScope): void;
+  emit(context: ControlContext): void;
 }
 
 type Scheduler = (plan: Plan) => AnyTask[];
-type Runner = (scope: ControlScope, inputs: readonly Location[], outputs: readonly Location[]) => void;
+type Runner = (context: ControlContext, inputs: readonly Location[], outputs: readonly Location[]) => void;
 
 /** Reserves memory for as long as the task runs. */
-function temporary(args: Arguments, bytes: number): (scope: ControlScope) => Location {
+function temporary(args: Arguments, bytes: number): (context: ControlContext) => Location {
   const index = args.addresses.length;
   args.address({ type: "bool", size: Math.max(bytes, 1) });
   return ({ locations }) => locations[index];
@@ -39,15 +39,18 @@ function nested(plan: Plan, args: Arguments, tasksOf: Scheduler): Runner {
   const external = [...plan.inputs, ...plan.outputs];
   const { offsets, bytes } = planArena(tasks, external, []);
   const arena = temporary(args, bytes);
-  return (scope, inputs, outputs) => {
+  return (context, inputs, outputs) => {
     const bound = new Map([...inputs, ...outputs].map((location, i) => [external[i], location]));
-    scope.run(tasks, (slot) => bound.get(slot) ?? ((frame) => add(arena(scope)(frame), offsets.get(slot) as number)));
+    context.run(
+      tasks,
+      (slot) => bound.get(slot) ?? ((frame) => add(arena(context)(frame), offsets.get(slot) as number)),
+    );
   };
 }
 
 /** The targets are slots of their own or slices of one; only whole vectors are moved inline, so neighbours are safe. */
 function copyAll(
-  { f, frame }: ControlScope,
+  { f, frame }: ControlContext,
   targets: readonly Location[],
   sources: readonly Location[],
   slots: readonly Slot[],
@@ -76,20 +79,20 @@ export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments,
   const updated = carrySlots.map((slot) => temporary(args, bytesOf(slot)));
   const counter = temporary(args, 4);
   const runBody = nested(body, args, tasksOf);
-  const emit = (scope: ControlScope): void => {
-    const { f, frame, locations } = scope;
+  const emit = (context: ControlContext): void => {
+    const { f, frame, locations } = context;
     const outputs = locations.slice(inputs.length, inputs.length + body.outputs.length);
     const state = outputs.slice(0, carries);
-    const next = updated.map((location) => location(scope));
+    const next = updated.map((location) => location(context));
     const slices = (arrays: readonly Location[], slots: readonly Slot[]): Location[] =>
-      arrays.map((array, i) => (at) => add(array(at), mul(i32.load(counter(scope)(at)), bytesOf(slots[i]))));
+      arrays.map((array, i) => (at) => add(array(at), mul(i32.load(counter(context)(at)), bytesOf(slots[i]))));
     const xs = slices(locations.slice(constants + carries, inputs.length), body.inputs.slice(constants + carries));
     const ys = slices(outputs.slice(carries), body.outputs.slice(carries));
-    copyAll(scope, state, locations.slice(constants), carrySlots);
+    copyAll(context, state, locations.slice(constants), carrySlots);
     f.for(0, length, 1, (step) => {
-      f.emit(i32.store(counter(scope)(frame), reverse ? sub(length - 1, step) : step));
-      runBody(scope, [...locations.slice(0, constants), ...state, ...xs], [...next, ...ys]);
-      copyAll(scope, state, next, carrySlots);
+      f.emit(i32.store(counter(context)(frame), reverse ? sub(length - 1, step) : step));
+      runBody(context, [...locations.slice(0, constants), ...state, ...xs], [...next, ...ys]);
+      copyAll(context, state, next, carrySlots);
     });
   };
   return { kind: "control", args, emit };
@@ -100,20 +103,22 @@ export function whileTask({ operation, inputs }: StepOf<"while">, args: Argument
   const updated = body.outputs.map((slot) => temporary(args, bytesOf(slot)));
   const [flag, counter] = [temporary(args, 1), temporary(args, 4)];
   const [runTest, runBody] = [test, body].map((plan) => nested(plan, args, tasksOf));
-  const emit = (scope: ControlScope): void => {
-    const { f, frame, locations } = scope;
+  const emit = (context: ControlContext): void => {
+    const { f, frame, locations } = context;
     const state = locations.slice(inputs.length, inputs.length + updated.length);
     const operands = [...locations.slice(0, constants), ...state];
-    const next = updated.map((location) => location(scope));
-    const steps = counter(scope)(frame);
-    copyAll(scope, state, locations.slice(constants), body.outputs);
+    const next = updated.map((location) => location(context));
+    const steps = counter(context)(frame);
+    copyAll(context, state, locations.slice(constants), body.outputs);
     f.emit(i32.store(steps, 0));
     f.repeat(() => {
-      runTest(scope, operands, [flag(scope)]);
-      const goesOn = f.once(and(i32.load8(flag(scope)(frame)), maxSteps === null ? 1 : lt(i32.load(steps), maxSteps)));
+      runTest(context, operands, [flag(context)]);
+      const goesOn = f.once(
+        and(i32.load8(flag(context)(frame)), maxSteps === null ? 1 : lt(i32.load(steps), maxSteps)),
+      );
       f.if(goesOn, () => {
-        runBody(scope, operands, next);
-        copyAll(scope, state, next, body.outputs);
+        runBody(context, operands, next);
+        copyAll(context, state, next, body.outputs);
         f.increment(steps, 1);
       });
       return goesOn;
@@ -128,11 +133,11 @@ export function branchTask(
   tasksOf: Scheduler,
 ): ControlTask {
   const branches = [operation.onTrue, operation.onFalse].map((plan) => nested(plan, args, tasksOf));
-  const emit = (scope: ControlScope): void => {
-    const { f, frame, locations } = scope;
+  const emit = (context: ControlContext): void => {
+    const { f, frame, locations } = context;
     const [onTrue, onFalse] = branches.map(
       (run) => () =>
-        run(scope, locations.slice(1, inputs.length), locations.slice(inputs.length, inputs.length + outputs.length)),
+        run(context, locations.slice(1, inputs.length), locations.slice(inputs.length, inputs.length + outputs.length)),
     );
     f.if(i32.load8(locations[0](frame)), onTrue, onFalse);
   };

@@ -111,14 +111,14 @@ function nestTask(nest: Nest, partialSums?: Cut): Task {
     parts: cut.parts,
     parallel: worth >= MIN_PARALLEL_PARTS && cut.parts > 1,
     overwrites: overwritable(nest),
-    emit(scope) {
-      const from = scope.f.once(mul(scope.part, step(scope)));
+    emit(context) {
+      const from = context.f.once(mul(context.part, step(context)));
       const ranges: (Range | undefined)[] = [];
-      ranges[cut.axis] = [from, scope.f.once(min(add(from, step(scope)), renderer.size(scope, cut.axis)))];
+      ranges[cut.axis] = [from, context.f.once(min(add(from, step(context)), renderer.size(context, cut.axis)))];
       renderer.emit(
-        scope,
+        context,
         ranges,
-        shifts.map((shift) => mul(scope.part, shift(scope))),
+        shifts.map((shift) => mul(context.part, shift(context))),
       );
     },
   };

@@ -62,17 +62,17 @@ function tablesTask(groups: readonly (readonly [Operand, number, number])[]): {
       .map((size, axis) => [args.number(size), args.number((strides[axis] ?? 0) * bytes)])
       .reverse(),
   }));
-  const emit: Task["emit"] = (scope) => {
-    const { f } = scope;
+  const emit: Task["emit"] = (context) => {
+    const { f } = context;
     const offsets = defineOffsets(f.module);
     for (const { table, axes } of tables) {
-      f.emit(i32.store(table(scope), 0));
+      f.emit(i32.store(table(context), 0));
       let count: Int = 1;
       for (const [size, stride] of axes) {
-        f.emit(offsets(table(scope), count, size(scope), stride(scope)));
-        count = f.once(mul(count, size(scope)));
+        f.emit(offsets(table(context), count, size(context), stride(context)));
+        count = f.once(mul(count, size(context)));
       }
-      f.emit(offsets(add(table(scope), mul(sub(count, 1), 4)), 1, TABLE_PADDING + 1, 0));
+      f.emit(offsets(add(table(context), mul(sub(count, 1), 4)), 1, TABLE_PADDING + 1, 0));
     }
   };
   return {
@@ -182,17 +182,17 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
   const fused: Kernel | undefined = isSplit ? undefined : epilogue;
   const renderer = fused && new NestRenderer({ ...fused, serial: [], vectorAxis: 2 }, args);
 
-  const emit: Task["emit"] = (scope) => {
-    const { f } = scope;
-    const [c, left, right] = operands.map((operand) => operand(scope));
+  const emit: Task["emit"] = (context) => {
+    const { f } = context;
+    const [c, left, right] = operands.map((operand) => operand(context));
     const [aBatches, aRows, aDepths, bBatches, bColumns, bDepths] = tableAddresses.map(
-      (table) => (index: Int) => add(table(scope), mul(index, 4)),
+      (table) => (index: Int) => add(table(context), mul(index, 4)),
     );
-    const [m, n, k, blockRows, blockColumns, blockDepth] = sizes.map((size) => size(scope));
-    let rest = scope.part;
+    const [m, n, k, blockRows, blockColumns, blockDepth] = sizes.map((size) => size(context));
+    let rest = context.part;
     const [across, down, item, layer] = radices.map((radix) => {
-      const digit = f.once(rem(rest, radix(scope)));
-      rest = f.once(div(rest, radix(scope)));
+      const digit = f.once(rem(rest, radix(context)));
+      rest = f.once(div(rest, radix(context)));
       return digit;
     });
     const [[row, height], [column, width], [start, length]] = [
@@ -203,7 +203,7 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
       const from = f.once(mul(index, step));
       return [from, f.once(min(step, sub(size, from)))];
     });
-    const matrix = add(mul(layer, radices[2](scope)), item);
+    const matrix = add(mul(layer, radices[2](context)), item);
     const corner = add(c, mul(add(mul(add(mul(matrix, m), row), n), column), BYTES[type]));
     const leftBlock = [add(left, i32.load(aBatches(item))), aRows(row), aDepths(start)];
     const rightBlock = [add(right, i32.load(bBatches(item))), bColumns(column), bDepths(start)];
@@ -216,10 +216,10 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
         height,
         width,
         length,
-        scope.thread,
+        context.thread,
       ),
     );
-    renderer?.emit(scope, [
+    renderer?.emit(context, [
       [item, add(item, 1)],
       [row, add(row, height)],
       [column, f.once(add(column, width))],

@@ -6,7 +6,7 @@ import { range, type Shape, sizeOf } from "../layout.js";
 import { type Access, type Read, summarise } from "../plan.js";
 import { add, type Code, type Int, i32x4, mul, sub, v128 } from "./instructions.js";
 import { Lanes, type Vector } from "./lanes.js";
-import type { Argument, Arguments, Scope } from "./task.js";
+import type { Argument, Arguments, TaskContext } from "./task.js";
 import { type Place, type Stepping, Transfer } from "./transfer.js";
 
 export interface NestWrite extends Access {
@@ -90,15 +90,15 @@ export class NestRenderer {
     this.cost = cost + 2 * this.walks.length;
   }
 
-  size(scope: Scope, axis: number): Int {
-    return this.sizes[axis](scope);
+  size(context: TaskContext, axis: number): Int {
+    return this.sizes[axis](context);
   }
 
   /** @param shifts Bytes to add to the address of each write. */
-  emit(scope: Scope, ranges: readonly (Range | undefined)[], shifts: readonly Int[] = []): void {
-    const { f } = scope;
+  emit(context: TaskContext, ranges: readonly (Range | undefined)[], shifts: readonly Int[] = []): void {
+    const { f } = context;
     const { shape, reads, writes, serial, vectorAxis } = this.nest;
-    const length = this.size(scope, vectorAxis);
+    const length = this.size(context, vectorAxis);
     const lanes = new Lanes(f, typeof length === "number" && length <= 2 ? 2 : 4, this.expandsCalls);
     const outer = range(shape.length).filter((axis) => axis !== vectorAxis);
     const acrossLanes = serial.includes(vectorAxis);
@@ -107,7 +107,7 @@ export class NestRenderer {
     const literals = new Map(
       [...this.literals].map(([index, words]) => [
         index,
-        lanes.invariant((reads[index] as { type: ScalarType }).type, splatWords(words.map((word) => word(scope)))),
+        lanes.invariant((reads[index] as { type: ScalarType }).type, splatWords(words.map((word) => word(context)))),
       ]),
     );
 
@@ -119,10 +119,10 @@ export class NestRenderer {
         return;
       }
       const [axis, ...inner] = axes;
-      const [from, to] = ranges[axis] ?? [0, this.size(scope, axis)];
+      const [from, to] = ranges[axis] ?? [0, this.size(context, axis)];
       f.for(from, to, axis === vectorAxis ? 4 : 1, (index) => {
         const moved = positions.map((position, i) => {
-          const distance = mul(index, this.walks[i].strides[axis](scope));
+          const distance = mul(index, this.walks[i].strides[axis](context));
           return distance === 0 ? position : f.once(add(position, distance));
         });
         const remaining = (): Int =>
@@ -133,7 +133,13 @@ export class NestRenderer {
     };
     const place = ({ slot }: Access, walk: number, positions: readonly Int[], offsets?: Vector): Place => {
       const { stepping, strides } = this.walks[walk];
-      return { type: slot.type, address: positions[walk], stepping, strideBytes: strides[vectorAxis](scope), offsets };
+      return {
+        type: slot.type,
+        address: positions[walk],
+        stepping,
+        strideBytes: strides[vectorAxis](context),
+        offsets,
+      };
     };
     const store = (
       index: number,
@@ -154,7 +160,7 @@ export class NestRenderer {
           const access = reads[index];
           if (access.kind === "literal") return literals.get(index) as Vector;
           if (access.kind === "memory") return transfer.load(place(access, index, positions, offsets));
-          const [first, step] = [positions[index], this.walks[index].strides[vectorAxis](scope)].map((value) =>
+          const [first, step] = [positions[index], this.walks[index].strides[vectorAxis](context)].map((value) =>
             lanes.vector("i32", () => i32x4.splat(value), true),
           );
           return this.walks[index].stepping === "repeat"
@@ -178,7 +184,7 @@ export class NestRenderer {
         }
       };
 
-    const starts = this.walks.map(({ start }, i) => add(start(scope), shifts[i - reads.length] ?? 0));
+    const starts = this.walks.map(({ start }, i) => add(start(context), shifts[i - reads.length] ?? 0));
     loops(free, starts, new Transfer(f, lanes, 1), (positions, transfer) => {
       const states = writes.map(
         ({ fold, value }) => fold && lanes.vector(value.type, () => lanes.constant(value.type, fold.initial).parts[0]),

@@ -1,6 +1,6 @@
 import type { Expr, ScalarType } from "../expr.js";
 import { Assembler } from "./assembler.js";
-import { F64, f64x2, type ValueType } from "./instructions.js";
+import { F64, f64x2, type WasmType } from "./instructions.js";
 import { Lanes } from "./lanes.js";
 
 export type ScalarKernel = (...args: number[]) => number;
@@ -10,7 +10,7 @@ export function compileScalar(body: (...args: Expr[]) => Expr, types: readonly S
   const module = new Assembler();
   module.export(
     "run",
-    types.map((): ValueType => F64),
+    types.map((): WasmType => F64),
     [F64],
     (f) => {
       const lanes = new Lanes(f, 2);

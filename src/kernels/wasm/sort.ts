@@ -45,11 +45,11 @@ export function sortTask({ inputs: [keys], outputs: [order] }: StepOf<"sort">): 
   const [source, target] = [args.address(keys.slot, keys.offset), args.address(order)];
   const sizes = [length, rowCount, rowsPerPart].map((size) => args.number(size));
 
-  const emit: Task["emit"] = (scope) => {
-    const { f, part } = scope;
-    const [n, rows, step] = sizes.map((size) => size(scope));
+  const emit: Task["emit"] = (context) => {
+    const { f, part } = context;
+    const [n, rows, step] = sizes.map((size) => size(context));
     const span = f.once(mul(n, RECORD_BYTES));
-    const from = f.local(I32, add(workspace(scope), mul(mul(part, span), 2)));
+    const from = f.local(I32, add(workspace(context), mul(mul(part, span), 2)));
     const to = f.local(I32, add(from, span));
     const first = f.once(mul(part, step));
     f.for(first, min(add(first, step), rows), 1, (row) => {
@@ -57,7 +57,7 @@ export function sortTask({ inputs: [keys], outputs: [order] }: StepOf<"sort">): 
         // Adding 0 makes -0 equal 0. Flipping the low bits of negatives makes the integers order as the floats do.
         const value = f.local(
           F64,
-          f64.add(asFloat64(type, add(source(scope), mul(add(mul(row, n), i), BYTES[type]))), f64.constant(0)),
+          f64.add(asFloat64(type, add(source(context), mul(add(mul(row, n), i), BYTES[type]))), f64.constant(0)),
         );
         const bits = f.local(I64, i64.fromBits(value));
         const largest = i64.shrUnsigned(i64.constant(-1), i64.constant(1));
@@ -92,7 +92,7 @@ export function sortTask({ inputs: [keys], outputs: [order] }: StepOf<"sort">): 
       });
       f.for(0, n, 1, (i) =>
         f.emit(
-          i32.store(add(target(scope), mul(add(mul(row, n), i), 4)), i32.load(add(from, mul(i, RECORD_BYTES)), 8)),
+          i32.store(add(target(context), mul(add(mul(row, n), i), 4)), i32.load(add(from, mul(i, RECORD_BYTES)), 8)),
         ),
       );
     });

@@ -11,9 +11,9 @@ interface Address {
 }
 
 /** An argument, as the generated code will see it. */
-export type Argument = (scope: Scope) => Int;
+export type Argument = (context: TaskContext) => Int;
 
-export interface Scope {
+export interface TaskContext {
   readonly f: Func;
   readonly addresses: readonly Int[];
   readonly numbers: readonly Int[];
@@ -29,13 +29,13 @@ export class Arguments {
 
   address(slot: Slot, elementOffset = 0): Argument {
     const index = this.addresses.push({ slot, byteOffset: elementOffset * BYTES[slot.type] }) - 1;
-    return (scope) => scope.addresses[index];
+    return (context) => context.addresses[index];
   }
 
   /** An i32. */
   number(value: number): Argument {
     const index = this.numbers.push(value) - 1;
-    return (scope) => scope.numbers[index];
+    return (context) => context.numbers[index];
   }
 }
 
@@ -52,7 +52,7 @@ export interface Task {
   readonly generic?: boolean;
   /** Pairs of a read slot and a written one that may share memory, if this is the first's last use. */
   readonly overwrites?: readonly (readonly [Slot, Slot])[];
-  emit(scope: Scope): void;
+  emit(context: TaskContext): void;
 }
 
 /** JavaScript, called on the main thread with the addresses resolved. */

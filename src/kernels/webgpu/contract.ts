@@ -6,7 +6,7 @@
 import { collapse, range, type Shape, sizeOf } from "../layout.js";
 import type { Operand, StepOf } from "../plan.js";
 import { emitPoint, kernelDispatches, reduceParts } from "./kernels.js";
-import { type Dispatch, type Scope, Shader } from "./shader.js";
+import { type Dispatch, Shader, type ShaderContext } from "./shader.js";
 import { slotsOf } from "./split.js";
 
 /** The side of the square of threads, and the depth of a tile. */
@@ -110,9 +110,9 @@ function sidesOf({ operation: { batch, rows, depth }, inputs: [a, b] }: StepOf<"
 type Finish = (shader: Shader, point: readonly string[], value: string, part: string) => void;
 
 /** A thread for each result, where a tile would be nearly empty, as for a batch of small matrices. */
-function untiled(scope: Scope, [left, right]: readonly Side[], finish: Finish): Dispatch {
+function untiled(context: ShaderContext, [left, right]: readonly Side[], finish: Finish): Dispatch {
   const shape = [left.batch.size, left.free.size, right.free.size];
-  const shader = new Shader(scope, sizeOf(shape));
+  const shader = new Shader(context, sizeOf(shape));
   return shader.forEach(sizeOf(shape), (index) => {
     const point = shader.coordinates(index, shape);
     const [a, b] = [left, right].map(({ operand, batch, free, depth }, side) => {
@@ -130,11 +130,11 @@ function tileCounts(sides: readonly Side[]): number[] {
 }
 
 /** A workgroup for each tile of results and each part of the depth. */
-function tiled(scope: Scope, sides: readonly Side[], partDepth: number, finish: Finish): Dispatch {
+function tiled(context: ShaderContext, sides: readonly Side[], partDepth: number, finish: Finish): Dispatch {
   const [left, right] = sides;
   const [rows, columns, depth] = [left.free.size, right.free.size, left.depth.size];
   const groups = [Math.ceil(depth / partDepth), ...tileCounts(sides)];
-  const shader = new Shader(scope, left.batch.size * rows * columns * Math.ceil(depth / SIDE));
+  const shader = new Shader(context, left.batch.size * rows * columns * Math.ceil(depth / SIDE));
   shader.emit(`let across = thread % ${SIDE}u;\nlet down = thread / ${SIDE}u;`);
   const [part, batch, rowTile, columnTile] = shader.coordinates("group", groups);
   const firstRow = shader.let(`${rowTile} * ${left.block * SIDE}u`);
@@ -167,7 +167,11 @@ function tiled(scope: Scope, sides: readonly Side[], partDepth: number, finish: 
 }
 
 /** @param isProductNeeded Whether anything but the epilogue reads the product. */
-export function contractDispatches(scope: Scope, step: StepOf<"contract">, isProductNeeded: boolean): Dispatch[] {
+export function contractDispatches(
+  context: ShaderContext,
+  step: StepOf<"contract">,
+  isProductNeeded: boolean,
+): Dispatch[] {
   const { epilogue } = step;
   const [product] = step.outputs;
   const sides = sidesOf(step);
@@ -176,7 +180,7 @@ export function contractDispatches(scope: Scope, step: StepOf<"contract">, isPro
   const partDepth = Math.min(Math.max(evenShare, PART_DEPTHS[0]), PART_DEPTHS[1]);
   const parts = Math.ceil(depth / partDepth);
   const target = parts > 1 ? { type: product.type, size: product.size * parts } : product;
-  const fused = epilogue && parts === 1 && slotsOf(epilogue).size + 2 <= scope.maxBindings ? epilogue : null;
+  const fused = epilogue && parts === 1 && slotsOf(epilogue).size + 2 <= context.maxBindings ? epilogue : null;
   const finish: Finish = (shader, point, total, part) => {
     const value = shader.let(`keep(${total})`);
     const layout = { strides: [product.size, rows * columns, columns, 1], offset: 0 };
@@ -185,8 +189,8 @@ export function contractDispatches(scope: Scope, step: StepOf<"contract">, isPro
   };
   const isSmall = Math.min(rows, columns) <= SIDE / 2 && depth <= 2 * SIDE;
   return [
-    isSmall ? untiled(scope, sides, finish) : tiled(scope, sides, partDepth, finish),
-    ...(parts > 1 ? reduceParts(scope, "add", target, product) : []),
-    ...(epilogue && !fused ? kernelDispatches(scope, epilogue) : []),
+    isSmall ? untiled(context, sides, finish) : tiled(context, sides, partDepth, finish),
+    ...(parts > 1 ? reduceParts(context, "add", target, product) : []),
+    ...(epilogue && !fused ? kernelDispatches(context, epilogue) : []),
   ];
 }

@@ -5,9 +5,9 @@
 
 import { sizeOf } from "../layout.js";
 import type { Operand, Plan, Slot, StepOf } from "../plan.js";
-import { type Command, type Dispatch, type Scope, Shader } from "./shader.js";
+import { type Command, type Dispatch, Shader, type ShaderContext } from "./shader.js";
 
-export type Scheduler = (scope: Scope, plan: Plan) => Command[];
+export type Scheduler = (context: ShaderContext, plan: Plan) => Command[];
 
 interface Place {
   readonly slot: Slot;
@@ -16,8 +16,8 @@ interface Place {
   readonly sliced?: boolean;
 }
 
-function copy(scope: Scope, size: number, to: Place, from: Place): Dispatch {
-  const shader = new Shader(scope);
+function copy(context: ShaderContext, size: number, to: Place, from: Place): Dispatch {
+  const shader = new Shader(context);
   return shader.forEach(size, (index) => {
     const position = ({ offset = 0, sliced }: Place): string =>
       shader.position(["gate.y", index], { strides: [sliced ? size : 0, 1], offset });
@@ -25,19 +25,19 @@ function copy(scope: Scope, size: number, to: Place, from: Place): Dispatch {
   });
 }
 
-const copyAll = (scope: Scope, targets: readonly Slot[], sources: readonly Place[]): Dispatch[] =>
-  targets.map((slot, i) => copy(scope, slot.size, { slot }, sources[i]));
+const copyAll = (context: ShaderContext, targets: readonly Slot[], sources: readonly Place[]): Dispatch[] =>
+  targets.map((slot, i) => copy(context, slot.size, { slot }, sources[i]));
 
 const wholes = (slots: readonly Slot[]): Place[] => slots.map((slot) => ({ slot }));
 
-/** Sets `gate`, which is open only if the scope's own is and `condition` holds. */
+/** Sets `gate`, which is open only if the context's own is and `condition` holds. */
 function setGate(
-  scope: Scope,
+  context: ShaderContext,
   gate: Slot,
   condition: (shader: Shader) => string,
   step: (shader: Shader) => string = () => "0u",
 ): Dispatch {
-  const shader = new Shader(scope);
+  const shader = new Shader(context);
   shader.nest("if (thread == 0u)", () => {
     const words = [`u32(gate.x != 0u && ${condition(shader)})`, step(shader), "0u", "0u"];
     for (const [i, word] of words.entries()) shader.store(gate, `${i}`, word);
@@ -45,8 +45,8 @@ function setGate(
   return shader.finish(1, false);
 }
 
-/** The scope behind a new gate, in which the first of each pair of slots stands for the second. */
-function enter(outer: Scope): { inner: Scope; gate: Slot; aliases: Map<Slot, Slot> } {
+/** The context behind a new gate, in which the first of each pair of slots stands for the second. */
+function enter(outer: ShaderContext): { inner: ShaderContext; gate: Slot; aliases: Map<Slot, Slot> } {
   const gate: Slot = { type: "u32", size: 4 };
   const aliases = new Map<Slot, Slot>();
   return { inner: { ...outer, gate, resolve: (slot) => outer.resolve(aliases.get(slot) ?? slot) }, gate, aliases };
@@ -54,13 +54,13 @@ function enter(outer: Scope): { inner: Scope; gate: Slot; aliases: Map<Slot, Slo
 
 /** Lets a nested plan read `operands` as `slots`: in place, unless they start inside their buffers. */
 function pass(
-  scope: Scope,
+  context: ShaderContext,
   aliases: Map<Slot, Slot>,
   slots: readonly Slot[],
   operands: readonly Operand[],
 ): Dispatch[] {
   return operands.flatMap((operand, i) => {
-    if (operand.offset !== 0) return [copy(scope, sizeOf(operand.shape), { slot: slots[i] }, operand)];
+    if (operand.offset !== 0) return [copy(context, sizeOf(operand.shape), { slot: slots[i] }, operand)];
     aliases.set(slots[i], operand.slot);
     return [];
   });
@@ -69,10 +69,10 @@ function pass(
 const alias = (aliases: Map<Slot, Slot>, slots: readonly Slot[], targets: readonly Slot[]): void =>
   slots.forEach((slot, i) => void aliases.set(slot, targets[i]));
 
-export function loopCommands(scope: Scope, step: StepOf<"loop">, commandsOf: Scheduler): Command[] {
+export function loopCommands(context: ShaderContext, step: StepOf<"loop">, commandsOf: Scheduler): Command[] {
   const { inputs, outputs } = step;
   const { body, constants, carries, length, reverse } = step.operation;
-  const { inner, gate, aliases } = enter(scope);
+  const { inner, gate, aliases } = enter(context);
   const state = outputs.slice(0, carries);
   const firstSlice = constants + carries;
   alias(aliases, body.inputs.slice(constants, firstSlice), state);
@@ -82,9 +82,9 @@ export function loopCommands(scope: Scope, step: StepOf<"loop">, commandsOf: Sch
   });
   const always = (): string => "true";
   return [
-    ...pass(scope, aliases, body.inputs, inputs.slice(0, constants)),
-    ...copyAll(scope, state, inputs.slice(constants)),
-    setGate(scope, gate, always, (shader) => shader.number(reverse ? length - 1 : 0)),
+    ...pass(context, aliases, body.inputs, inputs.slice(0, constants)),
+    ...copyAll(context, state, inputs.slice(constants)),
+    setGate(context, gate, always, (shader) => shader.number(reverse ? length - 1 : 0)),
     {
       times: length,
       commands: [
@@ -92,13 +92,13 @@ export function loopCommands(scope: Scope, step: StepOf<"loop">, commandsOf: Sch
         ...commandsOf(inner, body),
         ...stacks,
         ...copyAll(inner, state, wholes(body.outputs)),
-        setGate(scope, gate, always, (shader) => `${shader.load(gate, "1")} + ${shader.number(reverse ? -1 : 1)}`),
+        setGate(context, gate, always, (shader) => `${shader.load(gate, "1")} + ${shader.number(reverse ? -1 : 1)}`),
       ],
     },
   ];
 }
 
-export function whileCommands(scope: Scope, step: StepOf<"while">, commandsOf: Scheduler): Command[] {
+export function whileCommands(context: ShaderContext, step: StepOf<"while">, commandsOf: Scheduler): Command[] {
   const { inputs, outputs } = step;
   const { test, body, constants, maxSteps } = step.operation;
   if (maxSteps === null) {
@@ -106,20 +106,20 @@ export function whileCommands(scope: Scope, step: StepOf<"while">, commandsOf: S
       "whileLoop: on webgpu the steps are queued before the test is known, so the loop needs a bound; pass { maxSteps }",
     );
   }
-  const { inner, gate, aliases } = enter(scope);
+  const { inner, gate, aliases } = enter(context);
   alias(aliases, body.inputs.slice(constants), outputs);
-  const start = pass(scope, aliases, body.inputs, inputs.slice(0, constants));
+  const start = pass(context, aliases, body.inputs, inputs.slice(0, constants));
   alias(aliases, test.inputs, body.inputs.map(inner.resolve));
   const goesOn = (shader: Shader): string => `${shader.load(gate, "0")} != 0u && ${shader.load(test.outputs[0], "0")}`;
   return [
     ...start,
-    ...copyAll(scope, outputs, inputs.slice(constants)),
-    setGate(scope, gate, () => "true"),
+    ...copyAll(context, outputs, inputs.slice(constants)),
+    setGate(context, gate, () => "true"),
     {
       times: maxSteps,
       commands: [
         ...commandsOf(inner, test),
-        setGate(scope, gate, goesOn),
+        setGate(context, gate, goesOn),
         ...commandsOf(inner, body),
         ...copyAll(inner, outputs, wholes(body.outputs)),
       ],
@@ -127,13 +127,17 @@ export function whileCommands(scope: Scope, step: StepOf<"while">, commandsOf: S
   ];
 }
 
-export function branchCommands(scope: Scope, step: StepOf<"branch">, commandsOf: Scheduler): Command[] {
+export function branchCommands(context: ShaderContext, step: StepOf<"branch">, commandsOf: Scheduler): Command[] {
   const [predicate, ...operands] = step.inputs;
   return [step.operation.onTrue, step.operation.onFalse].flatMap((plan, isOther) => {
-    const { inner, gate, aliases } = enter(scope);
+    const { inner, gate, aliases } = enter(context);
     alias(aliases, plan.outputs, step.outputs);
     const isTaken = (shader: Shader): string =>
       `${isOther ? "!" : ""}${shader.load(predicate.slot, shader.number(predicate.offset))}`;
-    return [setGate(scope, gate, isTaken), ...pass(scope, aliases, plan.inputs, operands), ...commandsOf(inner, plan)];
+    return [
+      setGate(context, gate, isTaken),
+      ...pass(context, aliases, plan.inputs, operands),
+      ...commandsOf(inner, plan),
+    ];
   });
 }

@@ -3,7 +3,7 @@
 import { BoundedCache } from "../cache.js";
 import type { Slot } from "../plan.js";
 import { type Allocation, USAGE } from "./pool.js";
-import type { Program } from "./program.js";
+import type { GpuProgram } from "./program.js";
 import type { Command, Dispatch } from "./shader.js";
 import { wordsIn } from "./words.js";
 
@@ -62,7 +62,7 @@ export class LinkedProgram {
 
   constructor(
     private readonly pipelines: Pipelines,
-    private readonly program: Program,
+    private readonly program: GpuProgram,
   ) {
     const { device } = pipelines;
     const alignment = Math.max(device.limits.minUniformBufferOffsetAlignment, 16);

@@ -4,7 +4,7 @@ import { scalarTypeOf } from "../dtype.js";
 import { input } from "../expr.js";
 import { isRowMajor, range, sizeOf } from "../layout.js";
 import { identityOf, type Kernel, type ReduceOp, type Slot, type Write } from "../plan.js";
-import { type Dispatch, type Scope, Shader, WORKGROUP } from "./shader.js";
+import { type Dispatch, Shader, type ShaderContext, WORKGROUP } from "./shader.js";
 import { splitKernel } from "./split.js";
 import { constantText, fromWord, toWord, wordOf } from "./wgsl.js";
 import { isPacked } from "./words.js";
@@ -41,8 +41,8 @@ export function emitPoint(
 }
 
 /** Combines the `parts` dense copies of `target` that `partial` holds, one after another. */
-export function reduceParts(scope: Scope, op: ReduceOp, partial: Slot, target: Slot): Dispatch[] {
-  return reduction(scope, {
+export function reduceParts(context: ShaderContext, op: ReduceOp, partial: Slot, target: Slot): Dispatch[] {
+  return reduction(context, {
     shape: [partial.size / target.size, target.size],
     reads: [{ kind: "memory", slot: partial, strides: [target.size, 1], offset: 0 }],
     writes: [{ slot: target, strides: [0, 1], offset: 0, value: input(scalarTypeOf(partial.type), 0), reduce: op }],
@@ -76,7 +76,7 @@ function emitTree(shader: Shader, write: Write, total: string, lane: string, lan
 }
 
 /** `lanes` threads share each output. An axis too long for them is cut into parts, which a further kernel combines. */
-function reduction(scope: Scope, kernel: Kernel): Dispatch[] {
+function reduction(context: ShaderContext, kernel: Kernel): Dispatch[] {
   const { shape, writes } = kernel;
   const reductions = writes.filter(({ reduce }) => reduce);
   const axes = range(shape.length);
@@ -93,7 +93,7 @@ function reduction(scope: Scope, kernel: Kernel): Dispatch[] {
   const parts = Math.ceil(length / (lanes * SERIAL));
   const targets = reductions.map(({ slot }) => (parts > 1 ? { type: slot.type, size: slot.size * parts } : slot));
 
-  const shader = new Shader(scope, workOf(kernel));
+  const shader = new Shader(context, workOf(kernel));
   const [laneCount, width, partCount] = [lanes, perGroup, parts].map((count) => shader.number(count));
   const lane = shader.let(isAlongRows ? `thread % ${laneCount}` : `thread / ${width}`);
   const place = isAlongRows ? `thread / ${laneCount}` : `thread % ${width}`;
@@ -132,16 +132,16 @@ function reduction(scope: Scope, kernel: Kernel): Dispatch[] {
     }
   });
   const rest = reductions.flatMap(({ slot, reduce }, i) =>
-    parts > 1 ? reduceParts(scope, reduce as ReduceOp, targets[i], slot) : [],
+    parts > 1 ? reduceParts(context, reduce as ReduceOp, targets[i], slot) : [],
   );
   return [shader.finish(Math.ceil(outputs / perGroup) * parts), ...rest];
 }
 
 /** A thread for each point; or for each pair of them, where that lets it write whole words of packed elements. */
-function map(scope: Scope, kernel: Kernel): Dispatch {
+function map(context: ShaderContext, kernel: Kernel): Dispatch {
   const { shape, writes } = kernel;
   const size = sizeOf(shape);
-  const shader = new Shader(scope, workOf(kernel));
+  const shader = new Shader(context, workOf(kernel));
   const compute = (index: string): void => void emitPoint(shader, kernel, shader.coordinates(index, shape));
   const packed = writes.filter(({ slot }) => isPacked(slot.type));
   shader.ownsWords =
@@ -152,8 +152,8 @@ function map(scope: Scope, kernel: Kernel): Dispatch {
   );
 }
 
-export function kernelDispatches(scope: Scope, fused: Kernel): Dispatch[] {
-  return splitKernel(fused, scope.maxBindings).flatMap((kernel) =>
-    kernel.writes.some(({ reduce }) => reduce) ? reduction(scope, kernel) : map(scope, kernel),
+export function kernelDispatches(context: ShaderContext, fused: Kernel): Dispatch[] {
+  return splitKernel(fused, context.maxBindings).flatMap((kernel) =>
+    kernel.writes.some(({ reduce }) => reduce) ? reduction(context, kernel) : map(context, kernel),
   );
 }

@@ -7,14 +7,14 @@ import { kernelDispatches } from "./kernels.js";
 import { bytesFor } from "./pool.js";
 import { scanDispatches } from "./scan.js";
 import { scatterDispatches } from "./scatter.js";
-import { type Command, type Dispatch, type Scope, Shader } from "./shader.js";
+import { type Command, type Dispatch, Shader, type ShaderContext } from "./shader.js";
 import { sortDispatches } from "./sort.js";
 import { wordsIn } from "./words.js";
 
 /** Bounds the time and memory that encoding one submission takes. */
 const MAX_DISPATCHES = 2 ** 20;
 
-export interface Program {
+export interface GpuProgram {
   readonly commands: readonly Command[];
   /** Each dispatch once, however often it repeats. */
   readonly dispatches: readonly Dispatch[];
@@ -27,15 +27,15 @@ export interface Program {
   readonly checks: readonly StepOf<"check">["operation"][];
 }
 
-function refuse(_: Scope, { operation: { name } }: StepOf<"host" | "routine">): never {
+function refuse(_: ShaderContext, { operation: { name } }: StepOf<"host" | "routine">): never {
   throw new Error(
     `${name}: this operation runs on the CPU only, and its input is on webgpu; bring the input back with await toCpu(x) from "cotangent/webgpu"`,
   );
 }
 
 function schedulerFor(verdicts: Slot, checks: StepOf<"check">["operation"][]): Scheduler {
-  const check = (scope: Scope, { operation, inputs: [{ slot, offset }] }: StepOf<"check">): Command[] => {
-    const shader = new Shader(scope);
+  const check = (context: ShaderContext, { operation, inputs: [{ slot, offset }] }: StepOf<"check">): Command[] => {
+    const shader = new Shader(context);
     const record = (): void => {
       const value = shader.let(shader.load(slot, shader.number(offset)));
       const place = shader.number(checks.push(operation) - 1);
@@ -51,12 +51,16 @@ function schedulerFor(verdicts: Slot, checks: StepOf<"check">["operation"][]): S
     for (const slot of plan.steps.flatMap((step) => [...new Set(slotsRead(step))]))
       users.set(slot, (users.get(slot) ?? 0) + 1);
     const schedules: {
-      [Kind in OperationStep["operation"]["kind"]]: (scope: Scope, step: StepOf<Kind>, nested: Scheduler) => Command[];
+      [Kind in OperationStep["operation"]["kind"]]: (
+        context: ShaderContext,
+        step: StepOf<Kind>,
+        nested: Scheduler,
+      ) => Command[];
     } = {
-      contract: (scope, step) => contractDispatches(scope, step, users.get(step.outputs[0]) !== 1),
+      contract: (context, step) => contractDispatches(context, step, users.get(step.outputs[0]) !== 1),
       scan: scanDispatches,
       scatter: scatterDispatches,
-      sort: (scope, { inputs, outputs }) => sortDispatches(scope, inputs[0], outputs[0]),
+      sort: (context, { inputs, outputs }) => sortDispatches(context, inputs[0], outputs[0]),
       check,
       routine: refuse,
       host: refuse,
@@ -64,7 +68,7 @@ function schedulerFor(verdicts: Slot, checks: StepOf<"check">["operation"][]): S
       while: whileCommands,
       branch: branchCommands,
     };
-    type Schedule = (scope: Scope, step: OperationStep, nested: Scheduler) => Command[];
+    type Schedule = (context: ShaderContext, step: OperationStep, nested: Scheduler) => Command[];
     return plan.steps.flatMap((step) =>
       "operation" in step
         ? (schedules[step.operation.kind] as Schedule)(outer, step, commandsOf)
@@ -105,7 +109,11 @@ function lifetimes(commands: readonly Command[]): [Dispatch[], Map<Slot, [first:
   return [dispatches, spans];
 }
 
-export function programOf(plan: Plan, name: string, settings: Pick<Scope, "specialise" | "maxBindings">): Program {
+export function programOf(
+  plan: Plan,
+  name: string,
+  settings: Pick<ShaderContext, "specialise" | "maxBindings">,
+): GpuProgram {
   const checks: StepOf<"check">["operation"][] = [];
   const verdicts = { type: "u32" as const, size: 0 };
   const commands = schedulerFor(verdicts, checks)({ ...settings, gate: null, resolve: (slot) => slot }, plan);

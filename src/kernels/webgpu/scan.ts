@@ -4,7 +4,7 @@ import { scalarTypeOf } from "../dtype.js";
 import type { Expr } from "../expr.js";
 import { denseLayout, sizeOf } from "../layout.js";
 import type { Operand, Slot, StepOf } from "../plan.js";
-import { type Dispatch, type Scope, Shader } from "./shader.js";
+import { type Dispatch, Shader, type ShaderContext } from "./shader.js";
 
 const CHUNK = 32;
 
@@ -15,7 +15,7 @@ const STEPS: Record<StepOf<"scan">["operation"]["op"], (running: Expr, ...inputs
   affine: (running, a, b) => a.mul(running).add(b),
 };
 
-export function scanDispatches(scope: Scope, step: StepOf<"scan">): Dispatch[] {
+export function scanDispatches(context: ShaderContext, step: StepOf<"scan">): Dispatch[] {
   const { operation, inputs } = step;
   const { op, axis } = operation;
   const [output] = step.outputs;
@@ -26,7 +26,7 @@ export function scanDispatches(scope: Scope, step: StepOf<"scan">): Dispatch[] {
 
   /** A thread for each chunk. It stores every running value, or else the chunk's `totals`. */
   const pass = (totals: readonly Operand[] | null, carries: Operand | null): Dispatch => {
-    const shader = new Shader(scope, output.size);
+    const shader = new Shader(context, output.size);
     return shader.forEach(sizeOf(chunks), (index) => {
       const place = shader.coordinates(index, chunks);
       const at = ({ slot, ...layout }: Operand, along: string): [Slot, string] => [
@@ -61,7 +61,7 @@ export function scanDispatches(scope: Scope, step: StepOf<"scan">): Dispatch[] {
   const carries = perChunk();
   return [
     pass(totals, null),
-    ...scanDispatches(scope, { operation, inputs: totals, outputs: [carries.slot] }),
+    ...scanDispatches(context, { operation, inputs: totals, outputs: [carries.slot] }),
     pass(null, carries),
   ];
 }

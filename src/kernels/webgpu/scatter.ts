@@ -6,7 +6,7 @@
 import { scalarTypeOf } from "../dtype.js";
 import { denseLayout, sizeOf } from "../layout.js";
 import type { Operand, Slot, StepOf } from "../plan.js";
-import { type Dispatch, type Scope, Shader } from "./shader.js";
+import { type Dispatch, Shader, type ShaderContext } from "./shader.js";
 import { sortDispatches } from "./sort.js";
 import { constantText } from "./wgsl.js";
 
@@ -19,7 +19,7 @@ function withAxisLast(operand: Operand, axis: number): Operand {
   return { ...operand, shape: moved(operand.shape), strides: moved(operand.strides) };
 }
 
-export function scatterDispatches(scope: Scope, { operation, inputs }: StepOf<"scatter">): Dispatch[] {
+export function scatterDispatches(context: ShaderContext, { operation, inputs }: StepOf<"scatter">): Dispatch[] {
   const [target, offsets, updates] = inputs.map((operand) => withAxisLast(operand, operation.axis));
   const type = scalarTypeOf(target.slot.type);
   const lines = target.shape.slice(0, -1);
@@ -27,7 +27,7 @@ export function scatterDispatches(scope: Scope, { operation, inputs }: StepOf<"s
 
   /** A thread for each of `count` places on each line. Neighbouring threads take neighbouring lines. */
   const forPlaces = (count: number, body: (line: Line, place: string) => void): Dispatch => {
-    const shader = new Shader(scope, sizeOf(target.shape));
+    const shader = new Shader(context, sizeOf(target.shape));
     return shader.forEach(count * sizeOf(lines), (index) => {
       const [place, ...line] = shader.coordinates(index, [count, ...lines]);
       const position = (operand: Operand, along: string): string => shader.position([...line, along], operand);
@@ -102,7 +102,7 @@ export function scatterDispatches(scope: Scope, { operation, inputs }: StepOf<"s
   };
 
   return [
-    ...sortDispatches(scope, { ...offsets, shape: order.shape }, order.slot),
+    ...sortDispatches(context, { ...offsets, shape: order.shape }, order.slot),
     forPlaces(chunks, totalHeads),
     forPlaces(length, addToTarget),
   ];

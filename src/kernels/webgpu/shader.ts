@@ -32,7 +32,7 @@ export interface Repeat {
 export type Command = Dispatch | Repeat;
 
 /** What a schedule knows of the place where it runs. */
-export interface Scope {
+export interface ShaderContext {
   readonly specialise: boolean;
   /** Storage buffers per shader. */
   readonly maxBindings: number;
@@ -52,11 +52,11 @@ export class Shader extends Block {
 
   /** @param work About how many points the shader visits. */
   constructor(
-    private readonly scope: Scope,
+    private readonly context: ShaderContext,
     work = 0,
   ) {
     super();
-    this.specialise = scope.specialise && work >= WORTH_SPECIALISING;
+    this.specialise = context.specialise && work >= WORTH_SPECIALISING;
   }
 
   /** A u32. Positions wrap around, so a negative stride works as it is. */
@@ -72,7 +72,7 @@ export class Shader extends Block {
   }
 
   private bind(slot: Slot, isWritten: boolean): string {
-    const resolved = this.scope.resolve(slot);
+    const resolved = this.context.resolve(slot);
     const binding = this.bindings.get(resolved) ?? { name: `buffer${this.bindings.size}`, type: slot.type, isWritten };
     binding.isWritten ||= isWritten;
     this.bindings.set(resolved, binding);
@@ -144,7 +144,7 @@ ${this.text}}`;
       slots: [...this.bindings.keys()],
       written,
       workgroups,
-      gate: this.scope.gate,
+      gate: this.context.gate,
     };
   }
 }

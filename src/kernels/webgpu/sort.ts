@@ -3,7 +3,7 @@
 import { scalarTypeOf } from "../dtype.js";
 import { sizeOf } from "../layout.js";
 import type { Operand, Slot } from "../plan.js";
-import { type Dispatch, type Scope, Shader } from "./shader.js";
+import { type Dispatch, Shader, type ShaderContext } from "./shader.js";
 import { shaderType } from "./wgsl.js";
 
 const FIRST_RUN = 32;
@@ -19,7 +19,7 @@ function keyOf(shader: Shader, slot: Slot, position: string): string {
 }
 
 /** Fills `order`, which is dense, with the indices that sort the last axis of the strided `values`. */
-export function sortDispatches(scope: Scope, values: Operand, order: Slot): Dispatch[] {
+export function sortDispatches(context: ShaderContext, values: Operand, order: Slot): Dispatch[] {
   const { shape, slot } = values;
   const size = sizeOf(shape);
   const length = shape[shape.length - 1];
@@ -32,7 +32,7 @@ export function sortDispatches(scope: Scope, values: Operand, order: Slot): Disp
     if (sorted.keys) shader.store(sorted.keys, position, key);
   };
 
-  const counter = new Shader(scope, size);
+  const counter = new Shader(context, size);
   const dispatches = [
     counter.forEach(size, (index) => {
       const point = counter.coordinates(index, shape);
@@ -53,7 +53,7 @@ export function sortDispatches(scope: Scope, values: Operand, order: Slot): Disp
     const [keys, indices] = [sorted.keys as Slot, sorted.indices];
     sorted = runsOf(2 * run);
     // Never specialised, so that all passes share one pipeline.
-    const shader = new Shader(scope);
+    const shader = new Shader(context);
     const merge = (index: string): void => {
       shader.emit(`let run = ${shader.number(run)};
 let count = ${shader.number(length)};

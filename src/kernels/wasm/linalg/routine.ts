@@ -29,12 +29,12 @@ export function routine(key: string, body: (f: Func, ...matrices: Matrix[]) => v
     const args = new Arguments();
     const [total, share] = [args.number(count), args.number(perPart)];
     const stacks = inputs.map(({ slot, shape }) => [args.address(slot), args.number(shape[1]), args.number(shape[2])]);
-    const emit: Task["emit"] = (scope) => {
-      const { f } = scope;
-      const first = f.once(mul(scope.part, share(scope)));
-      f.for(first, min(add(first, share(scope)), total(scope)), 1, (item) => {
+    const emit: Task["emit"] = (context) => {
+      const { f } = context;
+      const first = f.once(mul(context.part, share(context)));
+      f.for(first, min(add(first, share(context)), total(context)), 1, (item) => {
         const matrices = stacks.map((stack): Matrix => {
-          const [start, rows, columns] = stack.map((argument) => argument(scope));
+          const [start, rows, columns] = stack.map((argument) => argument(context));
           const corner = f.once(at(start, mul(item, mul(rows, columns))));
           return Object.assign((i: Int, j: Int = 0) => at(corner, add(mul(i, columns), j)), { rows, columns });
         });

@@ -1,0 +1,58 @@
+/**
+ * Tensors, their operations, and the transforms that differentiate, batch and compile functions of them.
+ * @module cotangent
+ */
+
+import "../methods/methods.js";
+
+export type { Argnums, Picked } from "../ad/arguments.js";
+export { checkpoint, customJvp, customVjp } from "../ad/custom.js";
+export { hessian, hvp, type JacobianOptions, jacfwd, jacrev } from "../ad/jacobians.js";
+export { type Derivatives, ForwardAccumulator, GradientTape, type UnconnectedOptions } from "../ad/recorders.js";
+export { type AuxOf, type GradOptions, grad, jvp, valueAndGrad, vjp } from "../ad/transforms.js";
+export { cond } from "../control/cond.js";
+export { type ScanOptions, scan } from "../control/scan.js";
+export { type WhileOptions, whileLoop } from "../control/while.js";
+export type { Axes } from "../core/checks.js";
+export type { TensorOptions, TensorValues, TypedArray } from "../core/create.js";
+export { type NestedArray, Tensor, type TensorData } from "../core/tensor.js";
+export type { Leaf, TreeStructure } from "../core/tree.js";
+export type { ArgumentsLike, MapLeaves, TensorLike, Tensors, TreeConstant, TreeLike } from "../core/tree-types.js";
+export type { TensorType } from "../core/type.js";
+export * as fft from "../fft/index.js";
+export { detectAnomalies } from "../inspect/anomalies.js";
+export {
+  type InterceptHandler,
+  intercept,
+  type PrimitiveCall,
+  type Profile,
+  type ProfileEntry,
+  profile,
+} from "../inspect/intercept.js";
+export { type Explanation, evalShape, explain, type KernelSummary } from "../jit/explain.js";
+export { type JitOptions, jit } from "../jit/jit.js";
+export type { Device } from "../kernels/device.js";
+export type { DType } from "../kernels/dtype.js";
+export type { Shape } from "../kernels/layout.js";
+export { getThreads, setThreads } from "../kernels/wasm/threads.js";
+export { arange, eye, full, linspace, ones, tensor, zeros } from "../library/creation.js";
+export { einsum } from "../library/einsum.js";
+export type { SliceSpec } from "../library/indexing.js";
+export { concat, stack } from "../library/layout.js";
+export type { NormOptions, ReduceOperation, ReduceOptions, VarianceOptions } from "../library/statistics.js";
+export * as tree from "../library/trees.js";
+export * as linalg from "../linalg/index.js";
+export type { TensorMethods } from "../methods/methods.js";
+export * from "../methods/operations.js";
+export type { AttentionOptions } from "../networks/attention.js";
+export type { BatchNormOptions } from "../networks/batch-norm.js";
+export type { ConvOptions, ConvTransposeOptions } from "../networks/convolution.js";
+export * from "../networks/dropout.js";
+export type { Padding, PerAxis } from "../networks/geometry.js";
+export type { LayerNormOptions } from "../networks/layer-norm.js";
+export type { PoolOptions } from "../networks/pooling.js";
+export type { BinaryOperation, UnaryOperation } from "../primitives/elementwise.js";
+export type { NormalOptions, UniformOptions } from "../random/continuous.js";
+export type { CategoricalOptions } from "../random/discrete.js";
+export * as random from "../random/index.js";
+export { type AxisTree, type VmapOptions, vmap } from "../vmap/vmap.js";

@@ -1,0 +1,21 @@
+/**
+ * The table of primitives, and the way to add to it.
+ * @module cotangent/registry
+ */
+
+// The table is complete only once the whole library has loaded.
+import "./index.js";
+
+export type {
+  BackwardFunction,
+  BatchContext,
+  Derivative,
+  Primitive,
+  PrimitiveRules,
+  RuleContext,
+  Sample,
+  SampleInput,
+  Saves,
+} from "../core/primitive.js";
+export { definePrimitive, type PrimitiveDeclaration } from "../registry/define.js";
+export { primitives, unusedGradients } from "../registry/table.js";

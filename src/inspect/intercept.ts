@@ -1,0 +1,147 @@
+/** Tools that watch primitives run. */
+
+import { checkFunction, synchronous } from "../core/checks.js";
+import { type AnyPrimitive, outputTypes } from "../core/primitive.js";
+import { show, showType } from "../core/show.js";
+import { apply, type Layer, withLayer } from "../core/stack.js";
+import { Tensor } from "../core/tensor.js";
+import { sameType } from "../core/type.js";
+import { DTYPES } from "../kernels/dtype.js";
+import { identity } from "../primitives/structural.js";
+import { primitives } from "../registry/table.js";
+
+/**
+ * One run of a primitive.
+ * @group Looking inside
+ */
+export interface PrimitiveCall {
+  /** Its name in the registry, such as `"MatMul"`. */
+  readonly name: string;
+  /** Already promoted and broadcast. */
+  readonly inputs: readonly Tensor[];
+  /** What the operation takes besides tensors, such as axes. */
+  readonly params: unknown;
+}
+
+/**
+ * Gives a call's outputs. `next(call)` runs it, or another call in its place.
+ * @group Looking inside
+ */
+export type InterceptHandler = (call: PrimitiveCall, next: (call: PrimitiveCall) => Tensor[]) => readonly Tensor[];
+
+export function interceptor(handler: InterceptHandler, role: Layer["role"]): Layer {
+  const process = (primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] => {
+    const made = new Set<Tensor>();
+    const next = (call: PrimitiveCall): Tensor[] => {
+      const target = call.name === primitive.name ? primitive : primitives().find(({ name }) => name === call.name);
+      if (!target)
+        throw new RangeError(`intercept: there is no primitive named ${show(call.name)}; primitives() lists them`);
+      const results = apply(target, call.inputs, call.params);
+      for (const result of results) made.add(result);
+      return results;
+    };
+    const types = outputTypes(primitive, inputs, params);
+    const outputs = handler({ name: primitive.name, inputs: [...inputs], params }, next);
+    if (
+      !Array.isArray(outputs) ||
+      outputs.length !== types.length ||
+      !outputs.every((output, i) => output instanceof Tensor && sameType(output, types[i]))
+    ) {
+      throw new TypeError(
+        `intercept: the handler returned ${show(outputs)} for ${primitive.name}; return an array of ${types.map(showType).join(", ")}, as next(call) does`,
+      );
+    }
+    return outputs.map((output) => (made.delete(output) ? output : identity(output)));
+  };
+  return { role, process };
+}
+
+/**
+ * Runs `f` on a device of your own: every primitive, in forward and backward passes, goes through `handler`. A
+ * compiled function is one primitive, `"Jit"`.
+ * @group Looking inside
+ * @example
+ * ```ts
+ * import { intercept, tensor } from "cotangent";
+ *
+ * const names: string[] = [];
+ * intercept(
+ *   (call, next) => {
+ *     names.push(call.name);
+ *     return next(call);
+ *   },
+ *   () => tensor([1, 2]).sin().exp(),
+ * );
+ * console.log(names); // [ 'Sin', 'Exp' ]
+ * ```
+ */
+export function intercept<Result>(handler: InterceptHandler, f: () => Result): Result {
+  checkFunction("intercept", handler);
+  checkFunction("intercept", f);
+  return synchronous("intercept", withLayer(interceptor(handler, "other"), f));
+}
+
+/**
+ * What one primitive cost in all.
+ * @group Looking inside
+ */
+export interface ProfileEntry {
+  /** Its name in the registry. */
+  readonly name: string;
+  /** How often it ran. */
+  readonly calls: number;
+  /** The time that the calls took, compiling included. On a GPU, only the time to enqueue them. */
+  readonly milliseconds: number;
+  /** The size of its outputs. */
+  readonly bytes: number;
+}
+
+/**
+ * The outcome of {@link profile}.
+ * @group Looking inside
+ */
+export interface Profile<Result> {
+  /** What the function returned. */
+  readonly result: Result;
+  /** The slowest first. */
+  readonly primitives: readonly ProfileEntry[];
+  /** The entries as a table. */
+  toString(): string;
+}
+
+/**
+ * Runs `f`, and gives the time and bytes of each primitive.
+ * @group Looking inside
+ * @example
+ * ```ts
+ * import { linspace, profile } from "cotangent";
+ *
+ * const x = linspace(0, 1, 1000);
+ * const [entry] = profile(() => x.sin().sin()).primitives;
+ * console.log(entry.name, entry.calls, entry.bytes); // Sin 2 8000
+ * ```
+ */
+export function profile<Result>(f: () => Result): Profile<Result> {
+  checkFunction("profile", f);
+  const totals = new Map<string, ProfileEntry>();
+  const result = intercept((call, next) => {
+    const start = performance.now();
+    const outputs = next(call);
+    const elapsed = performance.now() - start;
+    const { calls, milliseconds, bytes } = totals.get(call.name) ?? { calls: 0, milliseconds: 0, bytes: 0 };
+    const size = outputs.reduce((sum, output) => sum + output.size * DTYPES[output.dtype].bytes, bytes);
+    totals.set(call.name, { name: call.name, calls: calls + 1, milliseconds: milliseconds + elapsed, bytes: size });
+    return outputs;
+  }, f);
+  const entries = [...totals.values()].sort((a, b) => b.milliseconds - a.milliseconds);
+  const rows = [
+    ["primitive", "calls", "ms", "bytes"],
+    ...entries.map(({ name, calls, milliseconds, bytes }) => [name, `${calls}`, milliseconds.toFixed(3), `${bytes}`]),
+  ];
+  return {
+    result,
+    primitives: entries,
+    toString: () =>
+      rows.map(([name, ...cells]) => name.padEnd(24) + cells.map((cell) => cell.padStart(12)).join("")).join("\n"),
+  };
+}

@@ -1,0 +1,53 @@
+import { pushForward } from "../ad/accumulator.js";
+import { pullBack } from "../ad/tape.js";
+import { checkReal } from "../core/checks.js";
+import type { AnyPrimitive } from "../core/primitive.js";
+import { operationName } from "../core/show.js";
+import type { Tensor } from "../core/tensor.js";
+import type { TensorType, ValueType } from "../core/type.js";
+import { type Registered, register } from "../registry/table.js";
+import { type Program, typesOf } from "../staging/program.js";
+import { stage } from "../staging/stage.js";
+import { mapFlat } from "../vmap/batcher.js";
+import { lowerProgram } from "./lower.js";
+import { simplify } from "./simplify.js";
+
+interface FusedDeclaration<Params>
+  extends Pick<
+    AnyPrimitive<Params>,
+    "name" | "samples" | "saves" | "unusedGradients" | "backward" | "forward" | "batch"
+  > {
+  /** The operation, written with others. It captures no tensor. */
+  expand(inputs: readonly Tensor[], params: Params): readonly Tensor[];
+}
+
+/**
+ * Declares a primitive of real tensors by what it expands to. It runs as that program's fused kernels, even eagerly.
+ * Its rules are the transforms of the expansion, except for those that it brings itself.
+ */
+export function fusedPrimitive<Params>({ expand, ...declaration }: FusedDeclaration<Params>): Registered<Params> {
+  const bound =
+    (params: Params) =>
+    (inputs: readonly Tensor[]): readonly Tensor[] =>
+      expand(inputs, params);
+  const programOf = (types: readonly TensorType[], params: Params): Program =>
+    stage(
+      declaration.name,
+      bound(params),
+      types.map((type) => checkReal(operationName(declaration.name), type as ValueType)),
+    ).program;
+  return register<Params>({
+    setsWeakness: true,
+    shape: (types, params) => typesOf(programOf(types, params).outputs),
+    storageKernel: (inputs, params, _, types) => lowerProgram(simplify(programOf(types, params)).program, inputs),
+    saves: { inputs: "all" },
+    unusedGradients: "all",
+    backward:
+      ({ inputs, params }) =>
+      (cotangents, wanted) =>
+        pullBack(bound(params), inputs, wanted, cotangents),
+    forward: (tangents, { inputs, params }) => pushForward(bound(params), inputs, tangents)[1],
+    batch: (inputs, params, context) => mapFlat(bound(params), inputs, context),
+    ...declaration,
+  });
+}

@@ -1,0 +1,181 @@
+import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
+import type { Compiled } from "../core/compiled.js";
+import { keyOf } from "../core/key.js";
+import { hasLayer, hasLayers } from "../core/stack.js";
+import { backendOf } from "../core/storage.js";
+import { Tensor } from "../core/tensor.js";
+import { flattenLeaves, flattenTensors, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
+import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
+import { BoundedCache } from "../kernels/cache.js";
+import type { Backend } from "../kernels/device.js";
+import { fitsIn } from "../primitives/operands.js";
+import { typesOf } from "../staging/program.js";
+import { type IntegerTest, isReusable, stage } from "../staging/stage.js";
+import { Subprogram } from "../staging/subprogram.js";
+import { callProgram } from "./call.js";
+import { compileProgram } from "./lower.js";
+import { simplify } from "./simplify.js";
+
+/**
+ * Options of {@link jit}.
+ * @group Compilation
+ */
+export interface JitOptions {
+  /** Arguments that `f` gets as they are, and may branch on. Each new value compiles again. */
+  readonly staticArgnums?: number | readonly number[];
+  /** Arguments whose memory the results may take. Their tensors cannot be used after the call. */
+  readonly donateArgnums?: number | readonly number[];
+}
+
+/** A function keeps between this many and twice this many signatures. */
+const SIGNATURES = 32;
+
+interface Trace {
+  readonly body: Subprogram;
+  readonly captured: readonly Tensor[];
+  readonly resultTree: TreeStructure;
+  /** For calls outside every transform, where work on captured tensors is folded. */
+  direct?: WeakMap<Backend, { readonly compiled: Compiled; readonly constants: readonly Tensor[] }>;
+}
+
+/** Stands in the cache for a signature whose program depends on which of its numbers are whole. */
+const DEPENDS_ON_WHOLENESS = Symbol("depends on wholeness");
+
+const wholenessKey = (leaves: readonly Leaf[]): string =>
+  `${leaves.map((leaf) => [fitsIn(leaf, "int32"), fitsIn(leaf, "uint32")])}`;
+
+const indicesOf = (what: string, argnums: JitOptions["staticArgnums"] = []): number[] =>
+  [argnums].flat().map((index) => checkInteger("jit", `an entry of ${what}`, index, 0));
+
+function runDirectly(trace: Trace, inputs: readonly Tensor[], donated: readonly Tensor[] | undefined): Tensor[] {
+  const backend = backendOf(
+    trace.captured.length > 0 ? [...inputs, ...trace.captured] : inputs,
+    "jit",
+    trace.body.target,
+  );
+  trace.direct ??= new WeakMap();
+  let direct = trace.direct.get(backend);
+  if (!direct) {
+    const { program, constants } = simplify(trace.body.program, trace.captured);
+    direct = { compiled: compileProgram("jit", program, backend), constants };
+    trace.direct.set(backend, direct);
+  }
+  const { compiled, constants } = direct;
+  return compiled.run(constants.length > 0 ? [...inputs, ...constants] : inputs, donated);
+}
+
+/**
+ * Compiles `f` into fused kernels, once for each tree structure, shape and dtype of its arguments. A number argument
+ * is data, not a reason to compile again.
+ * `f` must be pure: it runs once per signature, without values, and the tensors that it captures are fixed then.
+ * @group Compilation
+ * @example
+ * ```ts
+ * import { jit, type Tensor, tensor } from "cotangent";
+ *
+ * const step = jit((w: Tensor, rate: Tensor) => w.sub(w.mul(rate)));
+ * console.log(step(tensor([2, 4]), 0.5)); // Tensor float32[2] [1, 2]
+ * // Another number is new data for the same compiled program.
+ * console.log(step(tensor([2, 4]), 0.25)); // Tensor float32[2] [1.5, 3]
+ * ```
+ */
+export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
+  f: (...args: Args) => Result,
+  options: JitOptions = {},
+): (...args: ArgumentsLike<Args>) => Tensors<Result> {
+  checkFunction("jit", f);
+  checkOptions("jit", options, ["staticArgnums", "donateArgnums"]);
+  const statics = indicesOf("staticArgnums", options.staticArgnums);
+  const donors = indicesOf("donateArgnums", options.donateArgnums);
+  if (donors.some((index) => statics.includes(index)))
+    throw new RangeError("jit: an argument cannot be both static and donated");
+  const cache = new BoundedCache<string, Trace | typeof DEPENDS_ON_WHOLENESS>(SIGNATURES);
+
+  const callOn = (
+    args: readonly unknown[],
+    structure: TreeStructure,
+    values: readonly Tensor[],
+  ): [Tensor[], TreeStructure] => {
+    const all = (structure.build(values) as unknown[]).map((arg, index) =>
+      statics.includes(index) ? args[index] : arg,
+    );
+    return flattenTensors("jit", "the result", synchronous("jit", f(...(all as Args))));
+  };
+
+  const traceFor = (
+    args: readonly unknown[],
+    leaves: readonly Leaf[],
+    structure: TreeStructure,
+    inputs: readonly Tensor[],
+  ): Trace => {
+    let key = structure.key;
+    for (const input of inputs) key += input.type.key;
+    if (statics.length > 0) key += keyOf(statics.map((index) => args[index]));
+    let cached = cache.get(key);
+    if (cached === DEPENDS_ON_WHOLENESS) cached = cache.get(key + wholenessKey(leaves));
+    if (cached) return cached as Trace;
+
+    let resultTree!: TreeStructure;
+    const flat = (values: readonly Tensor[]): Tensor[] => {
+      const [outputs, tree] = callOn(args, structure, values);
+      resultTree = tree;
+      return outputs;
+    };
+    // Noted in a list that is emptied afterwards, because staged tensors may outlive the call and must not hold its arguments.
+    const asked = { leaves, any: false };
+    const closed = stage(
+      "jit",
+      flat,
+      typesOf(inputs),
+      inputs.map(({ type }, i) => (type.weak ? wholenessOf(asked, i) : null)),
+    );
+    asked.leaves = [];
+    const trace = { body: new Subprogram(closed.program), captured: closed.captured, resultTree };
+    if (!isReusable(closed)) return trace;
+    if (asked.any) cache.set(key, DEPENDS_ON_WHOLENESS);
+    cache.set(asked.any ? key + wholenessKey(leaves) : key, trace);
+    return trace;
+  };
+
+  return (...args) => {
+    const [leaves, structure] = flattenLeaves(
+      "jit",
+      "args",
+      statics.length > 0 ? args.map((arg, index) => (statics.includes(index) ? null : arg)) : args,
+    );
+    const inputs = leaves.map((leaf) => leafToTensor("jit", leaf));
+    if (hasLayer("inspects")) {
+      const [outputs, tree] = callOn(args, structure, inputs);
+      return tree.build(outputs) as Tensors<Result>;
+    }
+    const trace = traceFor(args, leaves, structure, inputs);
+    // Under a transform nothing is donated, because a backward pass may need the arguments.
+    const outputs = hasLayers()
+      ? callProgram(trace.body, [...inputs, ...trace.captured])
+      : runDirectly(trace, inputs, donors.length > 0 ? donatedTensors(args, donors, inputs, trace) : undefined);
+    return trace.resultTree.build(outputs) as Tensors<Result>;
+  };
+}
+
+function wholenessOf(asked: { leaves: readonly Leaf[]; any: boolean }, index: number): IntegerTest {
+  return (dtype) => {
+    asked.any = true;
+    return dtype !== "bool" && fitsIn(asked.leaves[index], dtype);
+  };
+}
+
+/** A tensor that is also captured, or also passed in an argument that is kept, is not donated. */
+function donatedTensors(
+  args: readonly unknown[],
+  donors: readonly number[],
+  inputs: readonly Tensor[],
+  { captured }: Trace,
+): Tensor[] {
+  const offered = donors
+    .flatMap((index) => flattenLeaves("jit", `args[${index}]`, args[index])[0])
+    .filter((leaf) => leaf instanceof Tensor);
+  const uses = new Map<Tensor, number>();
+  for (const tensor of [...inputs, ...captured]) uses.set(tensor, (uses.get(tensor) ?? 0) + 1);
+  for (const tensor of offered) uses.set(tensor, (uses.get(tensor) as number) - 1);
+  return offered.filter((tensor) => uses.get(tensor) === 0);
+}

@@ -1,0 +1,63 @@
+/** What the derivative rules share, on tensors whose last two axes are matrices. */
+
+import type { AnyPrimitive, Sample } from "../core/primitive.js";
+import type { Tensor } from "../core/tensor.js";
+import type { TensorType } from "../core/type.js";
+import type { Shape } from "../kernels/layout.js";
+import type { Lazy } from "../kernels/lazy.js";
+import { add, mul } from "../primitives/arithmetic.js";
+import { equal, where } from "../primitives/logic.js";
+import { product } from "../primitives/matmul.js";
+import { ensureShape, flipMatrix, iota } from "../primitives/structural.js";
+import { type Registered, register } from "../registry/table.js";
+import { fromStacks, toStack } from "./blocks.js";
+
+interface MatrixDeclaration<Params> extends AnyPrimitive<Params> {
+  compute(stacks: Lazy[], params: Params): Lazy[];
+}
+
+/** Declares a primitive that computes in float64 on each matrix of its inputs. A batch is one more leading axis. */
+export function matrixPrimitive<Params = undefined>({
+  compute,
+  ...declaration
+}: MatrixDeclaration<Params>): Registered<Params> {
+  const primitive: Registered<Params> = register<Params>({
+    kernel: (inputs, params, outputs) => fromStacks(compute(inputs.map(toStack), params), outputs),
+    batch: (inputs, params) => primitive.apply(inputs, params),
+    ...declaration,
+  });
+  return primitive;
+}
+
+/** The same batch axes, followed by `sizes`. */
+export const resized = ({ shape, dtype }: TensorType, ...sizes: number[]): TensorType => ({
+  shape: [...shape.slice(0, -2), ...sizes],
+  dtype,
+});
+
+export const columnsOf = ({ shape }: TensorType): number => shape[shape.length - 1];
+export const rowsOf = ({ shape }: TensorType): number => shape[shape.length - 2];
+
+/** A call on matrices with a large and rising diagonal, so that they are far from singular and from ties. */
+export function sampleOf<Params>(params: Params, ...shapes: Shape[]): Sample<Params> {
+  const steepened = (x: Tensor): Tensor =>
+    where(equal(iota(x, x.shape.slice(-2), [1, -1]), 0), add(x, iota(x, x.shape.slice(-2), [6, 0], 4)), x);
+  return { inputs: shapes.map((shape) => ({ shape, range: [-1, 1] })), params, complete: (xs) => xs.map(steepened) };
+}
+
+export const asColumn = (x: Tensor): Tensor => ensureShape(x, [...x.shape, 1]);
+export const asRow = (x: Tensor): Tensor => flipMatrix(asColumn(x));
+export const asScale = (x: Tensor): Tensor => asColumn(asColumn(x));
+
+/** aᵀ b */
+export const inner = (a: Tensor, b: Tensor): Tensor => product(flipMatrix(a), b);
+/** a bᵀ */
+export const outer = (a: Tensor, b: Tensor): Tensor => product(a, flipMatrix(b));
+
+/** (x + xᵀ) / 2, or with `sub` the rest of `x`. */
+export const symmetric = (x: Tensor, combine = add): Tensor => mul(combine(x, flipMatrix(x)), 0.5);
+
+/** True on the diagonal of a square matrix with as many columns as `x`. */
+export const onDiagonal = (x: Tensor): Tensor => equal(iota(x, [columnsOf(x), columnsOf(x)], [1, -1]), 0);
+
+export const diagonalMatrix = (x: Tensor): Tensor => where(onDiagonal(x), asRow(x), 0);
