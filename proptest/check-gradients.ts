@@ -1,6 +1,6 @@
-import type { FlatFunction } from "../src/ad/tape.js";
 import { flattened } from "../src/ad/transforms.js";
 import { checkFunction, checkInteger, checkOptions } from "../src/core/checks.js";
+import type { FlatFunction } from "../src/core/primitive.js";
 import { show } from "../src/core/show.js";
 import { hasLayers } from "../src/core/stack.js";
 import type { Tensor } from "../src/core/tensor.js";
@@ -82,13 +82,14 @@ function subjectOf(name: string, f: (...args: never) => unknown, root: string, a
   const moving = leaves.filter(isDifferentiable);
   if (moving.length === 0)
     throw new TypeError(`${name}: no argument is floating-point or complex, so there is no derivative to check`);
-  const flat = flattened(name, f, (values) => structure.build(values));
+  const [flat, resultTree] = flattened(name, f, (values) => structure.build(values));
   let results: readonly Tensor[] = [];
   const whole: FlatFunction = (values) => {
     results = flat(values);
     return results;
   };
-  const outputNames = (): string[] => flat.result.paths("result").filter((_, i) => isDifferentiable(results[i]));
+  const outputNames = (): string[] =>
+    resultTree.structure.paths("result").filter((_, i) => isDifferentiable(results[i]));
   const names = structure.paths(root).filter((_, i) => isDifferentiable(leaves[i]));
   const withTypes = (types: readonly ValueType[]): Subject => {
     const space = new Space(types, names);

@@ -1,29 +1,30 @@
-import { pushForward } from "../src/ad/accumulator.js";
-import { checkRuleCount } from "../src/ad/boundary.js";
-import { type FlatFunction, pullBack } from "../src/ad/tape.js";
+import { plainTangent, pushForward } from "../src/ad/accumulator.js";
+import { pullBack } from "../src/ad/tape.js";
 import { checkOptions } from "../src/core/checks.js";
+import type { Derivative } from "../src/core/derivative.js";
+import { SparseCotangent } from "../src/core/derivative.js";
 import { lowerPrimitive } from "../src/core/evaluate.js";
+import { defaultBackend } from "../src/core/placement.js";
 import { slotOf, sourcePlanes } from "../src/core/planes.js";
+import type { FlatFunction } from "../src/core/primitive.js";
 import {
   type AnyPrimitive,
   type BackwardFunction,
-  type Derivative,
   outputTypes,
   type Primitive,
   type Sample,
-  SparseCotangent,
 } from "../src/core/primitive.js";
+import { checkRuleCount } from "../src/core/rule-checks.js";
 import { show, showShape, showType } from "../src/core/show.js";
 import { apply } from "../src/core/stack.js";
 import type { Tensor } from "../src/core/tensor.js";
-import { isDifferentiable, sameType } from "../src/core/type.js";
+import { isDifferentiable, sameType, typesOf } from "../src/core/type.js";
 import { jit } from "../src/jit/jit.js";
 import { DTYPES } from "../src/kernels/dtype.js";
 import { range, sameShape } from "../src/kernels/layout.js";
 import * as lazy from "../src/kernels/lazy.js";
 import { stackAlong } from "../src/primitives/operands.js";
 import { constantLike, orZeros } from "../src/primitives/structural.js";
-import { typesOf } from "../src/staging/program.js";
 import { vmap } from "../src/vmap/vmap.js";
 import {
   CHECK_OPTIONS,
@@ -71,9 +72,7 @@ const shapeMatchesKernel: Property = ({ primitive, inputs, params }) => {
   const declared = outputTypes(primitive, inputs, params);
   const types = typesOf(inputs);
   const sources = types.map((type) => sourcePlanes(slotOf(type), type));
-  const lowered = primitive.passesFrom
-    ? sources.slice(primitive.passesFrom(params))
-    : lowerPrimitive(primitive, sources, params, types, declared);
+  const lowered = lowerPrimitive(primitive, sources, params, types, declared, { backend: defaultBackend, effects: [] });
   const outputs = apply(primitive, inputs, params);
   if (lowered.length !== declared.length || outputs.length !== declared.length)
     return `the shape rule gives ${declared.length} outputs, but the kernel gives ${lowered.length}`;
@@ -90,9 +89,8 @@ const shapeMatchesKernel: Property = ({ primitive, inputs, params }) => {
 
 /** The backward rule's contract with the tape: what it may read, and which arguments may be missing. */
 const backwardKeepsContract: Property = (trial) => {
-  const { primitive, inputs, random } = trial;
+  const { primitive, inputs, params, random } = trial;
   if (!primitive.backward || !trial.options.modes.includes("reverse") || !hasDerivatives(trial)) return null;
-  const params = primitive.whenTaped ? primitive.whenTaped(trial.params) : trial.params;
   const outputs = apply(primitive, inputs, params);
   const whole = { inputs, outputs, params, inputTypes: typesOf(inputs), outputTypes: typesOf(outputs) };
   const seeds = seedsFor(outputs, random);
@@ -115,7 +113,7 @@ const backwardKeepsContract: Property = (trial) => {
   const expected = run(whole, seeds);
   const problems: (string | null)[] = [];
 
-  const saves = primitive.savesFor?.(params) ?? primitive.saves;
+  const { saves } = primitive;
   for (const side of ["inputs", "outputs"] as const) {
     const saved = saves?.[side] ?? [];
     for (const index of range(whole[side].length).filter((i) => saved !== "all" && !saved.includes(i))) {
@@ -153,7 +151,7 @@ export function withDerivatives(trial: Trial): FlatFunction {
   const [tangents, cotangents] = [seedsFor(drawn, random), seedsFor(call(drawn), random)];
   const derive = (mode: Mode, inputs: readonly Tensor[]): Derivative[] =>
     mode === "forward"
-      ? pushForward(call, inputs, tangents)[1]
+      ? pushForward(call, inputs, tangents)[1].map(plainTangent)
       : pullBack(call, inputs, drawn.map(isDifferentiable), cotangents);
   return (inputs) => [
     ...call(inputs),

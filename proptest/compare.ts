@@ -1,7 +1,8 @@
 /** Compares two ways to compute the same tensors. */
 
 import { showType } from "../src/core/show.js";
-import type { Tensor, TensorData } from "../src/core/tensor.js";
+import type { Tensor } from "../src/core/tensor.js";
+import type { TensorData } from "../src/core/type.js";
 import { sameType } from "../src/core/type.js";
 import { epsilonOf } from "./rounding.js";
 import { Space } from "./subject.js";

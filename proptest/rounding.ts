@@ -33,7 +33,7 @@ export function workingEpsilon(f: (inputs: readonly Tensor[]) => unknown, inputs
     }
     return outputs;
   };
-  withLayer({ role: "inspects", process }, () => f(inputs));
+  withLayer({ inspector: {}, process }, () => f(inputs));
   return epsilon;
 }
 
@@ -49,7 +49,7 @@ export function roundingNoise(run: () => Float64Array, random: Random): Float64A
     return castLike(mul(x, fromValues("checkGradients", factors, { shape: x.shape })), x.type);
   };
   const layer: Layer = {
-    role: "inspects",
+    inspector: {},
     process: (primitive, inputs, params) =>
       apply(primitive, CANCELLING.test(primitive.name) ? inputs.map(shaken) : inputs, params),
   };

@@ -1,10 +1,11 @@
 /** A function and a point, as flat lists of real numbers: the form in which finite differences and both modes can be compared. */
 
-import { pushForward } from "../src/ad/accumulator.js";
-import { type FlatFunction, recordFlat } from "../src/ad/tape.js";
+import { plainTangent, pushForward } from "../src/ad/accumulator.js";
+import { TapedFunction } from "../src/ad/tape.js";
 import { fromElements, fromValues } from "../src/core/create.js";
-import type { Derivative } from "../src/core/primitive.js";
-import { anywhere } from "../src/core/storage.js";
+import type { Derivative } from "../src/core/derivative.js";
+import { anywhere } from "../src/core/placement.js";
+import type { FlatFunction } from "../src/core/primitive.js";
 import type { Tensor } from "../src/core/tensor.js";
 import { isDifferentiable, type TensorType, type ValueType } from "../src/core/type.js";
 import { DTYPES } from "../src/kernels/dtype.js";
@@ -128,11 +129,13 @@ export class Subject {
   }
 
   push(direction: Float64Array): Float64Array {
-    return this.outputs.pack(pushForward(this.f, this.tensors, this.inputs.derivatives(direction))[1]);
+    return this.outputs.pack(
+      pushForward(this.f, this.tensors, this.inputs.derivatives(direction))[1].map(plainTangent),
+    );
   }
 
   pull(weights: Float64Array): Float64Array {
-    return this.inputs.pack(recordFlat(this.f, this.tensors)[1](this.outputs.derivatives(weights), true));
+    return this.inputs.pack(new TapedFunction(this.f, this.tensors).pull(this.outputs.derivatives(weights), true));
   }
 
   /** Its derivative as a function of the point and also of the seed, because rules must be differentiable in both. */
@@ -142,7 +145,10 @@ export class Subject {
     const [seeds, results, kind] = mode === "forward" ? [inputs, outputs, "tangent"] : [outputs, inputs, "cotangent"];
     const g: FlatFunction = (all) => {
       const [primals, given] = [all.slice(0, count), all.slice(count)];
-      const found = mode === "forward" ? pushForward(f, primals, given)[1] : recordFlat(f, primals)[1](given, true);
+      const found =
+        mode === "forward"
+          ? pushForward(f, primals, given)[1].map(plainTangent)
+          : new TapedFunction(f, primals).pull(given, true);
       return found.map((derivative, i) => orZeros(derivative, results.types[i]));
     };
     const named = ({ names }: Space): string[] => names.map((name) => `the ${kind} of ${name}`);

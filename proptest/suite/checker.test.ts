@@ -83,7 +83,7 @@ describe("wrong rules fail", () => {
     ],
     NaN: [withSlope(ct.sin, (x) => x.mul(Number.NaN)), [0.3]],
     "NaN at one point": [withSlope(ct.square, (x) => x.square().mul(2).div(x)), [0, 1]],
-    "NaN from an untaken branch": [(x) => ct.where(x.greater(0), x.sqrt(), 0), [-1, 1]],
+    "NaN for a slope": [withSlope(ct.sin, (x) => x.sqrt()), [-1, 1]],
     infinite: [withSlope(ct.sin, (x) => x.abs().add(Infinity)), [0.3]],
     zero: [(x) => x.stopGradient(), [0.3]],
     "smooth, but built from kinks": [(x) => x.relu().add(x.abs().neg().exp().log1p()), [0]],

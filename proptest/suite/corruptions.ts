@@ -1,8 +1,9 @@
 /** Wrong copies of a primitive's rules, and an oracle, apart from the checker, for whether a copy changes any derivative. */
 
 import { jvp, type Tensor, vjp } from "cotangent";
+import { type Derivative, SparseCotangent } from "../../src/core/derivative.js";
 import { evaluate } from "../../src/core/evaluate.js";
-import { type AnyPrimitive, type Derivative, type RuleContext, SparseCotangent } from "../../src/core/primitive.js";
+import type { AnyPrimitive, RuleContext } from "../../src/core/primitive.js";
 import { apply } from "../../src/core/stack.js";
 import { isDifferentiable } from "../../src/core/type.js";
 import { constantLike, detach } from "../../src/primitives/structural.js";
@@ -34,7 +35,9 @@ export function mutantsOf(primitive: AnyPrimitive): Mutant[] {
   const { backward, forward } = primitive;
   if (!backward || !forward) return [];
   // Plans are cached by primitive. The copies differ only in their rules, so they run the original's.
-  const copy: AnyPrimitive = { ...primitive, shortcut: (inputs, params) => evaluate(primitive, inputs, params) };
+  // They lack the traits that would make a transform go round `backward` and `forward`.
+  const { passes, nests, jvp: _, vjp: __, ...plain } = primitive;
+  const copy: AnyPrimitive = { ...plain, shortcut: (inputs, params) => evaluate(primitive, inputs, params) };
   return Object.entries(CORRUPTIONS).flatMap(([label, { seed, saved, result }]): Mutant[] => {
     const each = <T extends Results>(list: T, change?: (tensor: Tensor) => Tensor): T =>
       (change ? list.map((x) => x && change(x instanceof SparseCotangent ? x.toDense() : x)) : list) as T;

@@ -33,11 +33,11 @@ function devicesOf(primitive) {
 const indices = (list) => (list === "all" ? "all" : (list ?? []).join(", "));
 
 function row(primitive) {
-  const { name, saves, savesFor, unusedGradients, differentiable } = primitive;
+  const { name, saves, vjp, unusedGradients, differentiable } = primitive;
   const saved = ["inputs", "outputs"]
     .filter((side) => saves?.[side]?.length)
     .map((side) => `${side} ${indices(saves[side])}`);
-  const savedText = differentiable === false ? "not differentiable" : savesFor ? "varies by call" : saved.join("; ");
+  const savedText = differentiable === false ? "not differentiable" : vjp ? "varies by call" : saved.join("; ");
   return [`\`${name}\``, dtypesOf(primitive).join(", "), devicesOf(primitive), savedText, indices(unusedGradients)];
 }
 

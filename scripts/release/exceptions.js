@@ -2,6 +2,7 @@
 export const RELEASE = "d9fef3b";
 
 const INTERNAL = "it imports from src/, which is not public";
+const UNTAKEN_BRANCH = "it pins the NaN gradient of where(x > 0, sqrt(x), 0), which is now 0";
 
 /** Released test files that cannot run on the built package, and why. Their heirs run in `npm test`. */
 export const EXCLUDED_FILES = {
@@ -28,6 +29,15 @@ export const EXCLUDED_FILES = {
  * refusal that has been lifted, belongs here. One that passes again is an error too, so the list cannot go stale.
  */
 export const EXPECTED_FAILURES = {
+  "proptest/suite/checker.test.ts": {
+    'wrong rules fail NaN from an untaken branch in ["reverse"]': UNTAKEN_BRANCH,
+    'wrong rules fail NaN from an untaken branch in ["forward","reverse"]': UNTAKEN_BRANCH,
+  },
+  "test/ad/inspect.test.ts": {
+    "detectAnomalies blames a backward NaN on the forward call, under plain": UNTAKEN_BRANCH,
+    "detectAnomalies blames a backward NaN on the forward call, under jit": UNTAKEN_BRANCH,
+    "detectAnomalies blames a backward NaN on the forward call, under vmap": UNTAKEN_BRANCH,
+  },
   "test/io/formats.test.ts": {
     "the entry point bundles for browsers": "it bundles a file of src/, which is not public",
   },

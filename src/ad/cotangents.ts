@@ -1,60 +1,82 @@
-import { type Derivative, SparseCotangent } from "../core/primitive.js";
-import { showType } from "../core/show.js";
-import type { Tensor } from "../core/tensor.js";
+import {
+  type Cotangent,
+  type DenseDerivative,
+  liveOf,
+  SparseCotangent,
+  valuesOf,
+  withMask,
+} from "../core/derivative.js";
 import type { ValueType } from "../core/type.js";
-import { unless } from "../primitives/check.js";
 import { add } from "../primitives/elementwise.js";
-import { scatterAlong } from "../primitives/indexing.js";
-import { equal } from "../primitives/logic.js";
-import { concatAlong } from "../primitives/slicing.js";
-import { ensureShape, orZeros } from "../primitives/structural.js";
+import { castLike, widened } from "../primitives/structural.js";
+import { densify, eitherLive } from "./masks.js";
+import { merged } from "./sparse.js";
 import type { Temporaries } from "./temporaries.js";
 
 /** A sparse cotangent waits for others only if it covers less than this share of its tensor. */
 const SPARSE_SHARE = 1 / 8;
 
-const flat = (x: Tensor): Tensor => ensureShape(x, [x.size]);
+/** Half-precision terms are added in float32: a half-precision total would stop growing after a few hundred. */
+export const sumOf = (a: DenseDerivative, b: DenseDerivative): DenseDerivative =>
+  withMask(add(widened(valuesOf(a)), widened(valuesOf(b))), eitherLive(liveOf(a), liveOf(b)));
+
+/** A total, rounded to the dtype of its tensor. */
+export function rounded(total: DenseDerivative, type: ValueType): DenseDerivative {
+  const values = valuesOf(total);
+  return values.dtype === type.dtype ? total : withMask(castLike(values, type), liveOf(total));
+}
 
 /**
  * The running sums of a backward sweep. A contribution is added when it arrives, so fan-out costs no memory.
  * Sparse ones wait until together they are as large as their tensor, so the cost of each is its own size.
  */
 export class Cotangents {
-  private readonly totals: (Derivative | undefined)[];
+  private readonly totals: (DenseDerivative | null | undefined)[];
   private readonly waiting = new Map<number, { pieces: SparseCotangent[]; size: number }>();
 
+  /** @param needsMask For each slot, whether a mask is worth keeping. */
   constructor(
     private readonly types: readonly ValueType[],
+    private readonly needsMask: Uint8Array,
     private readonly temporaries?: Temporaries,
   ) {
     this.totals = new Array(types.length);
   }
 
-  add(slot: number, contribution: Tensor | SparseCotangent): void {
+  add(slot: number, contribution: Cotangent): void {
     if (!(contribution instanceof SparseCotangent)) {
+      const term = this.needsMask[slot] ? contribution : valuesOf(contribution);
       const total = this.totals[slot];
-      this.set(slot, total ? add(total, contribution) : contribution);
-    } else if (contribution.values.size >= SPARSE_SHARE * this.types[slot].size) this.add(slot, contribution.toDense());
-    else {
-      const group = this.waiting.get(slot) ?? { pieces: [], size: 0 };
-      this.waiting.set(slot, group);
-      group.pieces.push(contribution);
-      this.temporaries?.hold(contribution.values, 1);
-      group.size += contribution.values.size;
-      if (group.size >= this.types[slot].size) this.flush(slot);
+      this.set(slot, total ? sumOf(total, term) : term);
+      return;
     }
+    const { size } = contribution.values;
+    if (size === 0 || size >= SPARSE_SHARE * this.types[slot].size) {
+      this.add(slot, densify(contribution, this.needsMask[slot] > 0));
+      return;
+    }
+    const group = this.waiting.get(slot) ?? { pieces: [], size: 0 };
+    this.waiting.set(slot, group);
+    group.pieces.push(contribution);
+    this.temporaries?.hold(contribution, 1);
+    group.size += size;
+    if (group.size >= this.types[slot].size) this.flush(slot);
   }
 
-  get(slot: number): Derivative {
+  /** It may be float32 for a half-precision tensor. */
+  dense(slot: number): DenseDerivative | null {
     if (this.waiting.size > 0) this.flush(slot);
     return this.totals[slot] ?? null;
   }
 
-  drop(slot: number): void {
-    this.set(slot, null);
+  /** As it stands, for a caller that will go on adding to it. */
+  partial(slot: number): Cotangent | null {
+    const pieces = this.waiting.get(slot)?.pieces;
+    return pieces && !this.totals[slot] ? merged(pieces, this.types[slot]) : this.dense(slot);
   }
 
-  private set(slot: number, total: Derivative): void {
+  /** Puts `total` in place of all that the slot has had. */
+  set(slot: number, total: DenseDerivative | null): void {
     this.temporaries?.hold(total, 1);
     this.temporaries?.hold(this.totals[slot] ?? null, -1);
     this.totals[slot] = total;
@@ -64,27 +86,8 @@ export class Cotangents {
     const pieces = this.waiting.get(slot)?.pieces;
     if (!pieces) return;
     this.waiting.delete(slot);
-    for (const { values } of pieces) this.temporaries?.hold(values, -1);
-    if (pieces.length <= 2) {
-      for (const piece of pieces) this.add(slot, piece.toDense());
-      return;
-    }
-    const type = this.types[slot];
-    const indices = concatAlong(
-      pieces.map((piece) => flat(piece.flatIndices())),
-      0,
-    );
-    const values = concatAlong(
-      pieces.map((piece) => flat(piece.values)),
-      0,
-    );
-    const total = flat(orZeros(this.totals[slot] ?? null, type));
-    // The forward pass has its own check, but that may be dead code, or may fail only the results on a GPU.
-    const checked = unless(
-      equal(indices, type.size),
-      indices,
-      `take: an index is out of range for ${showType(type)}; call the function itself, with no grad, to see which`,
-    );
-    this.set(slot, ensureShape(scatterAlong(total, checked, values, { axis: 0, checkedAs: null }), type.shape));
+    for (const piece of pieces) this.temporaries?.hold(piece, -1);
+    for (const piece of pieces.length <= 2 ? pieces : [merged(pieces, this.types[slot])])
+      this.add(slot, densify(piece, this.needsMask[slot] > 0));
   }
 }

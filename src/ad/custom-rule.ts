@@ -1,189 +1,261 @@
 /**
- * Custom rules and checkpoints are one primitive. The function runs first, while its operations are recorded.
- * Then `CustomRule` takes the arguments, the tensors that the function captured and the results, and gives the results
- * again, now differentiated by its own rules: the user's for the arguments, and a replay of the record for what was captured.
+ * The primitive behind custom rules. The function's body runs first, as a region. Then `CustomRule` takes its results, its
+ * arguments and the tensors that it captured, and gives the results again, now differentiated by the rule for the
+ * arguments, and by a replay of the body for what was captured.
  */
 
-import { type AnyPrimitive, type Derivative, type Scope, userRules } from "../core/primitive.js";
-import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
-import { lastTensorId, type Tensor } from "../core/tensor.js";
-import { range } from "../kernels/layout.js";
+import type { Cotangent, DenseDerivative, Derivative, Pullback, Tangent } from "../core/derivative.js";
+import { cut, unpick } from "../core/marks.js";
+import type { BatchContext, FlatFunction, Variable } from "../core/primitive.js";
+import type { Tensor } from "../core/tensor.js";
+import { isDifferentiable, typesOf } from "../core/type.js";
 import { mul } from "../primitives/arithmetic.js";
-import { sumDerivatives } from "../primitives/elementwise.js";
-import { barrier, batchAll, detach, ensureShape, identity, sameValues, sumOver } from "../primitives/structural.js";
-import { register } from "../registry/table.js";
-import { type Program, Recording, replay, substitution } from "../staging/program.js";
+import { batchAll, castLike, ensureShape, identity, orZeros, sameValues, sumOver } from "../primitives/structural.js";
+import { type Registered, register } from "../registry/table.js";
+import { withRulesStaged } from "../staging/closures.js";
+import { derived } from "../staging/derived.js";
+import { type ClosedProgram, type Program, shareCaptured } from "../staging/program.js";
+import { replaying } from "../staging/replay.js";
+import { freshVariable, stageOn } from "../staging/stage.js";
 import { pushForward } from "./accumulator.js";
-import { withReadCheck } from "./boundary.js";
-import { pullBack } from "./tape.js";
+import { plainRules } from "./compound.js";
+import { rounded, sumOf } from "./cotangents.js";
+import { densify, propagateMasks } from "./masks.js";
+import { TapedFunction } from "./tape.js";
+import { transposed } from "./transpose.js";
 
-/** Takes the operands, the outputs and the derivatives to propagate. */
-type Rule = (lists: readonly (readonly Derivative[])[], wanted: readonly boolean[]) => readonly Derivative[];
+/**
+ * Maps the arguments' tangents to the results', or the results' cotangents to those of the `wanted` arguments.
+ * @param operands The arguments, then what the function captured.
+ */
+export type RuleFunction = (
+  seeds: readonly Derivative[],
+  outputs: readonly Tensor[],
+  operands: readonly Tensor[],
+  wanted: readonly boolean[],
+) => readonly Derivative[];
 
-interface CustomParams {
-  readonly operands: number;
-  readonly savesOutputs: boolean;
-  readonly backward: Rule;
-  readonly forward: Rule;
+/** A rule as data. Its program takes the seeds, the outputs and the operands, and gives the results that are not null. */
+interface StagedRule {
+  readonly program: Program;
+  readonly isPresent: readonly boolean[];
 }
 
-const within =
-  (scope: Scope, rule: Rule): Rule =>
-  (lists, wanted) =>
-    scope(lists, (inner) => rule(inner, wanted));
+type Rule = RuleFunction | StagedRule;
 
-const ofSquare: Rule = ([[x], , [seed]]) => [seed && mul(mul(seed, x as Tensor), 2)];
+export const RULES = ["forward", "backward", "body"] as const;
 
-const customPrimitive = register<CustomParams>({
+/** At least one direction is given. The other is its transpose. */
+export interface Rules<Kind = RuleFunction> {
+  /** For errors. */
+  readonly name: string;
+  /** The same for every call of one function. */
+  readonly definition: object;
+  readonly forward?: Kind;
+  readonly backward?: Kind;
+  /** Whether the rules use no tensor but those that they are given. */
+  readonly isClosed?: boolean;
+}
+
+/** The inputs are the results, the arguments, what the body captured, then whatever only the rules use. */
+export interface CustomParams extends Rules<Rule> {
+  readonly results: number;
+  readonly args: number;
+  readonly captured: number;
+  /** The results again, from the operands. It takes no seeds and no outputs. Needed only if something was captured. */
+  readonly body?: Rule;
+}
+
+function run(rule: Rule, ...[seeds, outputs, operands, wanted]: Parameters<RuleFunction>): readonly Derivative[] {
+  if (typeof rule === "function") return rule(seeds, outputs, operands, wanted);
+  const { program, captured } = derived(rule, "", () => withRulesStaged({ program: rule.program, captured: [] }));
+  const given = seeds.map((seed, i) =>
+    castLike(seed ?? identity(orZeros(null, program.inputs[i].type)), program.inputs[i].type),
+  );
+  return unpick(replaying(program)([...given, ...outputs, ...operands, ...captured]), rule.isPresent);
+}
+
+const bodyOf =
+  ({ body }: CustomParams): FlatFunction =>
+  (operands) =>
+    run(body as Rule, [], [], operands, []) as Tensor[];
+
+/** The transpose of the direction that was given, for the marked seeds of that. */
+function transposeOf(
+  params: CustomParams,
+  outputs: readonly Tensor[],
+  operands: readonly Tensor[],
+  isLinear: readonly boolean[],
+  wanted: readonly boolean[],
+): Pullback {
+  const { name, definition, forward, backward } = params;
+  const ends = [typesOf(operands.slice(0, params.args)), typesOf(outputs)];
+  const [domain, image] = forward ? ends : ends.toReversed();
+  const refusal = (cause: string): Error =>
+    new TypeError(
+      `${name}: the other mode needs the transpose of this rule, which must be linear in the derivatives that it is given, but it ${cause}; ` +
+        "scale them by what depends on the primals alone, and solve for them with linalg.solve or fixedPoint",
+    );
+  // A backward rule need not be linear: clipping a gradient is what it is for.
+  const requirements = forward ? { refusal, isStrict: true, definition } : { refusal, isStrict: false };
+  const rule = (forward ?? backward) as Rule;
+  return transposed(
+    (seeds) => run(rule, seeds, outputs, operands, wanted),
+    domain,
+    isLinear,
+    () => image,
+    requirements,
+  );
+}
+
+function pushArguments(
+  params: CustomParams,
+  outputs: readonly Tensor[],
+  operands: readonly Tensor[],
+  tangents: readonly (DenseDerivative | null)[],
+): readonly (DenseDerivative | null)[] {
+  const { forward } = params;
+  if (forward) return propagateMasks(tangents, (seeds) => run(forward, seeds, outputs, operands, []));
+  const all = outputs.map(isDifferentiable);
+  return transposeOf(
+    params,
+    outputs,
+    operands,
+    all,
+    tangents.map(Boolean),
+  )(tangents, { wanted: all, masks: all }).map(
+    (tangent, i) => tangent && rounded(densify(tangent, true), outputs[i].type),
+  );
+}
+
+function pullbackOf(params: CustomParams, outputs: readonly Tensor[], operands: readonly Tensor[]): Pullback {
+  const { results, args, backward } = params;
+  return (totals, { wanted, masks }) => {
+    const demand = { wanted: wanted.slice(results), masks: masks.slice(results) };
+    const [ofArguments, ofCaptured] = [true, false].map((isArgument): readonly (Cotangent | null)[] => {
+      const marks = demand.wanted.map((isWanted, i) => isWanted && i < args === isArgument);
+      if (!marks.includes(true)) return [];
+      if (!isArgument) return new TapedFunction(bodyOf(params), operands, marks).pullPartial(totals, demand, true);
+      if (!backward) return transposeOf(params, outputs, operands, marks.slice(0, args), [])(totals, demand);
+      const cotangents = totals.map((total, i) => total && rounded(total, outputs[i].type));
+      return propagateMasks(cotangents, (seeds) => run(backward, seeds, outputs, operands, marks.slice(0, args)));
+    });
+    return wanted.map((_, i) => (i - results < args ? ofArguments : ofCaptured)[i - results] ?? null);
+  };
+}
+
+/** The rules for a whole batch. The results, and so their derivatives, all have the batch axis. */
+function batchedRules(params: CustomParams, { batched: marks, map }: BatchContext): Partial<CustomParams> {
+  const [ofResults, ofOperands] = cut(marks, params.results);
+  const [all, ofArguments] = [ofResults.map(() => true), ofOperands.slice(0, params.args)];
+  const mapped =
+    (rule: Rule, ofSeeds: readonly boolean[]): RuleFunction =>
+    (seeds, outputs, operands, wanted) =>
+      map(
+        (values) =>
+          run(rule, ...(cut(values, seeds.length, outputs.length) as [Derivative[], Tensor[], Tensor[]]), wanted),
+        [...seeds, ...outputs, ...operands],
+        [...ofSeeds, ...all.slice(0, outputs.length), ...ofOperands],
+      );
+  const summed = (cotangent: Derivative, i: number): Derivative =>
+    !cotangent || ofArguments[i] ? cotangent : ensureShape(sumOver(cotangent, { axes: [0] }), cotangent.shape.slice(1));
+  const { forward, backward, body } = params;
+  return {
+    forward: forward && mapped(forward, ofArguments),
+    backward: backward && ((...call: Parameters<RuleFunction>) => mapped(backward, all)(...call).map(summed)),
+    body: body && mapped(body, []),
+    isClosed: params.isClosed && RULES.every((kind) => typeof params[kind] !== "object"),
+  };
+}
+
+/** A rule that cannot be staged is an error only once it is used. */
+function stageRules(
+  params: CustomParams,
+  inputs: readonly Variable[],
+  outputs: readonly Variable[],
+): [CustomParams, Tensor[]] {
+  const operands = inputs.slice(params.results);
+  const args = operands.slice(0, params.args);
+  const failures: Partial<Record<(typeof RULES)[number], RuleFunction>> = {};
+  const staged = RULES.flatMap((kind) => {
+    const rule = params[kind];
+    if (!rule) return [];
+    const seeds = typesOf({ forward: args, backward: outputs, body: [] }[kind]).map(freshVariable);
+    const given = kind === "body" ? [] : outputs;
+    let results: readonly Derivative[] = [];
+    const flat: FlatFunction = (values) => {
+      const lists = cut(values, seeds.length, given.length) as [Tensor[], Tensor[], Tensor[]];
+      results = run(
+        rule,
+        ...lists,
+        args.map(({ type }) => isDifferentiable(type)),
+      );
+      return results.filter((result) => result !== null);
+    };
+    try {
+      const closed: ClosedProgram = stageOn("jit", flat, [...seeds, ...given, ...operands]);
+      return [{ kind, isPresent: results.map(Boolean), ...(kind === "body" ? withRulesStaged(closed) : closed) }];
+    } catch (error) {
+      failures[kind] = () => {
+        throw error;
+      };
+      return [];
+    }
+  });
+  const { programs, captured } = shareCaptured(staged);
+  const rules = Object.fromEntries(staged.map(({ kind, isPresent }, i) => [kind, { program: programs[i], isPresent }]));
+  return [{ ...params, ...rules, ...failures, isClosed: true }, captured];
+}
+
+const ofSquare: RuleFunction = ([seed], _, [x]) => [seed && mul(mul(seed, x), 2)];
+
+export const customRule: Registered<CustomParams> = register<CustomParams>({
   name: "CustomRule",
   setsWeakness: true,
-  shape: (inputs, { operands }) => inputs.slice(operands),
-  shortcut: (inputs, { operands }) => sameValues(inputs.slice(operands)),
-  passesFrom: ({ operands }) => operands,
-  ignoresInput: (index, { operands }) => index >= operands,
-  savesFor: ({ operands, savesOutputs }) => ({ inputs: range(operands), outputs: savesOutputs ? "all" : undefined }),
-  unusedGradients: "all",
-  backward:
-    ({ inputs, outputs, params }) =>
-    (cotangents, wanted) => [
-      ...params.backward([inputs.slice(0, params.operands), outputs, cotangents], wanted.slice(0, params.operands)),
-      ...cotangents.map(() => null),
-    ],
-  forward: (tangents, { inputs, outputs, params }) =>
-    params.forward([inputs.slice(0, params.operands), outputs, tangents.slice(0, params.operands)], []),
-  rescope: (params, scope) => ({
-    ...params,
-    backward: within(scope, params.backward),
-    forward: within(scope, params.forward),
-  }),
-  batch(inputs, params, { batched, size, reenter }): Tensor[] {
-    const { operands } = params;
-    const perExample = within(reenter([batched, true, true]), params.backward);
-    const backward: Rule = (lists, wanted) =>
-      perExample(lists, wanted).map((cotangent, i) =>
-        !cotangent || batched[i] ? cotangent : ensureShape(sumOver(cotangent, { axes: [0] }), cotangent.shape.slice(1)),
-      );
-    const results = batchAll(inputs.slice(operands), { batched: batched.slice(operands), size });
-    return customPrimitive.apply([...inputs.slice(0, operands), ...results], {
-      ...params,
-      backward,
-      forward: within(reenter([batched, true, batched]), params.forward),
+  passes: "alias",
+  shape: (inputs, { results }) => inputs.slice(0, results),
+  shortcut: (inputs, { results }) => sameValues(inputs.slice(0, results)),
+  storageKernel: (inputs, { results }) => inputs.slice(0, results),
+  ignoresInput: (index, { results, args, captured }) => index < results || index >= results + args + captured,
+  stageRules: (params) => (params.isClosed ? null : (inputs, outputs) => stageRules(params, inputs, outputs)),
+  jvp(inputs, tangents, params) {
+    const outputs = customRule.apply(inputs, params);
+    const operands = inputs.slice(params.results);
+    const [, own, others] = cut(tangents, params.results, params.args);
+    const fromArguments = own.some(Boolean) ? pushArguments(params, outputs, operands, own) : [];
+    const fromCaptured = others.some(Boolean)
+      ? pushForward(bodyOf(params), operands, [...own.map(() => null), ...others])[1]
+      : [];
+    const sums = outputs.map(({ type }, i): Tangent => {
+      const [a, b] = [fromArguments[i], fromCaptured[i]];
+      return b instanceof Error || !a || !b ? (b ?? a ?? null) : rounded(sumOf(a, b), type);
     });
+    return [outputs, sums];
+  },
+  vjp(inputs, _, params) {
+    const outputs = customRule.apply(inputs, params);
+    const operands = inputs.slice(params.results);
+    return { outputs, residuals: [...operands, ...outputs], pullback: pullbackOf(params, outputs, operands) };
+  },
+  ...plainRules(() => customRule),
+  batch(inputs, params, context): Tensor[] {
+    const { results } = params;
+    const stacked = batchAll(inputs.slice(0, results), context);
+    return customRule.apply([...stacked, ...inputs.slice(results)], { ...params, ...batchedRules(params, context) });
   },
   samples: [
     {
       inputs: [{ shape: [3] }],
-      complete: ([x]) => [x, mul(x, x)],
-      params: { operands: 1, savesOutputs: false, backward: ofSquare, forward: ofSquare },
+      complete: ([x]) => [mul(x, x), x],
+      params: {
+        name: "square",
+        definition: ofSquare,
+        results: 1,
+        args: 1,
+        captured: 0,
+        forward: ofSquare,
+        backward: ofSquare,
+      },
     },
   ],
 });
-
-class Recorder implements Layer {
-  readonly role = "records";
-  readonly recording = new Recording();
-  private readonly detached = new Map<Tensor, Tensor>();
-  private readonly made = new WeakSet<Tensor>();
-
-  /** @param hides Whether the transforms beneath are to see constants only, and so save nothing. */
-  constructor(private readonly hides: boolean) {}
-
-  process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
-    const outputs = apply(primitive, this.hides ? inputs.map((input) => this.hidden(input)) : inputs, params);
-    this.recording.addEquation(primitive, params, inputs, outputs);
-    for (const output of outputs) this.made.add(output);
-    return outputs;
-  }
-
-  private hidden(input: Tensor): Tensor {
-    if (input.isLiteral || this.made.has(input)) return input;
-    if (!this.detached.has(input)) this.detached.set(input, detach(input));
-    return this.detached.get(input) as Tensor;
-  }
-}
-
-/** A rule for the arguments alone. */
-export interface UserRules {
-  backward(
-    args: readonly Tensor[],
-    cotangents: readonly Derivative[],
-    wanted: readonly boolean[],
-  ): readonly Derivative[];
-  forward(args: readonly Tensor[], tangents: readonly Derivative[]): readonly Derivative[];
-}
-
-// Apart from `withRules`, so that these closures can keep none of its tensors alive.
-function rulesFor(
-  program: Program,
-  argumentCount: number,
-  user: UserRules | null,
-  resultIds: readonly (number | null)[],
-): Pick<CustomParams, "backward" | "forward"> {
-  const rerun = (inputs: readonly Tensor[]): Tensor[] => replay(program, inputs);
-  // A rule that uses the function's result means the result with this rule, which matters at higher orders.
-  const onOutputs = (outputs: readonly Derivative[], rule: () => readonly Derivative[]): readonly Derivative[] => {
-    userRules.calls++;
-    return substitution(new Map(resultIds.flatMap((id, i) => (id === null ? [] : [[id, outputs[i] as Tensor]]))))(
-      [],
-      rule,
-    );
-  };
-  return {
-    backward([inputs, outputs, cotangents], wanted) {
-      const operands = inputs as readonly Tensor[];
-      const replayed = wanted.map((isWanted, i) => isWanted && i >= argumentCount);
-      const ofCaptured = replayed.includes(true)
-        ? pullBack(
-            rerun,
-            operands.map((x) => barrier.apply([x])[0]),
-            replayed,
-            cotangents,
-          )
-        : [];
-      const ofArguments =
-        user && wanted.slice(0, argumentCount).includes(true)
-          ? onOutputs(outputs, () => user.backward(operands.slice(0, argumentCount), cotangents, wanted))
-          : [];
-      return operands.map((_, i) => (i < argumentCount ? ofArguments[i] : ofCaptured[i]) ?? null);
-    },
-    forward([inputs, outputs, tangents]) {
-      const operands = inputs as readonly Tensor[];
-      const [own, replayed] = [
-        tangents.slice(0, argumentCount),
-        tangents.map((tangent, i) => (i < argumentCount ? null : tangent)),
-      ];
-      const fromCaptured = replayed.some(Boolean) ? pushForward(rerun, operands, replayed)[1] : [];
-      const fromArguments =
-        user && own.some(Boolean) ? onOutputs(outputs, () => user.forward(operands.slice(0, argumentCount), own)) : [];
-      return outputs.map((_, i) => sumDerivatives(fromArguments[i] ?? null, fromCaptured[i] ?? null));
-    },
-  };
-}
-
-/**
- * @param usesResiduals Whether the user's rules close over values that the function computed. Those must stay
- * differentiable, unless a single first-order transform is all that will ever look.
- */
-export function withRules(
-  args: readonly Tensor[],
-  usesResiduals: boolean,
-  run: (args: readonly Tensor[]) => [readonly Tensor[], UserRules | null],
-): readonly Tensor[] {
-  const watching = activeLayers().filter(
-    ({ role }) => role === "differentiates" || role === "stages" || role === "records",
-  );
-  if (watching.length === 0) return run(args)[0];
-  const recorder = new Recorder(!usesResiduals || (watching.length === 1 && watching[0].isFirstOrder === true));
-  const handles = args.map(identity);
-  for (const handle of handles) recorder.recording.addArgument(handle);
-  const newest = lastTensorId();
-  const [results, user] = withLayer(recorder, () => withReadCheck(null, () => run(handles)));
-  const { program, captured } = recorder.recording.finish(results);
-  const resultIds = results.map((result) => (usesResiduals && result.id > newest ? result.id : null));
-  const params = {
-    operands: args.length + captured.length,
-    savesOutputs: usesResiduals,
-    ...rulesFor(program, args.length, user, resultIds),
-  };
-  return customPrimitive.apply([...args, ...captured, ...results], params);
-}

@@ -1,57 +1,57 @@
 /** The transforms that give a function rules of its own. */
 
 import { checkFunction, synchronous } from "../core/checks.js";
-import type { Derivative } from "../core/primitive.js";
+import { ResultTree } from "../core/result-tree.js";
 import { show } from "../core/show.js";
-import { activeLayers } from "../core/stack.js";
+import { activeInspector, withRegion } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
+import { typesOf } from "../core/type.js";
 import { identity, orZeros } from "../primitives/structural.js";
-import { typesOf } from "../staging/program.js";
-import { flattenResult, matchDerivatives, publish, withReadCheck } from "./boundary.js";
-import { type UserRules, withRules } from "./custom-rule.js";
-import { Transposition } from "./transpose.js";
-
-/** A rule may read values only where nothing differentiates the rule itself, as its transpose and higher orders do. */
-function runRule(name: string, rule: () => unknown): unknown {
-  const layers = activeLayers();
-  const check = (tensor: Tensor): void => {
-    if (layers.some((layer) => layer.follows?.(tensor)))
-      throw new TypeError(
-        `${name}: the rule reads a value that this derivative must follow; write the rule with tensor operations, or read stopGradient(x) if it only decides a branch`,
-      );
-  };
-  return synchronous(name, withReadCheck(check, rule));
-}
+import { matchDerivatives, publish } from "./boundary.js";
+import { userRule, withRules } from "./custom-call.js";
+import type { RuleFunction } from "./custom-rule.js";
 
 function checkPair(name: string, who: string, expected: string, result: unknown): [unknown, unknown] {
   if (Array.isArray(result) && result.length === 2) return result as [unknown, unknown];
   throw new TypeError(`${name}: ${who} must return ${expected}, but it returned ${show(result)}`);
 }
 
-function vjpRules(
+const idsOf = (results: readonly Tensor[], made: (x: Tensor) => boolean): (number | null)[] =>
+  results.map((result) => (made(result) ? result.id : null));
+
+// The two rules are made apart from the calls, so that they keep alive only what the user's closures do.
+function backwardRule(
   name: string,
   backward: (cotangent: unknown) => unknown,
   argumentTree: TreeStructure,
   argumentCount: number,
-  resultTree: TreeStructure,
-  resultTypes: readonly Tensor["type"][],
-): UserRules {
-  const pull = (args: readonly Tensor[], cotangents: readonly Derivative[]): Derivative[] => {
-    const cotangent = resultTree.build(resultTypes.map((type, i) => identity(orZeros(cotangents[i], type))));
-    const given = runRule(name, () => backward(cotangent));
+  resultTree: ResultTree,
+): RuleFunction {
+  return (cotangents, outputs, operands) => {
+    const cotangent = resultTree.build(outputs.map(({ type }, i) => identity(orZeros(cotangents[i], type))));
+    const given = synchronous(name, backward(cotangent));
     if (!Array.isArray(given) || given.length !== argumentCount) {
       throw new TypeError(
         `${name}: the backward function returned ${show(given)}; return an array with one cotangent for each of the ${argumentCount} arguments, and null for zero`,
       );
     }
-    return matchDerivatives(name, "the backward function's result", given, argumentTree, typesOf(args));
+    return matchDerivatives(name, "the backward function's result", given, argumentTree, typesOf(operands));
   };
-  return {
-    backward: pull,
-    forward: (args, tangents) =>
-      new Transposition(name, backward).run((seeds) => pull(args, seeds), resultTypes, typesOf(args), tangents, false),
+}
+
+function forwardRule(
+  name: string,
+  rule: (primals: never, tangents: never) => unknown,
+  argumentTree: TreeStructure,
+  resultTree: ResultTree,
+): RuleFunction {
+  return (tangents, outputs, operands) => {
+    const directions = tangents.map((tangent, i) => publish(orZeros(tangent, operands[i].type), operands[i]));
+    const given = rule(argumentTree.build(operands) as never, argumentTree.build(directions) as never);
+    const [, tangent] = checkPair(name, "the rule", "[output, tangent]", synchronous(name, given));
+    return matchDerivatives(name, "the rule's tangent", tangent, resultTree.structure, typesOf(outputs));
   };
 }
 
@@ -83,49 +83,22 @@ export function customVjp<Args extends unknown[] = Tensor[], Result = unknown>(
   const name = labelled("customVjp", f);
   return (...args) => {
     const [leaves, argumentTree] = flattenTensors(name, "args", args);
-    let resultTree!: TreeStructure;
-    const outputs = withRules(leaves, true, (handles) => {
-      const [value, backward] = checkPair(
+    const resultTree = new ResultTree(name, "the value");
+    const outputs = withRules(leaves, (handles, made) => {
+      const pair = synchronous(name, f(...(argumentTree.build(handles) as Args)));
+      const [value, closure] = checkPair(name, "the function", "[value, backward]", pair);
+      checkFunction(`${name}: backward`, closure);
+      const results = resultTree.flatten(value);
+      const rule = backwardRule(
         name,
-        "the function",
-        "[value, backward]",
-        synchronous(name, f(...(argumentTree.build(handles) as Args))),
+        closure as (cotangent: unknown) => unknown,
+        argumentTree,
+        args.length,
+        resultTree,
       );
-      checkFunction(`${name}: backward`, backward);
-      const [results, tree] = flattenTensors(name, "the value", value);
-      resultTree = tree;
-      return [
-        results,
-        vjpRules(name, backward as (cotangent: unknown) => unknown, argumentTree, args.length, tree, typesOf(results)),
-      ];
+      return [results, { name, definition: f, backward: userRule(name, idsOf(results, made), rule) }];
     });
-    return resultTree.build(outputs) as Tensors<Result>;
-  };
-}
-
-function jvpRules(
-  name: string,
-  rule: (primals: never, tangents: never) => unknown,
-  argumentTree: TreeStructure,
-  resultTree: TreeStructure,
-  resultTypes: readonly Tensor["type"][],
-): UserRules {
-  const push = (args: readonly Tensor[], tangents: readonly Derivative[]): Derivative[] => {
-    const [primals, directions] = [args, args.map((arg, i) => publish(tangents[i], arg))].map(
-      (leaves) => argumentTree.build(leaves) as never,
-    );
-    const [, tangent] = checkPair(
-      name,
-      "the rule",
-      "[output, tangent]",
-      runRule(name, () => rule(primals, directions)),
-    );
-    return matchDerivatives(name, "the rule's tangent", tangent, resultTree, resultTypes);
-  };
-  return {
-    forward: push,
-    backward: (args, cotangents) =>
-      new Transposition(name, rule).run((seeds) => push(args, seeds), typesOf(args), resultTypes, cotangents, true),
+    return resultTree.build(outputs);
   };
 }
 
@@ -158,23 +131,13 @@ export function customJvp<Args extends unknown[] = Tensor[], Result = unknown>(
   const name = labelled("customJvp", f);
   return (...args) => {
     const [leaves, argumentTree] = flattenTensors(name, "args", args);
-    let resultTree!: TreeStructure;
-    const body = (handles: readonly Tensor[]): Tensor[] => {
-      const [results, tree] = flattenTensors(
-        name,
-        "the result",
-        synchronous(name, f(...(argumentTree.build(handles) as Args))),
-      );
-      resultTree = tree;
-      return results;
-    };
-    const outputs =
-      Transposition.throughBody(rule, leaves, () => body(leaves)) ??
-      withRules(leaves, false, (handles) => {
-        const results = body(handles);
-        return [results, jvpRules(name, rule, argumentTree, resultTree, typesOf(results))];
-      });
-    return resultTree.build(outputs) as Tensors<Result>;
+    const resultTree = new ResultTree(name);
+    const outputs = withRules(leaves, (handles, made) => {
+      const results = resultTree.flatten(f(...(argumentTree.build(handles) as Args)));
+      const forward = userRule(name, idsOf(results, made), forwardRule(name, rule, argumentTree, resultTree));
+      return [results, { name, definition: rule, forward }];
+    });
+    return resultTree.build(outputs);
   };
 }
 
@@ -195,13 +158,8 @@ export function checkpoint<Args extends unknown[] = Tensor[], Result = unknown>(
 ): (...args: Args) => Tensors<Result> {
   checkFunction("checkpoint", f);
   return (...args) => {
-    let resultTree!: TreeStructure;
-    // With no rule of its own, every tensor that the function uses counts as captured.
-    const outputs = withRules([], false, () => {
-      const [results, tree] = flattenResult("checkpoint", () => f(...args));
-      resultTree = tree;
-      return [results, null];
-    });
-    return resultTree.build(outputs) as Tensors<Result>;
+    const resultTree = new ResultTree("checkpoint");
+    const run = (): Tensor[] => resultTree.of(() => f(...args));
+    return resultTree.build(activeInspector() ? run() : withRegion("checkpoint", run));
   };
 }

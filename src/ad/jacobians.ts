@@ -1,7 +1,7 @@
 /** Whole Jacobians: one forward or backward pass under `vmap`, over a basis. */
 
 import { checkFunction, checkOptions } from "../core/checks.js";
-import type { Derivative } from "../core/primitive.js";
+import type { Derivative } from "../core/derivative.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { ArgumentsLike, MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
@@ -9,11 +9,11 @@ import { isComplex, isDifferentiable } from "../core/type.js";
 import { equal } from "../primitives/logic.js";
 import { sliceAxis } from "../primitives/slicing.js";
 import { ensureDType, ensureShape, identity, iota, moveAxis } from "../primitives/structural.js";
-import { mapFlat } from "../vmap/batcher.js";
+import { Batcher } from "../vmap/batcher.js";
 import { pushForward } from "./accumulator.js";
 import { type Argnums, type Picked, selectArguments } from "./arguments.js";
 import { publish } from "./boundary.js";
-import { recordFlat } from "./tape.js";
+import { TapedFunction } from "./tape.js";
 import { flattened, grad, jvp } from "./transforms.js";
 
 /**
@@ -44,10 +44,11 @@ function overBasis(name: string, from: readonly Tensor[], map: (units: readonly 
       ...leaf.shape,
     ]),
   );
-  const images = mapFlat((units) => map(units.map((unit) => (isDifferentiable(unit) ? unit : null))), basis, {
-    size,
-    batched: from.map(() => true),
-  });
+  const images = new Batcher(size).map(
+    (units) => map(units.map((unit) => (isDifferentiable(unit) ? unit : null))),
+    basis,
+    from.map(() => true),
+  );
   return from.map((leaf, i) =>
     images.map((image) => (from.length === 1 ? image : sliceAxis(image, 0, starts[i], leaf.size))),
   );
@@ -73,11 +74,11 @@ function jacobian(name: string, mode: "forward" | "reverse", f: Untyped, options
   const { argnums = 0 } = checkOptions(name, options, ["argnums"]);
   return (...args) => {
     const { leaves, argumentsWith, pickedWith } = selectArguments(name, args, argnums);
-    const flat = flattened(name, f, argumentsWith);
+    const [flat, resultTree] = flattened(name, f, argumentsWith);
     let rows: Tensor[][];
     if (mode === "reverse") {
-      const [outputs, pull] = recordFlat(flat, leaves);
-      rows = reverseJacobian(name, outputs, leaves, (seeds) => pull(seeds, true));
+      const taped = new TapedFunction(flat, leaves);
+      rows = reverseJacobian(name, taped.outputs, leaves, (seeds) => taped.pull(seeds, true));
     } else {
       let outputs: readonly Tensor[] = [];
       const columns = overBasis(name, leaves, (units) => {
@@ -91,7 +92,7 @@ function jacobian(name: string, mode: "forward" | "reverse", f: Untyped, options
         ),
       );
     }
-    return flat.result.build(rows.map(pickedWith));
+    return resultTree.build(rows.map(pickedWith));
   };
 }
 

@@ -1,16 +1,16 @@
 /** Tapes and accumulators as objects, for code that does not have the shape of one function. */
 
 import { checkFunction, checkOptions, synchronous } from "../core/checks.js";
-import type { Derivative } from "../core/primitive.js";
+import type { DenseDerivative, Derivative } from "../core/derivative.js";
+import { Placeholder } from "../core/placeholder.js";
 import { show, showType } from "../core/show.js";
 import { activeLayers, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, type TreeStructure } from "../core/tree.js";
 import type { MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
-import { isComplex, isDifferentiable } from "../core/type.js";
+import { isComplex, isDifferentiable, typesOf } from "../core/type.js";
 import { constantLike } from "../primitives/structural.js";
-import { typesOf } from "../staging/program.js";
-import { Accumulator } from "./accumulator.js";
+import { Accumulator, plainTangent } from "./accumulator.js";
 import { flattenDifferentiable, matchDerivatives, publish } from "./boundary.js";
 import { reverseJacobian } from "./jacobians.js";
 import { Tape } from "./tape.js";
@@ -25,24 +25,34 @@ function flattenHandles(name: string, root: string, tree: unknown): [Tensor[], T
   );
 }
 
-/** Where each recorder records: under which `vmap`, staging or checkpoint. Tensors on the two sides of one are not the same. */
-const homes = new WeakMap<Layer, Layer | null>();
+/** The boundaries that each recorder records inside, innermost first: `vmap`, staging and the bodies of custom rules. */
+const enclosing = new WeakMap<Layer, readonly Layer[]>();
 
-function checkHome(name: string, layer: Layer, isRecording: boolean): void {
-  const around = activeLayers().filter(({ role }) => role === "batches" || role === "stages" || role === "records");
-  if (isRecording && !homes.has(layer)) homes.set(layer, around[0] ?? null);
-  const home = homes.get(layer) ?? null;
-  if (isRecording ? home === (around[0] ?? null) : home === null || around.includes(home)) return;
-  throw new Error(
-    `${name}: this recorder is used both inside and outside a jit, vmap, loop or checkpoint, and would lose what crosses it; record around that call, or keep the recorder inside it`,
+const boundaries = (): Layer[] => activeLayers().filter(({ isBoundary }) => isBoundary);
+
+const crossed = (name: string): Error =>
+  new Error(
+    `${name}: this recorder is used both inside and outside a jit, vmap, loop or custom rule, and would lose what crosses it; record around that call, or keep the recorder inside it`,
   );
+
+/** A recorder can answer only where it recorded, and only for tensors that it could have seen. */
+function checkQuestion(name: string, layer: Layer, tensors: readonly Tensor[]): void {
+  const around = enclosing.get(layer) ?? boundaries();
+  if (around.length > 0 && !boundaries().includes(around[0])) throw crossed(name);
+  for (const { storage } of tensors) {
+    if (!(storage instanceof Placeholder) || storage.layer === undefined) continue;
+    if (!around.includes(storage.layer as Layer)) throw crossed(name);
+  }
 }
 
 function recordWith<T>(name: string, layer: Layer, f: () => T): T {
   checkFunction(name, f);
-  if (!activeLayers().includes(layer)) checkHome(name, layer, true);
   // A layer that stood twice in the stack would count every operation twice.
-  return synchronous(name, activeLayers().includes(layer) ? f() : withLayer(layer, f));
+  if (activeLayers().includes(layer)) return synchronous(name, f());
+  const around = boundaries();
+  if ((enclosing.get(layer) ?? around)[0] !== around[0]) throw crossed(name);
+  enclosing.set(layer, around);
+  return synchronous(name, withLayer(layer, f));
 }
 
 /**
@@ -82,7 +92,7 @@ function finisher(name: string, unconnected: unknown = "null"): (derivative: Der
  * ```
  */
 export class GradientTape {
-  private readonly tape = new Tape(false);
+  private readonly tape = new Tape();
   private readonly isPersistent: boolean;
   private isSpent = false;
 
@@ -108,11 +118,7 @@ export class GradientTape {
   stopRecording<Result>(f: () => Result): Result {
     checkFunction("GradientTape.stopRecording", f);
     const layers = activeLayers();
-    if (
-      layers
-        .slice(0, Math.max(layers.indexOf(this.tape), 0))
-        .some(({ role }) => role === "stages" || role === "records")
-    ) {
+    if (this.tape.isInRegion || layers.slice(0, Math.max(layers.indexOf(this.tape), 0)).some(({ stages }) => stages)) {
       throw new Error(
         "GradientTape.stopRecording: the tape sees a jit, loop, checkpoint or custom rule as one step, and cannot pause inside it; use stopGradient",
       );
@@ -169,19 +175,20 @@ export class GradientTape {
   private ends(method: string, targets: unknown, sources: unknown): [Tensor[], TreeStructure, Tensor[], TreeStructure] {
     const name = `GradientTape.${method}`;
     this.checkUsable(method);
-    checkHome(name, this.tape, false);
-    flattenHandles(name, "sources", sources);
-    return [...flattenHandles(name, "targets", targets), ...flattenDifferentiable(name, "sources", sources)];
+    const [inputs] = flattenHandles(name, "sources", sources);
+    const [outputs, outputTree] = flattenHandles(name, "targets", targets);
+    checkQuestion(name, this.tape, [...outputs, ...inputs]);
+    return [outputs, outputTree, ...flattenDifferentiable(name, "sources", sources)];
   }
 
   private sweep(
     outputs: readonly Tensor[],
-    seeds: readonly Derivative[],
+    seeds: readonly (DenseDerivative | null)[],
     inputs: readonly Tensor[],
     isLast = true,
   ): Derivative[] {
     this.isSpent = isLast && !this.isPersistent;
-    return this.tape.sweep(outputs, seeds, inputs, this.isSpent);
+    return this.tape.sweep(outputs, seeds, inputs, { consume: this.isSpent }) as Derivative[];
   }
 
   private whilePaused<Result>(isPaused: boolean, f: () => Result): Result {
@@ -218,7 +225,7 @@ export class GradientTape {
  * ```
  */
 export class ForwardAccumulator {
-  private readonly accumulator = new Accumulator(false);
+  private readonly accumulator = new Accumulator();
 
   /** `tangents` has the structure and shapes of `primals`, a tensor or a tree of them. */
   constructor(primals: unknown, tangents: unknown) {
@@ -244,9 +251,11 @@ export class ForwardAccumulator {
     const name = "ForwardAccumulator.jvp";
     const { unconnected } = checkOptions(name, options, ["unconnected"]);
     const finish = finisher(name, unconnected);
-    checkHome(name, this.accumulator, false);
     const [leaves, structure] = flattenHandles(name, "the argument", values);
+    checkQuestion(name, this.accumulator, leaves);
     // Not a new handle: outer recorders know the tangent by this one, and may no longer be active.
-    return structure.build(leaves.map((leaf) => this.accumulator.tangentOf(leaf) ?? finish(null, leaf))) as never;
+    return structure.build(
+      leaves.map((leaf) => plainTangent(this.accumulator.tangentOf(leaf)) ?? finish(null, leaf)),
+    ) as never;
   }
 }

@@ -1,108 +1,184 @@
 /** The backward sweep over a tape's entries: a loop, which visits only those between the sources and the targets. */
 
-import { type AnyPrimitive, type BackwardFunction, type Derivative, SparseCotangent } from "../core/primitive.js";
+import {
+  type Cotangent,
+  type Demand,
+  type DenseDerivative,
+  type Derivative,
+  Masked,
+  type Pullback,
+  SparseCotangent,
+  valuesOf,
+} from "../core/derivative.js";
+import type { AnyPrimitive, BackwardFunction } from "../core/primitive.js";
+import { checkRuleCount, checkRuleResult, missingRule } from "../core/rule-checks.js";
+import type { CallSite } from "../core/stack.js";
+import { activeInspector } from "../core/stack.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
 import { constantLike } from "../primitives/structural.js";
-import { blame, blaming, type Origin } from "./blame.js";
-import { checkRuleCount, checkRuleResult, missingRule } from "./boundary.js";
-import { Cotangents } from "./cotangents.js";
+import { Cotangents, rounded } from "./cotangents.js";
+import { densify, propagateMasks } from "./masks.js";
 import type { Temporaries } from "./temporaries.js";
 
-/** The slot of a tensor that the tape does not follow. */
+/** The slot of a tensor that the tape does not track. */
 export const UNWATCHED = -1;
 
+/** A region's backward pass. After the cotangents of its inputs come the whole ones of those outputs that are `sources`. */
+export type Recompute = (...call: [...Parameters<Pullback>, sources: readonly number[]]) => (Cotangent | null)[];
+
+/** One call, or one region. It has a closure of one of the three kinds, unless the primitive lacks its rule. */
 export interface Entry {
-  readonly primitive: AnyPrimitive;
+  readonly primitive: AnyPrimitive | null;
   readonly backward: BackwardFunction | undefined;
+  readonly pullback?: Pullback;
+  readonly recompute?: Recompute;
   readonly inputs: readonly number[];
   /** The outputs have consecutive slots. */
   readonly firstOutput: number;
   readonly outputCount: number;
-  readonly origin: Origin | null;
+  readonly site: CallSite | undefined;
 }
 
-interface Sweep {
+export interface SweepOptions {
+  /** Whether to drop each entry, and what it saved, as soon as it has run. */
+  readonly consume: boolean;
+  /**
+   * Given by a caller that goes on with a backward pass of its own: which sources need masks. The results may then be
+   * sparse, masked or float32 totals. Otherwise they are plain tensors.
+   */
+  readonly masks?: readonly boolean[];
+}
+
+interface Sweep extends SweepOptions {
   readonly entries: (Entry | null)[];
   /** Of each slot. */
   readonly types: readonly ValueType[];
   readonly targets: readonly number[];
-  readonly seeds: readonly Derivative[];
+  readonly seeds: readonly (DenseDerivative | null)[];
   readonly sources: readonly number[];
-  /** Whether to drop each entry, and what it saved, as soon as it has run. */
-  readonly consume: boolean;
 }
 
 const SOURCE = 2;
 
-/** The cotangents of the sources. Entries that a tape adds meanwhile, because it is still recording, take no part. */
-export function sweepBack(sweep: Sweep, temporaries?: Temporaries): Derivative[] {
-  const { entries, types, targets, seeds, sources, consume } = sweep;
-  const last = entries.length - 1;
-  /** For each slot: `SOURCE`, 1 if it depends on a source, or 0. */
-  const reached = new Uint8Array(types.length);
-  const isReached = (slot: number): boolean => slot !== UNWATCHED && reached[slot] > 0;
-  for (const slot of sources) if (slot !== UNWATCHED) reached[slot] = SOURCE;
-  for (const { inputs, firstOutput, outputCount } of entries as Entry[]) {
-    if (inputs.some(isReached))
-      for (let slot = firstOutput; slot < firstOutput + outputCount; slot++) reached[slot] ||= 1;
-  }
+/** Whether its backward rule never multiplies, so that a dead element cannot come to harm in it. */
+const passesMasksOn = ({ primitive }: Entry): boolean =>
+  primitive !== null && (primitive.linear === "all" || primitive.structure !== undefined) && !primitive.isUserDefined;
 
-  const cotangents = new Cotangents(types, temporaries);
+/** For each slot: `SOURCE`, 1 if it depends on a source, or 0; and whether a mask on its cotangent could matter. */
+function survey({ entries, types, sources, masks }: Sweep): [reached: Uint8Array, needsMask: Uint8Array] {
+  const [reached, needsMask] = [new Uint8Array(types.length), new Uint8Array(types.length)];
+  for (const [i, slot] of sources.entries()) {
+    if (slot === UNWATCHED) continue;
+    reached[slot] = SOURCE;
+    if (masks?.[i]) needsMask[slot] = 1;
+  }
+  for (const entry of entries as Entry[]) {
+    const { inputs, firstOutput, outputCount } = entry;
+    let [isReached, mattersBefore] = [false, false];
+    for (const slot of inputs) {
+      isReached ||= slot !== UNWATCHED && reached[slot] > 0;
+      mattersBefore ||= slot !== UNWATCHED && needsMask[slot] > 0;
+    }
+    for (let slot = firstOutput; slot < firstOutput + outputCount; slot++) {
+      // Inside a region, whatever follows a source may depend on it.
+      isReached ||= entry.recompute !== undefined && reached[slot] === SOURCE;
+      if (!isReached) continue;
+      reached[slot] ||= 1;
+      if (mattersBefore || !passesMasksOn(entry)) needsMask[slot] = 1;
+    }
+  }
+  return [reached, needsMask];
+}
+
+/** The cotangents of the sources. Entries that a tape adds meanwhile, because it is still recording, take no part. */
+export function sweepBack(sweep: Sweep, temporaries?: Temporaries): (Cotangent | null)[] {
+  const { entries, types, targets, seeds, sources, consume, masks } = sweep;
+  const [reached, needsMask] = survey(sweep);
+  const isReached = (slot: number): boolean => slot !== UNWATCHED && reached[slot] > 0;
+  const isMaskNeeded = (slot: number): boolean => slot !== UNWATCHED && needsMask[slot] > 0;
+  const inspector = activeInspector();
+  const last = entries.length - 1;
+  const cotangents = new Cotangents(types, needsMask, temporaries);
   for (const [i, slot] of targets.entries()) if (isReached(slot) && seeds[i]) cotangents.add(slot, seeds[i]);
-  const masked = new Set<number>();
+
   for (let i = last; i >= 0; i--) {
     const entry = entries[i] as Entry;
     if (consume) entries[i] = null;
-    const incoming = new Array<Derivative>(entry.outputCount);
+    const { inputs, firstOutput, recompute } = entry;
+    const incoming = new Array<DenseDerivative | null>(entry.outputCount);
     let isLive = false;
     for (let j = 0; j < incoming.length; j++) {
-      const slot = entry.firstOutput + j;
-      incoming[j] = cotangents.get(slot);
+      incoming[j] = cotangents.dense(firstOutput + j);
       isLive ||= incoming[j] !== null;
-      if (reached[slot] !== SOURCE) cotangents.drop(slot);
+      if (reached[firstOutput + j] !== SOURCE) cotangents.set(firstOutput + j, null);
     }
     if (!isLive) continue;
-    const wanted = entry.inputs.map(isReached);
-    if (!wanted.includes(true)) continue;
-    if (blame.isOn) propagateWithBlame(masked, entry, incoming, wanted, types, cotangents);
-    else propagate(entry, incoming, wanted, types, cotangents);
+    const wanted = inputs.map(isReached);
+    const inside = recompute && incoming.flatMap((_, j) => (reached[firstOutput + j] === SOURCE ? [j] : []));
+    if (!wanted.includes(true) && !inside?.length) continue;
+    const demand = { wanted, masks: inputs.map(isMaskNeeded) };
+    const results = inside
+      ? recompute(incoming, demand, inside)
+      : inspector?.blame
+        ? inspector.blame(
+            entry.site ?? { name: (entry.primitive as AnyPrimitive).name, trace: null },
+            "backward",
+            () => pullBack(entry, incoming, demand, types),
+            (found) => found.flatMap((result, j) => (result && wanted[j] ? [valuesOf(result)] : [])),
+          )
+        : pullBack(entry, incoming, demand, types);
+    for (let j = 0; j < inputs.length; j++)
+      if (wanted[j] && results[j]) cotangents.add(inputs[j], results[j] as Cotangent);
+    if (inside) {
+      for (const [j, output] of inside.entries()) {
+        const total = results[inputs.length + j];
+        cotangents.set(firstOutput + output, total && densify(total, false));
+      }
+    }
     temporaries?.release(incoming);
   }
-  const results = sources.map((slot) => (slot === UNWATCHED ? null : cotangents.get(slot)));
+
+  const results = sources.map((slot) => {
+    if (slot === UNWATCHED) return null;
+    if (masks) return cotangents.partial(slot);
+    const total = cotangents.dense(slot);
+    if (total) cotangents.set(slot, valuesOf(rounded(total, types[slot])));
+    return cotangents.dense(slot);
+  });
+  for (const result of results) temporaries?.hold(result, 1);
   temporaries?.release([]);
   return results;
 }
 
-function propagate(
+/** Gives a rule the plain tensors that it expects, and checks its results. */
+function pullBack(
   entry: Entry,
-  incoming: Derivative[],
-  wanted: readonly boolean[],
+  incoming: (DenseDerivative | null)[],
+  demand: Demand,
   types: readonly ValueType[],
-  cotangents: Cotangents,
-): void {
-  const { primitive, backward, inputs, firstOutput } = entry;
+): readonly (Cotangent | null)[] {
+  const { backward, pullback, inputs, firstOutput } = entry;
+  if (pullback) return pullback(incoming, demand);
+  const { wanted, masks } = demand;
+  const primitive = entry.primitive as AnyPrimitive;
+  if (primitive.passes) return incoming;
   if (!backward) throw missingRule(primitive.name, "backward");
   const { unusedGradients: unused } = primitive;
-  for (let j = 0; j < incoming.length && unused !== "all"; j++) {
-    const type = types[firstOutput + j];
-    if (incoming[j] === null && !unused?.includes(j) && isDifferentiable(type)) incoming[j] = constantLike(type, 0);
+  let hasMasks = primitive.selects === true && masks.includes(true);
+  for (let j = 0; j < incoming.length; j++) {
+    const [cotangent, type] = [incoming[j], types[firstOutput + j]];
+    if (cotangent) incoming[j] = rounded(cotangent, type);
+    else if (unused !== "all" && !unused?.includes(j) && isDifferentiable(type)) incoming[j] = constantLike(type, 0);
+    hasMasks ||= cotangent instanceof Masked;
   }
-  const results: readonly (Derivative | SparseCotangent)[] = backward(incoming, wanted);
+  const results: readonly (Cotangent | null)[] = hasMasks
+    ? propagateMasks(incoming, (values) => backward(values, wanted))
+    : backward(incoming as Derivative[], wanted);
   checkRuleCount(primitive.name, "backward", results, inputs.length);
   for (let i = 0; i < inputs.length; i++) {
     const result = results[i];
-    if (!wanted[i] || result === null) continue;
-    if (!(result instanceof SparseCotangent)) checkRuleResult(primitive.name, "backward", i, result, types[inputs[i]]);
-    cotangents.add(inputs[i], result);
+    if (wanted[i] && result !== null && !(result instanceof SparseCotangent))
+      checkRuleResult(primitive.name, "backward", i, valuesOf(result), types[inputs[i]]);
   }
-}
-
-/** @param masked The slots whose cotangents came through a rule that masks. */
-function propagateWithBlame(masked: Set<number>, ...call: Parameters<typeof propagate>): void {
-  const [{ primitive, origin, inputs, firstOutput }] = call;
-  const isMasked = masked.has(firstOutput);
-  if (isMasked || primitive.masks) for (const slot of inputs) masked.add(slot);
-  blaming({ origin: origin ?? { name: primitive.name, trace: null }, pass: "backward", isMasked }, () =>
-    propagate(...call),
-  );
+  return results;
 }

@@ -1,18 +1,19 @@
 /** The basic derivatives of functions of trees. */
 
 import { checkFunction, checkOptions, synchronous } from "../core/checks.js";
+import type { FlatFunction } from "../core/primitive.js";
+import { ResultTree } from "../core/result-tree.js";
 import { show, showType } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
-import { flattenTensors, type TreeStructure } from "../core/tree.js";
+import { flattenTensors } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
-import { isDifferentiable } from "../core/type.js";
+import { isDifferentiable, typesOf } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { constantLike } from "../primitives/structural.js";
-import { typesOf } from "../staging/program.js";
 import { pushForward } from "./accumulator.js";
 import { type Argnums, type Picked, selectArguments } from "./arguments.js";
-import { flattenDifferentiable, flattenResult, matchDerivatives, publish } from "./boundary.js";
-import { recordFlat } from "./tape.js";
+import { checkList, flattenDifferentiable, matchDerivatives, publish } from "./boundary.js";
+import { TapedFunction } from "./tape.js";
 
 /**
  * Options of {@link grad} and {@link valueAndGrad}.
@@ -60,10 +61,11 @@ function differentiate(
         `${name}: the function must return a real scalar, but it returned ${show(value)}${isPair && !hasAux ? "; for [value, aux], pass { hasAux: true }" : ""}`,
       );
     };
-    const [[value], pull] = recordFlat(
-      (leaves) => flattenResult(name, () => scalarIn(synchronous(name, f(...selection.argumentsWith(leaves)))))[0],
+    const taped = new TapedFunction(
+      (leaves) => new ResultTree(name).of(() => scalarIn(synchronous(name, f(...selection.argumentsWith(leaves))))),
       selection.leaves,
     );
+    const [value] = taped.outputs;
     if (value.ndim > 0 || DTYPES[value.dtype].kind !== "float") {
       const fix =
         value.ndim > 0
@@ -73,7 +75,7 @@ function differentiate(
         `${name}: the function must return a real scalar, but it returned ${showType(value)}; ${fix}`,
       );
     }
-    const cotangents = pull([constantLike(value.type, 1)], true);
+    const cotangents = taped.pull([constantLike(value.type, 1)], true);
     return {
       value,
       aux,
@@ -140,27 +142,15 @@ export function valueAndGrad<
   };
 }
 
-function checkList(name: string, what: string, list: unknown): void {
-  if (!Array.isArray(list))
-    throw new TypeError(
-      `${name}: the ${what} are ${show(list)}; give an array with one entry for each argument, such as [x]`,
-    );
-}
-
-/** `f` on flat lists. The structure of its result is known once it has run. */
+/** `f` on flat lists, and the tree of its result. */
 export function flattened(
   name: string,
   f: (...args: never) => unknown,
   build: (leaves: readonly Tensor[]) => unknown,
-): { (leaves: readonly Tensor[]): Tensor[]; result: TreeStructure } {
+): [FlatFunction, ResultTree] {
   checkFunction(name, f);
-  const flat = (leaves: readonly Tensor[]): Tensor[] => {
-    const [outputs, structure] = flattenResult(name, () => (f as Untyped)(...(build(leaves) as unknown[])));
-    flat.result = structure;
-    return outputs;
-  };
-  flat.result = undefined as unknown as TreeStructure;
-  return flat;
+  const resultTree = new ResultTree(name);
+  return [(leaves) => resultTree.of(() => (f as Untyped)(...(build(leaves) as unknown[]))), resultTree];
 }
 
 /**
@@ -182,13 +172,14 @@ export function vjp<Args extends unknown[] = Tensor[], Result = unknown>(
 ): [Tensors<Result>, (cotangent: TreeLike<Result>) => { [Index in keyof Args]: Tensors<Args[Index]> }] {
   checkList("vjp", "primals", primals);
   const [leaves, structure] = flattenDifferentiable("vjp", "primals", primals);
-  const flat = flattened("vjp", f, (values) => structure.build(values));
-  const [outputs, pull] = recordFlat(flat, leaves);
+  const [flat, resultTree] = flattened("vjp", f, (values) => structure.build(values));
+  const taped = new TapedFunction(flat, leaves);
+  const { outputs } = taped;
   const pullback = (cotangent: unknown): never => {
-    const seeds = matchDerivatives("vjp", "cotangent", cotangent, flat.result, typesOf(outputs));
-    return structure.build(pull(seeds, false).map((result, i) => publish(result, leaves[i]))) as never;
+    const seeds = matchDerivatives("vjp", "cotangent", cotangent, resultTree.structure, typesOf(outputs));
+    return structure.build(taped.pull(seeds, false).map((result, i) => publish(result, leaves[i]))) as never;
   };
-  return [flat.result.build(outputs) as Tensors<Result>, pullback];
+  return [resultTree.build(outputs), pullback];
 }
 
 /**
@@ -216,14 +207,14 @@ export function jvp<Args extends unknown[] = Tensor[], Result = unknown>(
     throw new TypeError(
       `jvp: ${structure.paths("primals")[fixed]} is ${showType(leaves[fixed])}, which has no tangents; cast it to a floating-point dtype, or give null`,
     );
-  const flat = flattened("jvp", f, (values) => structure.build(values));
+  const [flat, resultTree] = flattened("jvp", f, (values) => structure.build(values));
   const [outputs, results] = pushForward(
     flat,
     leaves,
     matchDerivatives("jvp", "tangents", tangents, structure, typesOf(leaves)),
   );
   return [
-    flat.result.build(outputs),
-    flat.result.build(results.map((result, i) => publish(result, outputs[i]))),
+    resultTree.build(outputs),
+    resultTree.build(results.map((result, i) => publish(result, outputs[i]))),
   ] as never;
 }

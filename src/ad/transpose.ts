@@ -1,113 +1,105 @@
 /**
- * Gets one mode of differentiation from a user's rule for the other. The transpose of a linear map is its derivative at
- * zero, in reverse. Zero tells nothing of a map that is not linear, such as an iteration that stops at once, so the
- * values that come from the seeds are followed, and what is seen not to be linear in them is refused.
+ * The transpose of a linear function is its derivative in reverse, which is the same at every point, and is taken at zero.
+ * That would tell nothing of a function that is not linear, so the function is checked as it runs.
  */
 
-import type { AnyPrimitive, Derivative } from "../core/primitive.js";
-import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
+import { type Cotangent, type Derivative, liveOf, type Pullback, valuesOf, withMask } from "../core/derivative.js";
+import { pick } from "../core/marks.js";
+import { activeLayers, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
 import { abs } from "../primitives/arithmetic.js";
 import { unless } from "../primitives/check.js";
 import { greater } from "../primitives/logic.js";
-import { constantLike, identity, orZeros } from "../primitives/structural.js";
-import { withReadCheck } from "./boundary.js";
-import { pullBack } from "./tape.js";
+import { constantLike, orZeros } from "../primitives/structural.js";
+import { dependentOutputs, type Flow } from "../staging/dependence.js";
+import { variableFor } from "../staging/program.js";
+import { Recording } from "../staging/recording.js";
+import { curvedAt, type Dependence, isFault, isOpaque, Linearity, STOPPED } from "./linearity.js";
+import { densify } from "./masks.js";
+import { TapedFunction } from "./tape.js";
 
-type LinearMap = (seeds: readonly Tensor[]) => readonly Derivative[];
+interface Requirements {
+  /** Makes the error from a cause, which goes on from "it", and calls the arguments "them". */
+  refusal(cause: string): Error;
+  /** Whether to refuse every function that is not linear, and not only one whose arguments decide what runs. */
+  readonly isStrict: boolean;
+  /** What identifies the custom rule that this is, if it is one. */
+  readonly definition?: object;
+}
 
-export class Transposition implements Layer {
-  readonly role = "other";
-  /** Followed through everything but `stopGradient`, with which a rule guards its zeros. */
-  private readonly mayDepend = new WeakSet<Tensor>();
-  /** Followed through kernels alone. Compiled calls, loops and other rules save inputs that they may not use. */
-  private readonly depends = new WeakSet<Tensor>();
-  private isInBody = false;
-  private isPulling = false;
-
-  /** @param rule What identifies the user's rule. */
-  constructor(
-    private readonly name: string,
-    private readonly rule: unknown,
-  ) {}
-
-  process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
-    const outputs = apply(primitive, inputs, params);
-    if (!inputs.some((input) => this.mayDepend.has(input))) return outputs;
-    const { kernel, passesFrom, rescope, differentiable } = primitive;
-    const stops = passesFrom && differentiable === false;
-    if (this.isInBody && (stops || rescope)) throw this.refusal("calls its own function on them");
-    if (stops) return outputs;
-    const isSure = (kernel || (passesFrom && !rescope)) && inputs.some((input) => this.depends.has(input));
-    for (const output of outputs) {
-      this.mayDepend.add(output);
-      if (isSure) this.depends.add(output);
-    }
-    return outputs;
+/** Records what runs beneath a transposition, and tells inner ones which rule it is for. */
+class Trail extends Recording {
+  constructor(readonly definition?: object) {
+    super();
   }
+}
 
-  checkBranch(predicate: Tensor): void {
-    if (this.depends.has(predicate)) throw this.refusal("branches on them");
-  }
+/** Dependence that is certain: an opaque operation may be given a value that it does not use. */
+const CERTAINLY: Flow = {
+  name: "certainly",
+  passes: (primitive, index, params) =>
+    !isOpaque(primitive) &&
+    !primitive.isUserDefined &&
+    !(primitive.passes && primitive.differentiable === false) &&
+    !primitive.ignoresInput?.(index, params),
+};
 
-  refusal(cause: string): Error {
-    return new TypeError(
-      `${this.name}: the other mode needs the transpose of this rule, which must be linear in the derivatives that it is given, but it ${cause}; ` +
-        "scale them by what depends on the primals alone, and solve for them with linalg.solve or fixedPoint",
-    );
-  }
+/**
+ * Runs `map` at zero, and gives its transpose.
+ * @param isLinear Which arguments to transpose for. `map` gets null for the others, which are zero.
+ */
+export function transposed(
+  map: (args: readonly Derivative[]) => readonly Derivative[],
+  domain: readonly ValueType[],
+  isLinear: readonly boolean[],
+  image: () => readonly ValueType[],
+  { refusal, isStrict, definition }: Requirements,
+): Pullback {
+  const forward = new Trail(definition);
+  const inProgress = [forward, ...activeLayers()].flatMap((layer) =>
+    layer instanceof Trail && layer.definition ? [layer.definition] : [],
+  );
+  const zeros = domain.map((type) => constantLike(type, 0));
+  let [args, states]: [readonly Tensor[], readonly Dependence[]] = [[], []];
+  const checked = (handles: readonly Tensor[]): readonly Tensor[] => {
+    args = pick(handles, isLinear);
+    const run = (): Tensor[] =>
+      map(handles.map((x, i) => (isLinear[i] ? x : null))).map((result, i) => orZeros(result, image()[i]));
+    const linear = args.map((): Dependence => "linear");
+    const [results, found] = new Linearity(refusal, inProgress).run(run, args, linear);
+    states = found.map((state, i) => (isDifferentiable(results[i]) || isFault(state) ? state : "zero"));
+    return results;
+  };
+  const taped = withLayer(forward, () => new TapedFunction(checked, zeros, isLinear));
+  for (const state of states.map((each) => (each === "detached" ? STOPPED : each)))
+    if (isFault(state) && (isStrict || state.isControl)) throw refusal(state.cause);
 
-  /** @param isStrict Whether to refuse every map that is seen not to be linear, and not only one that decides by its input. */
-  run(
-    map: LinearMap,
-    domain: readonly ValueType[],
-    image: readonly ValueType[],
-    seeds: readonly Derivative[],
-    isStrict: boolean,
-  ): Derivative[] {
-    const zeros = domain.map((type) => identity(constantLike(type, 0)));
-    for (const zero of zeros.filter(isDifferentiable)) for (const set of [this.mayDepend, this.depends]) set.add(zero);
-    const check = (tensor: Tensor): void => {
-      if (this.mayDepend.has(tensor)) throw this.refusal("reads a value that comes from them");
-    };
-    let results: readonly Derivative[] = [];
-    const flat = (inputs: readonly Tensor[]): Tensor[] => {
-      results = withReadCheck(check, () => map(inputs));
-      this.isPulling = true;
-      return results.map((result, i) => orZeros(result, image[i]));
-    };
-    let cotangents = withLayer(this, () => pullBack(flat, zeros, domain.map(isDifferentiable), seeds));
+  /** Whether a slope that an opaque operation gave depends on where it was taken. */
+  const readsArguments = (backward: Trail, cotangents: readonly (Cotangent | null)[]): boolean => {
+    const { program, captured } = backward.finish(cotangents.flatMap((x) => (x ? [valuesOf(x)] : [])));
+    const source = { inputs: args.map(variableFor), equations: forward.equations, outputs: captured.map(variableFor) };
+    const marks = args.map(() => true);
+    return dependentOutputs(program, dependentOutputs(source, marks, CERTAINLY), CERTAINLY).includes(true);
+  };
+
+  return (seeds, demand) => {
+    const backward = new Trail(definition);
+    let cotangents = withLayer(backward, () => taped.pullPartial(seeds, demand));
     if (!isStrict) return cotangents;
-    if (cotangents.some((x) => x && this.depends.has(x))) throw this.refusal("has a slope that depends on them");
-    for (const result of results) {
-      if (!result || this.mayDepend.has(result)) continue;
-      const [isNotZero, { message }] = [greater(abs(result), 0), this.refusal("ignores them")];
-      cotangents = cotangents.map((x, i) => unless(isNotZero, orZeros(x, domain[i]), message));
+    if (states.includes("affine") && readsArguments(backward, cotangents))
+      throw refusal(curvedAt("a custom rule or a primitive of yours").cause);
+    // A constant term is harmless if it is zero, which only its values can tell.
+    for (const [i, state] of states.entries()) {
+      if (state !== "constant" && state !== "affine") continue;
+      const { message } = refusal(state === "constant" ? "ignores them" : "adds a term that does not depend on them");
+      const isNotZero = greater(abs(taped.outputs[i]), 0);
+      cotangents = cotangents.map((cotangent, j) => {
+        if (!isLinear[j] || !demand.wanted[j]) return null;
+        const dense = densify(cotangent ?? zeros[j], demand.masks[j]);
+        return withMask(unless(isNotZero, valuesOf(dense), message), liveOf(dense));
+      });
     }
     return cotangents;
-  }
-
-  /**
-   * A rule that calls its own function on tangents would be transposed without end. The function is linear in those, so
-   * its `body` serves instead, if nothing in that hides a derivative. Null for any other call.
-   */
-  static throughBody<T>(rule: unknown, args: readonly Tensor[], body: () => T): T | null {
-    const active = activeLayers().filter((layer) => layer instanceof Transposition);
-    const [innermost] = active;
-    if (!active.some((layer) => layer.rule === rule) || !args.some((arg) => innermost.mayDepend.has(arg))) return null;
-    const { isInBody } = innermost;
-    innermost.isInBody = true;
-    try {
-      return body();
-    } finally {
-      innermost.isInBody = isInBody;
-    }
-  }
-
-  /** The transposition whose backward sweep is running, if one is. */
-  static pulling(): Transposition | null {
-    const innermost = activeLayers().find((layer) => layer instanceof Transposition);
-    return innermost?.isPulling ? innermost : null;
-  }
+  };
 }

@@ -1,17 +1,16 @@
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, isLeaf, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
-import { isDifferentiable, sameType, type ValueType } from "../core/type.js";
+import { isDifferentiable, sameType, typesOf, type ValueType } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import { sameShape } from "../kernels/layout.js";
 import { fitsIn, toTensor } from "../primitives/operands.js";
 import { castLike } from "../primitives/structural.js";
 import type { ClosedProgram } from "../staging/program.js";
-import { typesOf } from "../staging/program.js";
 import { type IntegerTest, stage } from "../staging/stage.js";
 
 /** A bare number stays a literal, so that it can still take an integer dtype. */
-const toCarry = (name: string, leaf: Leaf): Tensor =>
+export const toCarry = (name: string, leaf: Leaf): Tensor =>
   typeof leaf === "number" ? toTensor(name, leaf) : leafToTensor(name, leaf);
 
 export function flattenCarry(name: string, root: string, tree: unknown): [Tensor[], TreeStructure] {
@@ -76,7 +75,7 @@ export function stageBody(
       return outputs.map((output, i) => (i < types.length ? castLike(output, settled[i]) : output));
     };
     const closed = stage(name, flat, [...types, ...others], tests);
-    // A carry that stays a float may not be whole after the first step.
+    // A carry that stays a float may not be integer-valued after the first step.
     const mistaken = [...actedAsInteger].filter((i) => isDifferentiable(settled[i]));
     for (const i of mistaken) mayBeInteger[i] = false;
     if (mistaken.length > 0) continue;

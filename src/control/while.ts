@@ -1,37 +1,40 @@
 /** A loop whose length depends on values. */
 
-import { pushForward } from "../ad/accumulator.js";
-import { guarded } from "../ad/boundary.js";
-import { pullBack } from "../ad/tape.js";
-import { Transposition } from "../ad/transpose.js";
+import { plainRules } from "../ad/compound.js";
+import { differentiatedAs } from "../ad/tape.js";
 import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
-import { closeOverCarries, countOf, cut, pick, presence, unpick } from "../core/marks.js";
+import { countOf, cut } from "../core/marks.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
-import type { BatchContext } from "../core/primitive.js";
-import { hasLayer } from "../core/stack.js";
+import type { BatchContext, FlatFunction } from "../core/primitive.js";
+import { guarded } from "../core/result-tree.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Tensors } from "../core/tree-types.js";
-import { SCALAR } from "../core/type.js";
+import { SCALAR, typesOf } from "../core/type.js";
+import { executeCall } from "../jit/execute.js";
 import { nestedPlan } from "../jit/lower.js";
 import { add, mul } from "../primitives/arithmetic.js";
 import { unless } from "../primitives/check.js";
 import { less } from "../primitives/logic.js";
-import { batchAll, castLike, ensureShape, orZeros, sumOver } from "../primitives/structural.js";
+import { batchAll, castLike, ensureShape, sumOver } from "../primitives/structural.js";
 import { sin } from "../primitives/trigonometric.js";
+import type { Registered } from "../registry/table.js";
 import { register } from "../registry/table.js";
-import { dependentOutputs, typesOf } from "../staging/program.js";
+import { callWithRulesStaged } from "../staging/closures.js";
+import { dependenceOf, VALUES } from "../staging/dependence.js";
+import { hasEffects, withoutEffects } from "../staging/effects.js";
+import type { Nested } from "../staging/program.js";
+import { variableFor } from "../staging/program.js";
+import { replaying } from "../staging/replay.js";
 import { stagedSample } from "../staging/samples.js";
-import { stage } from "../staging/stage.js";
-import { rescopeBody, Subprogram } from "../staging/subprogram.js";
-import { mapFlat } from "../vmap/batcher.js";
+import { freshVariable, stageOn } from "../staging/stage.js";
+import { batchThrough } from "../vmap/batch-through.js";
 import { changedCarry, commonType, flattenCarry, leavesLike, stageBody } from "./carry.js";
 import { anyOf, condFlat, toPredicate, truthOf } from "./cond.js";
-import { MAX_STEPS, scanFlat } from "./scan.js";
+import { MAX_STEPS, scanFlat } from "./scan-primitive.js";
 
-/** Inputs are the carries, then constants. Both programs take all of them. */
-interface WhileParams {
-  readonly test: Subprogram;
-  readonly body: Subprogram;
+/** The first carry says whether to take another step, so the one program is the body followed by the test. */
+interface WhileParams extends Nested {
+  /** It stops without a word after this many steps. */
   readonly maxSteps: number | null;
 }
 
@@ -41,139 +44,98 @@ type Body = (state: readonly Tensor[]) => readonly Tensor[];
 const ranOut = (maxSteps: number): string =>
   `whileLoop: the test still holds after maxSteps (${maxSteps}) steps; raise maxSteps, or check that the loop ends`;
 
-/** Stops without a word after `maxSteps`. */
+/** @param goesOn The outcome of the test for `init`. It is the first result too, for the final state. */
 function loopFlat(
   test: Test,
   body: Body,
-  init: readonly Tensor[],
+  [goesOn, ...init]: readonly Tensor[],
   maxSteps: number | null,
   paths?: () => string[],
 ): Tensor[] {
-  const [closedBody, start] = stageBody("whileLoop", body, init, [], paths);
-  const closedTest = stage("whileLoop", (state) => [test(state)], typesOf(start));
-  const constants = [...new Set([...closedBody.captured, ...closedTest.captured])];
-  const shared = constants.map(({ id, type }) => ({ id, type, literal: null }));
-  const [testProgram, bodyProgram] = [closedTest, closedBody].map(
-    ({ program }) => new Subprogram({ ...program, inputs: [...program.inputs.slice(0, init.length), ...shared] }),
-  );
-  return whilePrimitive.apply([...start, ...constants], { test: testProgram, body: bodyProgram, maxSteps });
+  const [step, start] = stageBody("whileLoop", body, init, [], paths);
+  const check = stageOn("whileLoop", (state) => [test(state)], step.program.outputs);
+  const captured = [...new Set([...step.captured, ...check.captured])];
+  const program = {
+    inputs: [freshVariable(goesOn.type), ...step.program.inputs.slice(0, init.length), ...captured.map(variableFor)],
+    equations: [...step.program.equations, ...check.program.equations],
+    outputs: [...check.program.outputs, ...step.program.outputs],
+  };
+  const params = { programs: [program], carries: init.length + 1, slices: 0, maxSteps };
+  return whilePrimitive.apply([goesOn, ...start, ...captured], params);
 }
 
-/** The loop's functions of its carries alone. */
-function opened({ test, body }: WhileParams, constants: readonly Tensor[]): { test: Test; body: Body; guarded: Body } {
-  const holds: Test = (state) => test.call([...state, ...constants])[0];
-  const step: Body = (state) => body.call([...state, ...constants]);
-  return { test: holds, body: step, guarded: (state) => condFlat(holds(state), [() => step(state), () => state]) };
-}
+/** One step if the test still holds, and else nothing. */
+const guardedStep =
+  ({ programs: [program], carries }: Nested): FlatFunction =>
+  (inputs) =>
+    condFlat(inputs[0], [() => replaying(program)(inputs), () => inputs.slice(0, carries)]);
 
-const carriesOf = ({ body }: WhileParams): number => body.program.outputs.length;
-
-/** The inputs whose values, at some step, depend on the marked ones. */
-const reachedBy = (marks: readonly boolean[], params: WhileParams): boolean[] =>
-  closeOverCarries(marks, carriesOf(params), (current) => dependentOutputs(params.body.program, current, false));
-
-function whileBatch(inputs: readonly Tensor[], params: WhileParams, context: BatchContext): Tensor[] {
-  const { size } = context;
-  const carries = carriesOf(params);
-  const reached = reachedBy(context.batched, params);
-  // If examples stop at different times, all their state differs, and the loop goes on while any has work left.
-  const [isRagged] = dependentOutputs(params.test.program, reached, false);
-  const batched = reached.map((isBatched, i) => isBatched || (isRagged && i < carries));
+/** The same loop as a scan of fixed length, whose spare steps do nothing. */
+function asScan(operands: readonly Tensor[], settings: WhileParams): Tensor[] {
+  const { maxSteps, carries } = settings;
+  if (maxSteps === null)
+    throw new Error(
+      "whileLoop: reverse mode under jit or vmap must save every step, so it needs a bound; pass { maxSteps }, or use scan",
+    );
+  const [params, inputs] = callWithRulesStaged(whilePrimitive, operands, settings);
   const [init, constants] = cut(inputs, carries);
-  const mapped =
-    (f: (loop: ReturnType<typeof opened>, state: readonly Tensor[]) => readonly Tensor[], forced: readonly boolean[]) =>
-    (state: readonly Tensor[]): Tensor[] =>
-      mapFlat(
-        (all) => f(opened(params, all.slice(carries)), all.slice(0, carries)),
-        [...state, ...constants],
-        { size, batched },
-        forced,
-      );
-  const tests = mapped((loop, state) => [loop.test(state)], [isRagged]);
-  const test: Test = (state) => (isRagged ? anyOf(tests(state)[0]) : tests(state)[0]);
-  const start = batchAll(init, { size, batched: init.map((_, i) => context.batched[i] || !batched[i]) });
-  const outputs = loopFlat(
-    test,
-    mapped((loop, state) => (isRagged ? loop.guarded(state) : loop.body(state)), batched),
-    start,
-    params.maxSteps,
-  );
-  return outputs.map((output, i) => (batched[i] ? output : context.unbatched(output)));
+  return scanFlat((state) => guardedStep(params)([...state, ...constants]), init, [], {
+    length: maxSteps,
+    reverse: false,
+  });
 }
 
-const whilePrimitive = register<WhileParams>({
+/** If examples stop at different times, all their state differs, and the loop goes on while any has work left. */
+function raggedLoop(inputs: readonly Tensor[], params: WhileParams, context: BatchContext): Tensor[] {
+  const [init, constants] = cut(inputs, params.carries);
+  const batched = context.batched.map((isBatched, i) => isBatched || i < params.carries);
+  const start = batchAll(init, context);
+  const test: Test = ([goesOn]) => anyOf(goesOn);
+  const step: Body = (state) => context.map(guardedStep(params), [...state, ...constants], batched);
+  return loopFlat(test, step, [test(start), ...start], params.maxSteps).slice(1);
+}
+
+const whilePrimitive: Registered<WhileParams> = register<WhileParams>({
   name: "While",
+  nests: "while",
   setsWeakness: true,
-  shape: (_, { body }) => typesOf(body.program.outputs),
-  storageKernel(inputs, { test, body, maxSteps }, outputs, types) {
+  shape: (_, { programs: [body] }) => typesOf(body.outputs),
+  shortcut: (inputs, params) => executeCall(whilePrimitive, inputs, params),
+  storageKernel(inputs, params, outputs, types, lowering) {
     const [carries, constants] = cut(types.map(isFilled), outputs.length).map(countOf);
-    const [testPlan, bodyPlan] = [test, body].map(({ simplified }) => {
-      const plan = nestedPlan(simplified);
-      return { ...plan, inputs: cut(plan.inputs, carries).reverse().flat() };
-    });
+    const plan = nestedPlan(params.programs[0], lowering);
+    const body = { ...plan, inputs: cut(plan.inputs, carries).reverse().flat() };
     return operateOnPlanes(
-      { kind: "while", test: testPlan, body: bodyPlan, constants, maxSteps },
+      { kind: "while", body, constants, maxSteps: params.maxSteps },
       cut(inputs, outputs.length).reverse().flat(),
       outputs,
+      hasEffects({ primitive: whilePrimitive, params }) ? lowering : undefined,
     );
   },
-  rescope: rescopeBody,
-  saves: { inputs: "all" },
-  unusedGradients: "all",
-  // The same loop as a scan of fixed length, whose spare steps do nothing.
-  backward:
-    ({ inputs, params }) =>
-    (cotangents, wanted) => {
-      const { maxSteps } = params;
-      const transposition = Transposition.pulling();
-      if (transposition && dependentOutputs(params.test.program, reachedBy(wanted, params), false)[0])
-        throw transposition.refusal("loops on a test of them");
-      if (maxSteps === null)
-        throw new Error(
-          "whileLoop: reverse mode under jit or vmap must save every step, so it needs a bound; pass { maxSteps }, or use scan",
-        );
-      const asScan = (all: readonly Tensor[]): Tensor[] => {
-        const [init, constants] = cut(all, carriesOf(params));
-        return scanFlat(opened(params, constants).guarded, init, [], { length: maxSteps, reverse: false });
-      };
-      return pullBack(asScan, inputs, wanted, cotangents);
-    },
-  forward(tangents, { inputs, params }) {
-    const carries = carriesOf(params);
-    const moves = closeOverCarries(presence(tangents), carries, (marks) =>
-      dependentOutputs(params.body.program, marks, true),
-    ).slice(0, carries);
-    const [init, constants] = cut(inputs, carries);
-    const withTangents = (values: readonly Tensor[], derivatives: readonly (Tensor | null)[]): Tensor[] => [
-      ...values,
-      ...pick(
-        values.map((value, i) => orZeros(derivatives[i], value.type)),
-        moves,
-      ),
-    ];
-    const step: Body = (state) =>
-      withTangents(
-        ...pushForward(
-          params.body.call,
-          [...state.slice(0, carries), ...constants],
-          [...unpick(state.slice(carries), moves), ...tangents.slice(carries)],
-        ),
-      );
-    const { test } = opened(params, constants);
-    return unpick(
-      loopFlat((state) => test(state.slice(0, carries)), step, withTangents(init, tangents), params.maxSteps).slice(
-        carries,
-      ),
-      moves,
-    );
-  },
-  batch: (inputs, params, context): Tensor[] => whileBatch(inputs, params, context),
+  expand: asScan,
+  // The number of steps is not known until the loop has run, so there is nowhere to keep residuals the first time.
+  vjp: (inputs, _, params) =>
+    differentiatedAs(
+      (values) => asScan(values, { ...params, programs: params.programs.map(withoutEffects) }),
+      inputs,
+      whilePrimitive.apply(inputs, params),
+    ),
+  ...plainRules(() => whilePrimitive),
+  batch: (inputs, params, context): Tensor[] =>
+    dependenceOf(whilePrimitive, params, context.batched, VALUES).inputs[0]
+      ? raggedLoop(inputs, params, context)
+      : batchThrough(whilePrimitive, inputs, params, context),
   samples: [
-    stagedSample([{ shape: [3], range: [0, 0.25] }, { shape: [3] }], (staged) => ({
-      test: staged(2, ([x]) => [less(ensureShape(sumOver(x, { axes: [0] }), SCALAR), 5)]),
-      body: staged(2, ([x, w]) => [add(add(x, 1), mul(sin(mul(x, w)), 0.01))]),
-      maxSteps: 4,
-    })),
+    stagedSample<WhileParams>(
+      [{ shape: [], dtype: "bool", range: [1, 1] }, { shape: [3], range: [0, 0.25] }, { shape: [3] }],
+      [
+        ([, x, w]) => {
+          const next = add(add(x, 1), mul(sin(mul(x, w)), 0.01));
+          return [less(ensureShape(sumOver(next, { axes: [0] }), SCALAR), 5), next];
+        },
+      ],
+      { carries: 2, slices: 0, maxSteps: 4 },
+    ),
   ],
 });
 
@@ -224,10 +186,8 @@ export function whileLoop<State>(
   // While the test can be read this is a plain loop, which a tape records like any other code.
   let state: readonly Tensor[] = leaves;
   let steps = 0;
-  for (; !hasLayer("stages"); steps++) {
-    const truth = truthOf(holds(state));
-    if (truth === false) return structure.build(state) as Tensors<State>;
-    if (truth === null) break;
+  let predicate = holds(state);
+  for (; truthOf(predicate); steps++) {
     if (steps === maxSteps) throw new RangeError(ranOut(maxSteps));
     const before = state;
     state = step(state).map((value, i) => {
@@ -235,15 +195,16 @@ export function whileLoop<State>(
       if (!common) throw changedCarry("whileLoop", paths()[i], before[i].type, value.type);
       return castLike(value, common);
     });
+    predicate = holds(state);
   }
-  const final = loopFlat(
+  if (truthOf(predicate) === false) return structure.build(state) as Tensors<State>;
+  const [goesOn, ...final] = loopFlat(
     holds,
     step,
-    state,
+    [predicate, ...state],
     maxSteps === undefined ? null : Math.min(maxSteps - steps, MAX_STEPS),
     paths,
   );
   if (maxSteps === undefined) return structure.build(final) as Tensors<State>;
-  const goesOn = holds(final);
   return structure.build(final.map((value) => unless(goesOn, value, ranOut(maxSteps)))) as Tensors<State>;
 }

@@ -1,14 +1,14 @@
 /** Joins tensors to a back end: lowers a computation once, and runs it on any tensors of the same types and layouts. */
 
 import type { Backend, DeviceBuffer, Elements, Executable } from "../kernels/device.js";
-import { DTYPES } from "../kernels/dtype.js";
+import { DTYPES, type ElementArray } from "../kernels/dtype.js";
 import { type Layout, sizeOf } from "../kernels/layout.js";
 import { isWhole, type Lazy, source } from "../kernels/lazy.js";
 import { type Plan, type Slot, slotsRead } from "../kernels/plan.js";
 import { schedule } from "../kernels/schedule.js";
-import type { HostBuffer } from "../kernels/wasm/cpu.js";
-import { type Planes, pack, slotOf, sourcePlanes } from "./planes.js";
-import { checkSupported, denseElements, elementsOf, encodeFill, isHost, placement } from "./storage.js";
+import { checkSupported, isUncommitted } from "./placement.js";
+import { type Lowering, type Planes, pack, slotOf, sourcePlanes } from "./planes.js";
+import { denseElements, elementsOf, encodeFill } from "./storage.js";
 import { Tensor } from "./tensor.js";
 import type { ValueType } from "./type.js";
 
@@ -20,18 +20,6 @@ interface Output {
   readonly value: number;
   readonly layout: Layout | null;
 }
-
-function loweredFor<T>(backend: Backend, lower: () => T): T {
-  const outer = placement.lowering;
-  placement.lowering = backend;
-  try {
-    return lower();
-  } finally {
-    placement.lowering = outer;
-  }
-}
-
-const follows = (elements: Elements): boolean | undefined => typeof elements === "number" || elements.follows;
 
 export class Compiled {
   readonly plan: Plan;
@@ -49,7 +37,7 @@ export class Compiled {
     private readonly name: string,
     examples: readonly Pick<Tensor, "type" | "storage" | "layout">[],
     types: readonly ValueType[],
-    lower: (inputs: Planes[]) => readonly Planes[],
+    lower: (inputs: Planes[], lowering: Lowering) => readonly Planes[],
     private readonly specialise: boolean,
   ) {
     const slots: Slot[] = [];
@@ -69,12 +57,13 @@ export class Compiled {
     });
     const inputIndex = new Map(slots.map((slot, index) => [slot, index]));
     const results: Lazy[] = [];
-    this.outputs = loweredFor(backend, () => lower(inputs)).map((planes, i): Output => {
+    const lowering: Lowering = { backend, effects: [] };
+    this.outputs = lower(inputs, lowering).map((planes, i): Output => {
       const type = types[i];
       const value = pack(planes);
       const { content, slot } = value.node;
       if (type.size === 0) return { type, from: "literal", value: 0, layout: null };
-      if (content.kind === "literal" && DTYPES[type.dtype].plain && isHost(backend))
+      if (content.kind === "literal" && DTYPES[type.dtype].plain && backend.usesHostMemory)
         return { type, from: "literal", value: content.value, layout: null };
       // A view may share a buffer as long as it cannot keep much more than itself alive.
       const isView =
@@ -90,7 +79,7 @@ export class Compiled {
       if (index !== undefined) return { type, from: "input", value: index, layout };
       return { type, from: "result", value: results.push({ ...source(slot), node: value.node }) - 1, layout };
     });
-    const plan = schedule(slots, results);
+    const plan = schedule(slots, results, lowering.effects);
     const read = new Set(plan.steps.flatMap(slotsRead));
     this.used = slots.flatMap((slot, index) => (read.has(slot) ? [index] : []));
     this.plan = { ...plan, inputs: this.used.map((index) => slots[index]) };
@@ -104,7 +93,7 @@ export class Compiled {
       from === "input" ? view(type, this.resident(inputs[value], elements[value]), layout) : null,
     );
     let results: Elements[] = [];
-    if (this.plan.outputs.length > 0) {
+    if (this.plan.steps.length > 0) {
       this.executable ??= this.backend.compile(this.plan, name, specialise);
       const operands = this.used.map((index) => this.operand(inputs[index], elements[index]));
       const spare = donated
@@ -113,8 +102,8 @@ export class Compiled {
       results = this.executable.run(operands, spare && [...new Set(spare)]);
       // A buffer that no tensor holds was made for this run alone.
       for (const operand of operands) if (typeof operand !== "number" && operand.holders === 0) operand.release();
-      if (elements.every(follows) && isHost(this.backend))
-        for (const result of results) if (typeof result !== "number") result.follows = true;
+      if (this.backend.usesHostMemory && elements.every(isUncommitted))
+        for (const result of results) if (typeof result !== "number") result.isUncommitted = true;
     }
     // Only now, so that a call that fails loses nothing.
     if (donated) for (const input of donated) input.surrender("donated");
@@ -127,12 +116,13 @@ export class Compiled {
   /** An input that is also an output must end up where the other outputs are. Bare numbers stay as they are. */
   private resident({ type }: Tensor, elements: Elements): Elements {
     const { backend } = this;
-    if (isHost(backend) || (typeof elements === "number" ? type.weak : elements.backend === backend)) return elements;
+    if (backend.usesHostMemory || (typeof elements === "number" ? type.weak : elements.backend === backend))
+      return elements;
     checkSupported(this.name, backend, type);
     const array =
       typeof elements === "number"
         ? encodeFill(type.dtype, elements, type.size)
-        : (elements as HostBuffer).array.slice();
+        : (elements.array as ElementArray).slice();
     return backend.upload(array, DTYPES[type.dtype].element);
   }
 

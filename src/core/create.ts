@@ -3,11 +3,11 @@
 import type { Backend, Device } from "../kernels/device.js";
 import { ARRAYS, DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
 import { type Shape, sameShape, sizeOf } from "../kernels/layout.js";
-import { cpu } from "../kernels/wasm/cpu.js";
 import { checkDType, checkShape, checkSize } from "./checks.js";
 import { HALF_FORMATS } from "./half.js";
+import { anywhere, backendFor, checkSupported, defaultBackend } from "./placement.js";
 import { show, showShape } from "./show.js";
-import { anywhere, checkSupported, encodeFill, isHost } from "./storage.js";
+import { encodeFill } from "./storage.js";
 import { Tensor } from "./tensor.js";
 import { NUMBER, ValueType } from "./type.js";
 
@@ -51,14 +51,6 @@ export function isTypedArray(value: unknown): value is TypedArray {
 
 const isList = (value: unknown): value is ArrayLike<unknown> => Array.isArray(value) || isTypedArray(value);
 
-export function backendFor(name: string, device: Device | "cpu" = cpu): Backend {
-  if (device === "cpu") return cpu;
-  if (typeof (device as Backend | null)?.upload === "function") return device as Backend;
-  throw new TypeError(
-    `${name}: ${show(device)} is not a device; use another tensor's device, or await webgpu() from "cotangent/webgpu"`,
-  );
-}
-
 function dtypeOfArray(name: string, array: TypedArray): DType {
   const kind = array[Symbol.toStringTag] as string;
   if (kind.startsWith("Big"))
@@ -83,17 +75,22 @@ export function roundTo(name: string, dtype: DType, value: number): number {
 }
 
 /** Takes ownership of `array`, which holds the elements as they are stored. */
-export function fromElements(type: ValueType, array: ElementArray, backend: Backend = cpu, name = "tensor"): Tensor {
+export function fromElements(
+  type: ValueType,
+  array: ElementArray,
+  backend: Backend = defaultBackend,
+  name = "tensor",
+): Tensor {
   checkSupported(name, backend, type);
   const { element, plain } = DTYPES[type.dtype];
-  if (type.size === 0 || (type.size === 1 && plain && isHost(backend))) return new Tensor(type, array[0] ?? 0);
+  if (type.size === 0 || (type.size === 1 && plain && backend.usesHostMemory)) return new Tensor(type, array[0] ?? 0);
   return new Tensor(type, backend.upload(array, element, name));
 }
 
-export function filled(name: string, type: ValueType, value: number, backend: Backend = cpu): Tensor {
+export function filled(name: string, type: ValueType, value: number, backend: Backend = defaultBackend): Tensor {
   const exact = roundTo(name, type.dtype, value);
   checkSupported(name, backend, type);
-  if (isHost(backend) || type.size === 0) return new Tensor(type, exact);
+  if (backend.usesHostMemory || type.size === 0) return new Tensor(type, exact);
   const one = backend.upload(encodeFill(type.dtype, exact, 1), DTYPES[type.dtype].element, name);
   return new Tensor(type, one, type.size === 1 ? null : { strides: type.shape.map(() => 0), offset: 0 });
 }
@@ -155,7 +152,8 @@ export function fromValues(
   options: TensorOptions & { readonly shape?: Shape } = {},
 ): Tensor {
   const backend = backendFor(name, options.device ?? anywhere);
-  if (typeof data === "number" && !options.dtype && !options.shape && isHost(backend)) return new Tensor(NUMBER, data);
+  if (typeof data === "number" && !options.dtype && !options.shape && backend.usesHostMemory)
+    return new Tensor(NUMBER, data);
   const { shape: found, innermost } = probe(name, data);
   const natural = isTypedArray(innermost)
     ? dtypeOfArray(name, innermost)

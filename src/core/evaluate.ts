@@ -4,10 +4,11 @@ import { BoundedCache } from "../kernels/cache.js";
 import { range, sizeOf } from "../kernels/layout.js";
 import { Compiled } from "./compiled.js";
 import { identityKey, keyOf } from "./key.js";
-import { literalPlanes, narrow, type Planes, widen } from "./planes.js";
+import { backendKey, backendOf, checkSupported } from "./placement.js";
+import { type Lowering, literalPlanes, narrow, type Planes, widen } from "./planes.js";
 import { type AnyPrimitive, outputTypes } from "./primitive.js";
 import { operationName } from "./show.js";
-import { backendKey, backendOf, checkSupported, layoutKey, placement } from "./storage.js";
+import { layoutKey } from "./storage.js";
 import type { Tensor } from "./tensor.js";
 import { isComplex, type TensorType } from "./type.js";
 
@@ -18,13 +19,15 @@ export function lowerPrimitive(
   params: unknown,
   types: readonly TensorType[],
   outputs: readonly TensorType[],
+  lowering: Lowering,
 ): readonly Planes[] {
   const { kernel, complexKernel, storageKernel, structure } = primitive;
-  const backend = placement.lowering;
-  if (backend?.lacksFloat64)
-    for (const type of [...types, ...outputs]) checkSupported(operationName(primitive.name), backend, type);
-  if (outputs.every(({ shape }) => sizeOf(shape) === 0)) return outputs.map((type) => literalPlanes(type, 0));
-  if (storageKernel) return storageKernel(inputs, params, outputs, types);
+  if (!lowering.backend.hasFloat64)
+    for (const type of [...types, ...outputs]) checkSupported(operationName(primitive.name), lowering.backend, type);
+  const mayAct = primitive.isEffect || primitive.nests;
+  if (!mayAct && outputs.every(({ shape }) => sizeOf(shape) === 0))
+    return outputs.map((type) => literalPlanes(type, 0));
+  if (storageKernel) return storageKernel(inputs, params, outputs, types, lowering);
   const computes = structure !== "moves";
   const operands = computes ? inputs.map((planes, i) => planes.map((plane) => widen(plane, types[i]))) : inputs;
   const hasComplex = types.some(isComplex) || outputs.some(isComplex);
@@ -35,6 +38,7 @@ export function lowerPrimitive(
         operands.map((planes) => planes[plane] ?? planes[0]),
         params,
         outputs,
+        lowering,
       ),
     );
     results = outputs.map((_, i) => byPlane.map((plane) => plane[i]));
@@ -69,7 +73,7 @@ function evaluateByPlan(primitive: AnyPrimitive, inputs: readonly Tensor[], para
         name,
         inputs,
         outputs,
-        (planes) => lowerPrimitive(primitive, planes, params, types, outputs),
+        (planes, lowering) => lowerPrimitive(primitive, planes, params, types, outputs, lowering),
         false,
       ),
     );

@@ -4,7 +4,7 @@ import type { DType, ElementArray } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
 import { fromBfloatBits, fromHalfBits, toBfloatBits, toHalfBits } from "../kernels/math/index.js";
 import { compileScalar, type ScalarKernel } from "../kernels/wasm/scalar.js";
-import type { TensorData } from "./tensor.js";
+import type { TensorData } from "./type.js";
 
 class HalfFormat {
   private decoder: ScalarKernel | undefined;

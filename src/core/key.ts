@@ -3,9 +3,6 @@ let identityCount = 0;
 const symbols: symbol[] = [];
 const MAX_DEPTH = 200;
 
-/** Implemented by objects that caches should compare by content. */
-export const CONTENT_KEY = Symbol("content key");
-
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== "object" || value === null) return false;
   const prototype = Object.getPrototypeOf(value);
@@ -28,9 +25,25 @@ export function keyOf(value: unknown, depth = 0): string {
   if (typeof value === "string") return JSON.stringify(value);
   if (value === null || (typeof value !== "object" && typeof value !== "function")) return `<${String(value)}>`;
   if (Array.isArray(value)) return `[${value.map((item) => keyOf(item, depth + 1))}]`;
-  if (CONTENT_KEY in value) return value[CONTENT_KEY] as string;
   if (!isPlainObject(value)) return identityKey(value);
   let key = "{";
   for (const name in value) key += `${name.length}${name}:${keyOf(value[name], depth + 1)},`;
   return `${key}}`;
+}
+
+/** A copy of all that `keyOf` compares by content. */
+export function snapshot<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(snapshot) as T;
+  if (!isPlainObject(value)) return value;
+  const fields = Object.entries(value).map(([name, field]) => [name, snapshot(field)]);
+  return Object.setPrototypeOf(Object.fromEntries(fields), Object.getPrototypeOf(value));
+}
+
+/**
+ * For a user's data that a cache holds under its key. Gives `value` itself for as long as that keeps its content, and after
+ * that a copy of what it was.
+ */
+export function pinned<T>(value: T, key = keyOf(value)): () => T {
+  const copy = snapshot(value);
+  return () => (copy === value || keyOf(value) === key ? value : copy);
 }

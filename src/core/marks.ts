@@ -1,8 +1,5 @@
 /** Lists of flags over the inputs and outputs of programs: which are batched, which have derivatives. */
 
-import type { Derivative } from "./primitive.js";
-import type { Tensor } from "./tensor.js";
-
 export const pick = <T>(values: readonly T[], marks: readonly boolean[]): T[] => values.filter((_, i) => marks[i]);
 
 /** The inverse of `pick`, with null for what was left out. */
@@ -11,16 +8,29 @@ export function unpick<T>(values: readonly T[], marks: readonly boolean[]): (T |
   return marks.map((isMarked) => (isMarked ? values[next++] : null));
 }
 
-export const presence = (derivatives: readonly Derivative[]): boolean[] =>
-  derivatives.map((derivative) => derivative !== null);
-export const present = (derivatives: readonly Derivative[]): Tensor[] =>
-  derivatives.filter((derivative) => derivative !== null);
 export const countOf = (marks: readonly boolean[]): number => marks.filter(Boolean).length;
+
+/** What any of the lists marks. */
+export const union = (lists: readonly (readonly boolean[])[]): boolean[] =>
+  lists[0].map((_, i) => lists.some((marks) => marks[i]));
 
 /** Splits `values` into runs of the given lengths, and the rest. */
 export function cut<T>(values: readonly T[], ...lengths: number[]): T[][] {
-  const rest = [...values];
-  return [...lengths.map((length) => rest.splice(0, length)), rest];
+  let end = 0;
+  const runs = lengths.map((length) => {
+    end += length;
+    return values.slice(end - length, end);
+  });
+  return [...runs, values.slice(end)];
+}
+
+/** Gives the next `count` of `values` at each call. */
+export function reader<T>(values: readonly T[]): (count: number) => T[] {
+  let end = 0;
+  return (count) => {
+    end += count;
+    return values.slice(end - count, end);
+  };
 }
 
 /**
@@ -32,10 +42,11 @@ export function closeOverCarries(
   carries: number,
   step: (marks: readonly boolean[]) => readonly boolean[],
 ): boolean[] {
-  for (let current = [...marks]; ; ) {
+  let current = [...marks];
+  for (let before = -1; carries > 0 && countOf(current) > before; ) {
     const reached = step(current);
-    const next = current.map((isMarked, i) => isMarked || (i < carries && reached[i]));
-    if (countOf(next) === countOf(current)) return current;
-    current = next;
+    before = countOf(current);
+    current = current.map((isMarked, i) => isMarked || (i < carries && reached[i]));
   }
+  return current;
 }

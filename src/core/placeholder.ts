@@ -1,10 +1,15 @@
 import type { Device } from "../kernels/device.js";
 import type { DType } from "../kernels/dtype.js";
 
-/** What a tensor holds in place of values: under `vmap` or while staging, or once its memory is gone. */
+/** What a tensor holds in place of values: as a tracer of `vmap` or of staging, or once its memory is gone. */
 export abstract class Placeholder {
   /** What errors call the tensor, where its type alone would puzzle. */
   readonly description?: string;
+
+  /** For a tracer: the layer of the stack outside which it means nothing, or null once that has ended. */
+  get layer(): object | null | undefined {
+    return undefined;
+  }
 
   /** Why `operation` cannot have the values. */
   abstract unavailable(operation: string): Error;
@@ -17,6 +22,11 @@ export abstract class Placeholder {
   /** Whether it stands for a bare number that the integer dtype holds exactly. */
   fitsIn(_dtype: DType): boolean {
     return false;
+  }
+
+  /** The same, but never as an integer. */
+  asVariable(): Placeholder {
+    return this;
   }
 }
 

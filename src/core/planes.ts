@@ -1,14 +1,34 @@
 /** Tensors as lazy arrays. Kernels know only real elements, so a complex tensor is two planes of them. */
 
+import type { Backend } from "../kernels/device.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { denseLayout, type Layout, range, type Shape, sizeOf } from "../kernels/layout.js";
-import { type ArrayType, assemble, dense, type Lazy, literal, map, operate, reindex, source } from "../kernels/lazy.js";
+import {
+  type ArrayType,
+  assemble,
+  dense,
+  type Lazy,
+  literal,
+  map,
+  type Node,
+  reindex,
+  source,
+  stepOf,
+  waitFor,
+} from "../kernels/lazy.js";
 import type { Operation, Slot } from "../kernels/plan.js";
 import { HALF_FORMATS } from "./half.js";
 import type { TensorType } from "./type.js";
 
 /** The real part, then the imaginary part if there is one. */
 export type Planes = readonly Lazy[];
+
+/** The making of one plan. */
+export interface Lowering {
+  readonly backend: Backend;
+  /** What the next effect must follow: the last one, if there has been one. */
+  effects: readonly Node[];
+}
 
 export function literalPlanes({ shape, dtype }: TensorType, value: number): Planes {
   const { element, planes } = DTYPES[dtype];
@@ -70,13 +90,26 @@ export function narrow(x: Lazy, { dtype }: TensorType): Lazy {
 
 export const isFilled = ({ shape }: TensorType): boolean => sizeOf(shape) > 0;
 
-/** Runs a special operation on the tensors that are not empty. */
+/**
+ * Runs a special operation on the tensors that are not empty.
+ * @param ordered Given for an operation that has effects, which then follows the last such one.
+ */
 export function operateOnPlanes(
   operation: Operation,
   inputs: readonly Planes[],
   outputs: readonly TensorType[],
+  ordered?: Lowering,
 ): Planes[] {
   const operands = inputs.filter(([plane]) => sizeOf(plane.shape) > 0).map((planes) => dense(pack(planes)));
-  const results = operate(operation, operands, outputs.filter(isFilled).map(arrayTypeOf)).reverse();
-  return outputs.map((type) => (isFilled(type) ? unpack(results.pop() as Lazy, type) : literalPlanes(type, 0)));
+  const slots = outputs.map(slotOf);
+  const step = stepOf(
+    operation,
+    operands,
+    slots.filter(({ size }) => size > 0),
+    ordered?.effects,
+  );
+  if (ordered) ordered.effects = [step];
+  return outputs.map((type, i) =>
+    isFilled(type) ? unpack(waitFor(step, slots[i], [slots[i].size]), type) : literalPlanes(type, 0),
+  );
 }

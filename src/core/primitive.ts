@@ -1,29 +1,14 @@
 import type { Backend } from "../kernels/device.js";
 import type { DType } from "../kernels/dtype.js";
 import { DTYPES } from "../kernels/dtype.js";
-import type { Shape } from "../kernels/layout.js";
+import { range, type Shape } from "../kernels/layout.js";
 import type { Lazy } from "../kernels/lazy.js";
 import { checkSize } from "./checks.js";
-import type { Planes } from "./planes.js";
+import type { DenseDerivative, Derivative, Tangent, TapedCall } from "./derivative.js";
+import type { Lowering, Planes } from "./planes.js";
 import { operationName } from "./show.js";
 import type { Tensor } from "./tensor.js";
-import { type TensorType, ValueType } from "./type.js";
-
-/**
- * A tangent or cotangent. `null` is zero.
- * @group Primitives
- */
-export type Derivative = Tensor | null;
-
-/** A cotangent that is zero outside a small region. The tape gathers these, so that many cost one pass over the whole. */
-export class SparseCotangent {
-  /** @param flatIndices Where each of `values` goes, in the flattened input. */
-  constructor(
-    readonly values: Tensor,
-    readonly flatIndices: () => Tensor,
-    readonly toDense: () => Tensor,
-  ) {}
-}
+import { type TensorType, typesOf, ValueType } from "./type.js";
 
 /**
  * Maps the cotangents of a call's outputs to those of its inputs. It need compute only those that are `wanted`.
@@ -60,12 +45,6 @@ export interface Saves {
   readonly outputs?: readonly number[] | "all";
 }
 
-/** Runs a closure where the tensors that it captured mean something, translating the lists it takes and the one it gives. */
-export type Scope = (
-  lists: readonly (readonly Derivative[])[],
-  run: (lists: Derivative[][]) => readonly Derivative[],
-) => Derivative[];
-
 /**
  * What a batching rule knows besides its inputs.
  * @group Primitives
@@ -77,8 +56,16 @@ export interface BatchContext {
   readonly batched: readonly boolean[];
   /** Marks an output as the same for the whole batch, and so without the axis. @internal */
   unbatched(output: Tensor): Tensor;
-  /** Goes back under this `vmap` later. Its results all have the batch axis. @internal */
-  reenter(batched: readonly (readonly boolean[] | true)[]): Scope;
+  /**
+   * Runs `f` under this same `vmap`, now or later. @internal
+   * @param forced The results that are to have the batch axis. The others must not vary. The default is all.
+   */
+  map<Value extends Derivative>(
+    f: (inputs: Value[]) => readonly Value[],
+    inputs: readonly Value[],
+    batched: readonly boolean[],
+    forced?: readonly boolean[],
+  ): Value[];
 }
 
 /**
@@ -123,6 +110,11 @@ export interface PrimitiveRules<Params> {
   readonly unusedGradients?: readonly number[] | "all";
   /** `false` if the outputs are constants to differentiation. */
   readonly differentiable?: boolean;
+  /**
+   * The groups of inputs in which it is linear while the others are held fixed: `[[0], [1]]` for a product, `"all"` for a
+   * sum, `[]` for none. `linearTranspose` and `customJvp` check this. A user's primitive that leaves it out is trusted.
+   */
+  readonly linear?: readonly (readonly number[])[] | "all";
   /** Makes the closure for reverse mode. */
   backward?(saved: RuleContext<Params>): BackwardFunction;
   /** The tangents of the outputs, from those of the inputs. At least one of those is not `null`. */
@@ -133,44 +125,93 @@ export interface PrimitiveRules<Params> {
   readonly samples: readonly Sample<Params>[];
 }
 
-/** Counts the calls of derivative rules that users wrote. Unlike built-in ones, those may keep the tensors that they see. */
-export const userRules = { calls: 0 };
-
-/** How a primitive computes, and the hooks that only built-in ones need. */
-export interface Internals<Params> {
+/** How a built-in primitive computes. It has at least one kernel. */
+export interface Kernels<Params> {
   /** Sees half-precision inputs as float32. */
-  kernel?(inputs: readonly Lazy[], params: Params, outputs: readonly TensorType[]): readonly Lazy[];
+  kernel?(inputs: readonly Lazy[], params: Params, outputs: readonly TensorType[], lowering: Lowering): readonly Lazy[];
   /** Used when an input or an output is complex. */
   complexKernel?(inputs: readonly Planes[], params: Params, outputs: readonly TensorType[]): readonly Planes[];
-  /** Lets `kernel` serve each complex plane in turn: "linear" if it only adds values, "moves" if it does not even look at them. */
-  readonly structure?: "linear" | "moves";
-  /** Whether its output is a view of its one input. */
-  readonly isView?: boolean;
   /** Sees every dtype as it is stored. */
   storageKernel?(
     inputs: readonly Planes[],
     params: Params,
     outputs: readonly TensorType[],
     types: readonly TensorType[],
+    lowering: Lowering,
   ): readonly Planes[];
   /** A way to run eagerly without a plan. Null where it does not apply. */
   shortcut?(inputs: readonly Tensor[], params: Params): Tensor[] | null;
-  /** For a primitive that only guides differentiation: its outputs are its inputs from this index on. */
-  passesFrom?(params: Params): number;
   /** Whether `shape` gives `ValueType`s, and so decides weakness itself. */
   readonly setsWeakness?: boolean;
+}
+
+/** What kind of operation a primitive is. Transforms and the compiler go by these, never by its name. */
+export interface Traits<Params> {
+  /** Each element of its output depends on the same element of each input. */
+  readonly isElementwise?: boolean;
+  /** "moves" if it does not look at the values of its linear inputs, "adds" if it only sums them. `kernel` then serves each complex plane in turn. */
+  readonly structure?: "moves" | "adds";
+  /** Its output is a view of its one input. */
+  readonly isView?: boolean;
+  /** It computes its output from positions alone. */
+  readonly isGenerator?: boolean;
+  /** Its outputs are its first inputs. An "alias" only guides differentiation; a "barrier" is never merged with its equal. */
+  readonly passes?: "alias" | "barrier";
+  /** It acts on the world, so its calls keep their order, and none is dropped, merged or repeated. */
+  readonly isEffect?: boolean;
+  /** Its parameters are `Nested`: it runs programs. The first input of a "branch" or a "while" is a predicate. */
+  readonly nests?: "call" | "branch" | "scan" | "while";
+  /** It picks among the elements of its inputs, and so discards the others. */
+  readonly selects?: boolean;
+  /** Some elements of its output may be constant. */
+  readonly fills?: boolean;
+  /** For a norm, which has a kink at 0: the square of its output, which has none, computed without a root. */
+  squared?(inputs: readonly Tensor[], params: Params): Tensor;
+  /** Whether this call gives the square of its first input. */
+  squares?(inputs: readonly Tensor[]): boolean;
+  /** A user declared it. */
+  readonly isUserDefined?: boolean;
   /** Whether the outputs are constant in this input, as far as differentiation goes. */
   ignoresInput?(index: number, params: Params): boolean;
-  /** Whether its backward rule gives exact zeros for what the output did not take. */
-  readonly masks?: boolean;
-  savesFor?(params: Params): Saves;
   /** For a transfer: the device that it moves its input to. */
   movesTo?(params: Params): Backend;
-  /** Parameters under which the call has further outputs, after the usual ones, for its backward rule. */
-  whenTaped?(params: Params): Params;
-  /** Wraps the closures among the parameters. Gives `params` itself if there are none. */
-  rescope?(params: Params, scope: Scope): Params;
 }
+
+/** A tensor in a recorded program. */
+export interface Variable {
+  readonly id: number;
+  readonly type: ValueType;
+  /** Set if the variable is a constant of the program. */
+  readonly literal: Tensor | null;
+}
+
+/** The rules of a primitive that is made of others. Where they exist, they take the place of `forward` and `backward`. */
+export interface CompoundRules<Params> {
+  /** Runs the call and gives its tangents, in one go. */
+  jvp?(
+    inputs: readonly Tensor[],
+    tangents: readonly (DenseDerivative | null)[],
+    params: Params,
+  ): [outputs: readonly Tensor[], tangents: readonly Tangent[]];
+  /** Runs the call, and keeps what its backward pass needs. */
+  vjp?(inputs: readonly Tensor[], isTracked: readonly boolean[], params: Params): TapedCall;
+  /** The same operation, written with others. */
+  expand?(inputs: readonly Tensor[], params: Params): readonly Tensor[];
+  /** Null unless the parameters hold closures. Then a way to make programs of them, which gives the tensors to add as inputs. */
+  stageRules?(
+    params: Params,
+  ): ((inputs: readonly Variable[], outputs: readonly Variable[]) => [Params, Tensor[]]) | null;
+}
+
+/** For a linear primitive whose traits do not tell how discarded elements pass through it. */
+export interface MaskRule<Params> {
+  /** Its output, with discarded elements ignored. `masks` has null for an input that is all live. */
+  masked?(inputs: readonly Tensor[], masks: readonly (Tensor | null)[], params: Params): DenseDerivative;
+}
+
+export type Internals<Params> = Kernels<Params> & Traits<Params> & CompoundRules<Params> & MaskRule<Params>;
+
+export type FlatFunction = (inputs: readonly Tensor[]) => readonly Tensor[];
 
 /**
  * A registered operation.
@@ -189,7 +230,7 @@ export function outputTypes<Params>(
   inputs: readonly { type: ValueType }[],
   params: Params,
 ): readonly ValueType[] {
-  const types = inputs.map(({ type }) => type);
+  const types = typesOf(inputs);
   const outputs = primitive.shape(types, params);
   if (primitive.setsWeakness) return outputs as readonly ValueType[];
   const weak =
@@ -200,4 +241,10 @@ export function outputTypes<Params>(
     checkSize(operationName(primitive.name), output);
     return new ValueType(output.shape, output.dtype, isWeak);
   });
+}
+
+/** The inputs, the marked ones among them, in which the primitive is declared linear. Undefined if there are none. */
+export function linearGroup({ linear }: AnyPrimitive, marks: readonly boolean[]): readonly number[] | undefined {
+  if (linear === "all") return range(marks.length);
+  return linear?.find((group) => marks.every((isMarked, i) => !isMarked || group.includes(i)));
 }

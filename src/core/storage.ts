@@ -1,16 +1,22 @@
 /** What a tensor's storage looks like to a back end. */
 
 import { BoundedCache } from "../kernels/cache.js";
-import type { Backend, Device, DeviceBuffer, Elements } from "../kernels/device.js";
+import type { Backend, DeviceBuffer, Elements } from "../kernels/device.js";
 import { ARRAYS, DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
+import type { Layout } from "../kernels/layout.js";
 import { schedule } from "../kernels/schedule.js";
-import { cpu } from "../kernels/wasm/cpu.js";
 import { HALF_FORMATS } from "./half.js";
-import { identityKey } from "./key.js";
 import { Placeholder } from "./placeholder.js";
+import { backendKey } from "./placement.js";
 import { pack, sourcePlanes } from "./planes.js";
-import type { Tensor } from "./tensor.js";
-import type { TensorType, ValueType } from "./type.js";
+import type { ValueType } from "./type.js";
+
+/** A tensor's values, without its identity. */
+export interface Stored {
+  readonly type: ValueType;
+  storage: Elements | Placeholder;
+  layout: Layout | null;
+}
 
 /** The elements of `count` copies of a real `value`. */
 export function encodeFill(dtype: DType, value: number, count: number): ElementArray {
@@ -21,13 +27,13 @@ export function encodeFill(dtype: DType, value: number, count: number): ElementA
   return array;
 }
 
-export function elementsOf(tensor: Tensor, operation: string): Elements {
+export function elementsOf(tensor: Stored, operation: string): Elements {
   const { storage } = tensor;
   if (storage instanceof Placeholder) throw storage.unavailable(operation);
   return storage;
 }
 
-export function layoutKey({ layout, storage }: Tensor): string {
+export function layoutKey({ layout, storage }: Stored): string {
   if (typeof storage === "number") return "#";
   return layout ? `${layout.strides}+${layout.offset}/${(storage as DeviceBuffer).size}` : "";
 }
@@ -35,7 +41,7 @@ export function layoutKey({ layout, storage }: Tensor): string {
 const densifiers = new BoundedCache<string, ReturnType<Backend["compile"]>>(128);
 
 /** The tensor's elements in row-major order. A view is copied, and keeps the copy on the CPU. On a GPU, copying may yet fail. */
-export function denseElements(tensor: Tensor, operation: string): Elements {
+export function denseElements(tensor: Stored, operation: string): Elements {
   const buffer = elementsOf(tensor, operation);
   const { layout, type } = tensor;
   if (typeof buffer === "number" || !layout) return buffer;
@@ -47,60 +53,19 @@ export function denseElements(tensor: Tensor, operation: string): Elements {
     executable = densifiers.set(key, buffer.backend.compile(plan, operation, false));
   }
   const [copy] = executable.run([buffer]);
-  if (!isHost(buffer.backend)) return copy;
+  if (!buffer.backend.usesHostMemory) return copy;
   buffer.holders--;
   if (typeof copy !== "number") {
     copy.holders++;
-    copy.follows = buffer.follows;
+    copy.isUncommitted = buffer.isUncommitted;
   }
   tensor.storage = copy;
   tensor.layout = null;
   return copy;
 }
 
-export function backendKey(backend: Backend): string {
-  return backend === cpu ? "" : identityKey(backend);
-}
-
-/** The device of a traced tensor, which is not known yet. What is made for it stays on the CPU, and follows its operands. */
-export const anywhere: Backend = {
-  ...cpu,
-  name: "traced",
-  upload: (array, type) => Object.assign(cpu.upload(array, type), { follows: true }),
-};
-
-export const isHost = (device: Device): boolean => device === cpu || device === anywhere;
-
-export const placement = {
-  /** The back end for which a plan is being made. */
-  lowering: null as Backend | null,
-  /** Whether all tensors on the CPU follow those on another device. */
-  mayMix: false,
-};
-
-export function checkSupported(operation: string, backend: Backend, type: TensorType): void {
-  if (backend.lacksFloat64 && DTYPES[type.dtype].element === "f64" && !(type as ValueType).weak)
-    throw new TypeError(
-      `${operation}: ${backend.name} has no ${type.dtype}; cast to ${type.dtype === "float64" ? "float32" : "complex64"} first, or stay on the CPU`,
-    );
-}
-
-/**
- * The device that holds the inputs. Numbers and constants follow it.
- * @param target Where the work moves tensors to, if it does. Then those on the CPU follow too.
- */
-export function backendOf(inputs: readonly Tensor[], operation: string, target?: Backend): Backend {
-  let found = target && !isHost(target) ? target : null;
-  for (const input of inputs) {
-    const elements = elementsOf(input, operation);
-    if (typeof elements === "number") continue;
-    const { backend } = elements;
-    if (backend === found || elements.follows || (backend === cpu && (target || placement.mayMix))) continue;
-    if (found)
-      throw new Error(
-        `${operation}: one tensor is on ${found.name} and another on ${backend.name === found.name ? "a different " : ""}${backend.name}; move one with to(device)${isHost(found) || isHost(backend) ? "" : ", after await toCpu(x)"}`,
-      );
-    found = backend;
-  }
-  return found ?? cpu;
+/** The elements in row-major order, if they can be read at once. They may be the tensor's own. No transform is told. */
+export function hostElements(tensor: Stored, operation: string): ElementArray | undefined {
+  const elements = denseElements(tensor, operation);
+  return typeof elements === "number" ? encodeFill(tensor.type.dtype, elements, tensor.type.size) : elements.array;
 }

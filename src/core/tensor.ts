@@ -3,19 +3,14 @@
 import type { Device, DeviceBuffer, Elements } from "../kernels/device.js";
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import type { Layout, Shape } from "../kernels/layout.js";
-import { cpu, HostBuffer } from "../kernels/wasm/cpu.js";
 import { formatValues } from "./format.js";
+import { noteRead } from "./frames.js";
 import { decodeElements } from "./half.js";
 import { Placeholder, Released } from "./placeholder.js";
+import { anywhere, defaultBackend, usesHostMemory } from "./placement.js";
 import { showType } from "./show.js";
-import { anywhere, denseElements, encodeFill } from "./storage.js";
-import type { ValueType } from "./type.js";
-
-/**
- * A flat copy of a tensor's values. Bools are bytes, half-precision floats widen to float32, and complex parts are interleaved.
- * @group Tensors
- */
-export type TensorData = Uint8Array | Int32Array | Uint32Array | Float32Array | Float64Array;
+import { denseElements, hostElements } from "./storage.js";
+import type { TensorData, ValueType } from "./type.js";
 
 /**
  * A tensor's values as nested arrays, or one value for a scalar. A complex value is `[real, imaginary]`.
@@ -25,19 +20,8 @@ export type NestedArray = number | boolean | NestedArray[];
 
 let tensorCount = 0;
 
-/** Tensors made from now on have greater ids. */
-export const lastTensorId = (): number => tensorCount;
-
-/**
- * What is read out of a tensor is a constant to every derivative. The count lets a transform tell a constant result from one
- * computed behind its back, and `check` lets it refuse a read.
- */
-export const reads: { count: number; check: ((tensor: Tensor) => void) | null } = { count: 0, check: null };
-
-function noteRead(tensor: Tensor): void {
-  reads.count++;
-  reads.check?.(tensor);
-}
+/** An id that no tensor has. */
+export const freshId = (): number => ++tensorCount;
 
 /**
  * An immutable array of numbers. Make one with {@link tensor}. Every operation whose first argument is a tensor is also a method.
@@ -53,8 +37,6 @@ function noteRead(tensor: Tensor): void {
  * ```
  */
 export class Tensor {
-  /** Transforms know a tensor by this, so that they need not keep it alive. @internal */
-  readonly id: number = ++tensorCount;
   /** Whether no transform can be following it, so that a staged program may hold its value. @internal */
   isLiteral = false;
 
@@ -63,6 +45,7 @@ export class Tensor {
     /** @internal */ readonly type: ValueType,
     /** @internal */ public storage: Elements | Placeholder,
     /** How the values lie in the buffer; null for row-major and whole. @internal */ public layout: Layout | null = null,
+    /** Transforms know a tensor by this, so that they need not keep it alive. @internal */ readonly id = ++tensorCount,
   ) {
     if (typeof storage !== "number" && !(storage instanceof Placeholder)) storage.holders++;
   }
@@ -91,7 +74,7 @@ export class Tensor {
   get device(): Device {
     const { storage } = this;
     if (storage instanceof Placeholder) return storage.device() ?? anywhere;
-    return typeof storage === "number" ? cpu : storage.backend;
+    return typeof storage === "number" ? defaultBackend : storage.backend;
   }
 
   /** The only value of a real tensor of size 1. A bool gives 0 or 1. */
@@ -130,7 +113,7 @@ export class Tensor {
   async read(): Promise<TensorData> {
     const elements = denseElements(this, "read");
     // On the CPU, copied before any await, in case the tensor is donated in between.
-    return typeof elements === "number" || elements instanceof HostBuffer
+    return typeof elements === "number" || elements.array
       ? this.data()
       : decodeElements(await elements.read(), this.dtype);
   }
@@ -144,6 +127,12 @@ export class Tensor {
   /** Lets `using` dispose the tensor. */
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** From now on a derivative is taken by it, so it may no longer pass for a constant or an integer. @internal */
+  markVariable(): void {
+    this.isLiteral = false;
+    if (this.storage instanceof Placeholder) this.storage = this.storage.asVariable();
   }
 
   /** Makes the tensor unusable. Gives its buffer if no other tensor holds that. @internal */
@@ -167,7 +156,7 @@ export class Tensor {
     const { storage } = this;
     const header = `Tensor ${showType(this.type)}`;
     if (storage instanceof Placeholder) return `${header} (${storage instanceof Released ? "released" : "traced"})`;
-    if (this.device !== cpu) return `${header} on ${this.device.name}`;
+    if (!usesHostMemory(this.device)) return `${header} on ${this.device.name}`;
     const text = formatValues(this.type, this.values("toString"));
     return `${header}${text.includes("\n") ? "\n" : " "}${text}`;
   }
@@ -185,11 +174,10 @@ export class Tensor {
   /** May be the tensor's own array. */
   private values(operation: string): TensorData {
     if (operation !== "toString") noteRead(this);
-    const elements = denseElements(this, operation);
-    if (typeof elements === "number") return decodeElements(encodeFill(this.dtype, elements, this.size), this.dtype);
-    if (elements instanceof HostBuffer) return decodeElements(elements.array, this.dtype);
+    const array = hostElements(this, operation);
+    if (array) return decodeElements(array, this.dtype);
     throw new Error(
-      `${operation}: this tensor is on ${elements.backend.name}, which cannot be read at once; use await read(), or await toCpu(x) from "cotangent/webgpu"`,
+      `${operation}: this tensor is on ${this.device.name}, which cannot be read at once; use await read(), or await toCpu(x) from "cotangent/webgpu"`,
     );
   }
 }

@@ -1,7 +1,7 @@
 /** Trees: the nested containers of tensors that transforms take and give. */
 
 import { fromValues, isTypedArray, type TypedArray } from "./create.js";
-import { identityKey, isPlainObject, keyOf } from "./key.js";
+import { identityKey, isPlainObject, keyOf, pinned } from "./key.js";
 import { show } from "./show.js";
 import { Tensor } from "./tensor.js";
 
@@ -34,7 +34,7 @@ export type ClassOpener = (
   children: readonly unknown[],
   names: readonly string[] | null,
   extra: unknown,
-  rebuild: (children: unknown[]) => unknown,
+  rebuild: (children: unknown[], extra: unknown) => unknown,
 ];
 export const registeredClasses = new WeakMap<object, ClassOpener>();
 
@@ -60,7 +60,12 @@ function open(value: object): [Container, readonly unknown[]] | null {
   const opener = prototype && registeredClasses.get(prototype);
   if (opener) {
     const [children, names, extra, rebuild] = opener(value);
-    return [{ key: identityKey(prototype) + keyOf(extra), label: show(value), names, rebuild }, children];
+    const key = keyOf(extra);
+    const original = pinned(extra, key);
+    return [
+      { key: identityKey(prototype) + key, label: show(value), names, rebuild: (parts) => rebuild(parts, original()) },
+      children,
+    ];
   }
   if (value instanceof Map) {
     const names = [...value.keys()];

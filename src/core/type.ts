@@ -12,6 +12,12 @@ export interface TensorType {
   readonly dtype: DType;
 }
 
+/**
+ * A flat copy of a tensor's values. Bools are bytes, half-precision floats widen to float32, and complex parts are interleaved.
+ * @group Tensors
+ */
+export type TensorData = Uint8Array | Int32Array | Uint32Array | Float32Array | Float64Array;
+
 export const SCALAR: Shape = Object.freeze([]);
 
 /** Shared between tensors wherever possible, so that comparing two is usually one pointer test. */
@@ -43,8 +49,11 @@ export class ValueType implements TensorType {
 export const NUMBER = new ValueType(SCALAR, "float64", true);
 
 export const isDifferentiable = ({ dtype }: TensorType): boolean => DTYPES[dtype].differentiable;
+export const isHalf = ({ dtype }: TensorType): boolean => DTYPES[dtype].element === "u16";
 export const isComplex = ({ dtype }: TensorType): boolean => DTYPES[dtype].planes === 2;
 
 export function sameType(a: TensorType, b: TensorType): boolean {
   return a === b || (a.dtype === b.dtype && sameShape(a.shape, b.shape));
 }
+
+export const typesOf = (values: readonly { type: ValueType }[]): ValueType[] => values.map(({ type }) => type);

@@ -15,20 +15,14 @@ export { type ScanOptions, scan } from "../control/scan.js";
 export { type WhileOptions, whileLoop } from "../control/while.js";
 export type { Axes } from "../core/checks.js";
 export type { TensorOptions, TensorValues, TypedArray } from "../core/create.js";
-export { type NestedArray, Tensor, type TensorData } from "../core/tensor.js";
+export { type NestedArray, Tensor } from "../core/tensor.js";
 export type { Leaf, TreeStructure } from "../core/tree.js";
 export type { ArgumentsLike, MapLeaves, TensorLike, Tensors, TreeConstant, TreeLike } from "../core/tree-types.js";
-export type { TensorType } from "../core/type.js";
+export type { TensorData, TensorType } from "../core/type.js";
 export * as fft from "../fft/index.js";
 export { detectAnomalies } from "../inspect/anomalies.js";
-export {
-  type InterceptHandler,
-  intercept,
-  type PrimitiveCall,
-  type Profile,
-  type ProfileEntry,
-  profile,
-} from "../inspect/intercept.js";
+export { type InterceptHandler, intercept, type PrimitiveCall } from "../inspect/intercept.js";
+export { type Profile, type ProfileEntry, profile } from "../inspect/profile.js";
 export { type Explanation, evalShape, explain, type KernelSummary } from "../jit/explain.js";
 export { type JitOptions, jit } from "../jit/jit.js";
 export type { Device } from "../kernels/device.js";

@@ -6,10 +6,10 @@
 // The table is complete only once the whole library has loaded.
 import "./index.js";
 
+export type { Derivative } from "../core/derivative.js";
 export type {
   BackwardFunction,
   BatchContext,
-  Derivative,
   Primitive,
   PrimitiveRules,
   RuleContext,
@@ -17,5 +17,5 @@ export type {
   SampleInput,
   Saves,
 } from "../core/primitive.js";
-export { definePrimitive, type PrimitiveDeclaration } from "../registry/define.js";
+export { definePrimitive, type PrimitiveDeclaration } from "../primitives/user-defined.js";
 export { primitives, unusedGradients } from "../registry/table.js";

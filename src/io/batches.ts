@@ -1,11 +1,11 @@
 /** Mini-batches. Each epoch's order is a function of the key and the epoch, so two numbers say where a run is. */
 
 import { checkInteger, checkOptions } from "../core/checks.js";
+import { usesHostMemory } from "../core/placement.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
-import { cpu } from "../kernels/wasm/cpu.js";
 import { tensor } from "../library/creation.js";
 import { slice, take } from "../library/indexing.js";
 import { to } from "../primitives/transfer.js";
@@ -57,7 +57,7 @@ function countExamples(leaves: readonly Tensor[], paths: () => string[]): number
 /** An epoch's indices, by range. They are data where possible, because a slice is planned anew for each offset. */
 function orderOf(key: Tensor | null, count: number): (start: number, stop: number) => Tensor {
   const order = key && permutation(key, count);
-  if (order && order.device !== cpu) return (start, stop) => slice(order, [start, stop]);
+  if (order && !usesHostMemory(order.device)) return (start, stop) => slice(order, [start, stop]);
   const indices = order?.data() ?? new Int32Array(count).map((_, i) => i);
   return (start, stop) => tensor(indices.subarray(start, stop));
 }

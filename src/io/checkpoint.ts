@@ -2,7 +2,7 @@
 
 import type { FileHandle } from "node:fs/promises";
 import { checkOptions } from "../core/checks.js";
-import { backendFor } from "../core/create.js";
+import { backendFor } from "../core/placement.js";
 import { show } from "../core/show.js";
 import { denseElements } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";

@@ -2,16 +2,16 @@
 
 import { checkSize } from "../core/checks.js";
 import { fromElements } from "../core/create.js";
+import { noteRead } from "../core/frames.js";
 import { isPlainObject } from "../core/key.js";
 import { show } from "../core/show.js";
-import { denseElements, encodeFill } from "../core/storage.js";
-import { reads, type Tensor } from "../core/tensor.js";
+import { hostElements } from "../core/storage.js";
+import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { ValueType } from "../core/type.js";
 import type { Backend } from "../kernels/device.js";
 import { ARRAYS, DTYPES } from "../kernels/dtype.js";
 import { type Shape, sizeOf } from "../kernels/layout.js";
-import { HostBuffer } from "../kernels/wasm/cpu.js";
 import { toTensor } from "../primitives/operands.js";
 import { toBytes } from "./bytes.js";
 import { within } from "./errors.js";
@@ -55,12 +55,11 @@ export function fromStored(
 
 /** The stored bytes of a tensor on the CPU. They may be the tensor's own. */
 export function bytesOf(name: string, tensor: Tensor): Uint8Array {
-  reads.count++;
-  const elements = denseElements(tensor, name);
-  if (typeof elements === "number") return toBytes(name, encodeFill(tensor.dtype, elements, tensor.size));
-  if (elements instanceof HostBuffer) return toBytes(name, elements.array);
+  noteRead(tensor);
+  const array = hostElements(tensor, name);
+  if (array) return toBytes(name, array);
   throw new Error(
-    `${name}: this tensor is on ${elements.backend.name}, which cannot be read at once; use await toCpu(x) from "cotangent/webgpu", or await save()`,
+    `${name}: this tensor is on ${tensor.device.name}, which cannot be read at once; use await toCpu(x) from "cotangent/webgpu", or await save()`,
   );
 }
 

@@ -58,7 +58,7 @@ export function rebuild(name: string, outline: unknown, tensors: ReadonlyMap<str
     new TypeError(`${name}: the file is inconsistent: ${cause}; decodeSafetensors can still read its tensors`);
 
   const instanceOf = (pairs: readonly unknown[][], model: unknown, path: string): unknown => {
-    const [children, names, , build] = openerOf(model)?.(model as object) ?? [];
+    const [children, names, extra, build] = openerOf(model)?.(model as object) ?? [];
     if (!children || !build)
       throw new TypeError(
         `${name}: ${path} was an instance of a class, which a file cannot hold; give load(path, { like }) a tree with an instance of that registered class there`,
@@ -68,7 +68,10 @@ export function rebuild(name: string, outline: unknown, tensors: ReadonlyMap<str
       throw new TypeError(
         `${name}: ${path} was saved with the fields ${[...stored.keys()].join(", ")}, but ${show(model)} in like has ${keys.join(", ")}`,
       );
-    return build(keys.map((key, i) => visit(stored.get(key), children[i], `${path}.${key}`)));
+    return build(
+      keys.map((key, i) => visit(stored.get(key), children[i], `${path}.${key}`)),
+      extra,
+    );
   };
 
   const visit = (node: unknown, model: unknown, path: string): unknown => {

@@ -1,82 +1,33 @@
 /** A call to a compiled program. A transform of it is a call to the transformed program, so it stays compiled. */
 
-import { pushForward } from "../ad/accumulator.js";
-import { pullBack } from "../ad/tape.js";
-import { cut, presence, present, unpick } from "../core/marks.js";
-import type { Derivative } from "../core/primitive.js";
-import { hasLayer } from "../core/stack.js";
-import type { Tensor } from "../core/tensor.js";
+import { plainRules } from "../ad/compound.js";
+import { pullThrough } from "../ad/pull-through.js";
+import { typesOf } from "../core/type.js";
 import { mul } from "../primitives/arithmetic.js";
-import { identity } from "../primitives/structural.js";
 import { sin } from "../primitives/trigonometric.js";
-import { register } from "../registry/table.js";
-import { dependentOutputs, typesOf } from "../staging/program.js";
+import { type Registered, register } from "../registry/table.js";
+import type { Nested, Program } from "../staging/program.js";
 import { stagedSample } from "../staging/samples.js";
-import { isReusable, stage } from "../staging/stage.js";
-import { Subprogram } from "../staging/subprogram.js";
-import { mapFlat } from "../vmap/batcher.js";
+import { simplify } from "../staging/simplify.js";
+import { batchThrough } from "../vmap/batch-through.js";
+import { execute } from "./execute.js";
 import { lowerProgram } from "./lower.js";
 
-function callDerived(
-  source: Subprogram,
-  key: string,
-  inputs: readonly Tensor[],
-  f: (inputs: readonly Tensor[]) => readonly Derivative[],
-): Derivative[] {
-  const fullKey = key + inputs.map(({ type }) => type.key);
-  let derived = source.derived.get(fullKey);
-  if (!derived) {
-    let results: readonly Derivative[] = [];
-    const flat = (values: readonly Tensor[]): Tensor[] => {
-      results = f(values);
-      return present(results);
-    };
-    const closed = stage("jit", flat, typesOf(inputs));
-    derived = { body: new Subprogram(closed.program), captured: closed.captured, present: presence(results) };
-    if (isReusable(closed)) source.derived.set(fullKey, derived);
-  }
-  return unpick(callProgram(derived.body, [...inputs, ...derived.captured]), derived.present);
-}
+export const callOf = (program: Program): Nested => ({ programs: [program], carries: 0, slices: 0 });
 
-const callPrimitive = register<Subprogram>({
+/** Inside another program it stays one equation, whose derivatives are staged once. Lowering inlines it. */
+export const callPrimitive: Registered<Nested> = register<Nested>({
   name: "Jit",
+  nests: "call",
   setsWeakness: true,
-  shape: (_, { program }) => typesOf(program.outputs),
-  shortcut: (inputs, body) => body.execute("jit", inputs),
-  storageKernel: (inputs, body) => lowerProgram(body.simplified, inputs),
-  rescope: (body, scope) => body.rescoped(scope),
-  // The backward program recomputes what it needs, so only the inputs cross between the two.
-  saves: { inputs: "all" },
-  unusedGradients: "all",
-  backward:
-    ({ inputs, params: body }) =>
-    (cotangents, wanted) => {
-      const marks = presence(cotangents);
-      return callDerived(body, `backward ${marks} ${wanted}`, [...inputs, ...present(cotangents)], (values) => {
-        const [primals, seeds] = cut(values, inputs.length);
-        return pullBack(body.call, primals, wanted, unpick(seeds, marks));
-      });
-    },
-  forward(tangents, { inputs, params: body }) {
-    const marks = presence(tangents);
-    return callDerived(body, `forward ${marks}`, [...inputs, ...present(tangents)], (values) => {
-      const [primals, seeds] = cut(values, inputs.length);
-      return pushForward(body.call, primals, unpick(seeds, marks))[1];
-    });
-  },
-  batch(inputs, body, context) {
-    const varies = dependentOutputs(body.program, context.batched, false);
-    const outputs = callDerived(body, `batch ${context.batched}`, inputs, (values) =>
-      mapFlat(body.call, values, context, varies),
-    ) as Tensor[];
-    return outputs.map((output, i) => (varies[i] ? output : context.unbatched(output)));
-  },
+  shape: (_, { programs: [program] }) => typesOf(program.outputs),
+  shortcut: (inputs, { programs: [program] }) => execute("jit", program, inputs),
+  storageKernel: (inputs, { programs: [program] }, _, __, lowering) =>
+    lowerProgram(simplify(program).program, inputs, lowering),
+  vjp: (inputs, isTracked, params) => pullThrough(callPrimitive, inputs, isTracked, params),
+  ...plainRules(() => callPrimitive),
+  batch: (inputs, params, context) => batchThrough(callPrimitive, inputs, params, context),
   samples: [
-    stagedSample([{ shape: [3] }, { shape: [3] }], (staged) => staged(2, ([x, y]) => [mul(sin(x), y), sin(y)])),
+    stagedSample([{ shape: [3] }, { shape: [3] }], [([x, y]) => [mul(sin(x), y), sin(y)]], { carries: 0, slices: 0 }),
   ],
 });
-
-/** Inside another staged function the program is inlined, so that it fuses with its surroundings. */
-export function callProgram(body: Subprogram, inputs: readonly Tensor[]): Tensor[] {
-  return hasLayer("stages") ? body.call(inputs).map(identity) : callPrimitive.apply(inputs, body);
-}

@@ -1,43 +1,37 @@
 /** What staging makes of a function, without running it. */
 
-import { checkFunction, synchronous } from "../core/checks.js";
+import { checkFunction } from "../core/checks.js";
 import { keyOf } from "../core/key.js";
+import { defaultBackend } from "../core/placement.js";
+import type { Variable } from "../core/primitive.js";
+import { ResultTree } from "../core/result-tree.js";
 import { showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, MapLeaves } from "../core/tree-types.js";
 import type { TensorType } from "../core/type.js";
+import { typesOf } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
 import { type Kernel, type Plan, type Slot, type Step, slotsRead } from "../kernels/plan.js";
-import { cpu } from "../kernels/wasm/cpu.js";
 import { fitsIn } from "../primitives/operands.js";
-import { type Program, typesOf, type Variable } from "../staging/program.js";
+import type { Program } from "../staging/program.js";
+import { simplify } from "../staging/simplify.js";
 import { stage } from "../staging/stage.js";
 import { compileProgram } from "./lower.js";
-import { simplify } from "./simplify.js";
 
 function stageCall(name: string, f: (...args: never) => unknown, args: readonly unknown[]): [Program, TreeStructure] {
   checkFunction(name, f);
   const [leaves, structure] = flattenTensors(name, "args", args);
   const given = structure.match(name, "args", args);
-  let resultTree!: TreeStructure;
-  const flat: Parameters<typeof stage>[1] = (inputs) => {
-    const [outputs, tree] = flattenTensors(
-      name,
-      "the result",
-      synchronous(name, f(...(structure.build(inputs) as never))),
-    );
-    resultTree = tree;
-    return outputs;
-  };
+  const resultTree = new ResultTree(name);
   const { program } = stage(
     name,
-    flat,
+    (inputs) => resultTree.flatten(f(...(structure.build(inputs) as never))),
     typesOf(leaves),
     given.map((value) => (typeof value === "number" ? (dtype: DType) => fitsIn(value, dtype) : null)),
   );
-  return [program, resultTree];
+  return [program, resultTree.structure];
 }
 
 /**
@@ -99,7 +93,7 @@ function programText({ inputs, equations, outputs }: Program): string {
   const head = `(${inputs.map(define).join(", ")}) =>`;
   const lines = equations.map(({ primitive, params, inputs: operands, outputs: results }) => {
     const settings =
-      params === undefined || primitive.rescope
+      params === undefined || primitive.nests
         ? ""
         : ` ${typeof params === "object" ? JSON.stringify(params) : keyOf(params)}`;
     return `  ${results.map(define).join(", ")} = ${primitive.name}(${operands.map(use).join(", ")})${settings}`;
@@ -205,7 +199,7 @@ export function explain<Args extends unknown[] = Tensor[]>(
 ): Explanation {
   const { program } = simplify(stageCall("explain", f, args)[0]);
   const text = programText(program);
-  const kernels = summariesOf(compileProgram("explain", program, cpu).plan, "");
+  const kernels = summariesOf(compileProgram("explain", program, defaultBackend).plan, "");
   return {
     program: text,
     kernels,

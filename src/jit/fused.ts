@@ -1,21 +1,21 @@
-import { pushForward } from "../ad/accumulator.js";
+import { plainTangent, pushForward } from "../ad/accumulator.js";
 import { pullBack } from "../ad/tape.js";
 import { checkReal } from "../core/checks.js";
 import type { AnyPrimitive } from "../core/primitive.js";
 import { operationName } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorType, ValueType } from "../core/type.js";
+import { typesOf } from "../core/type.js";
 import { type Registered, register } from "../registry/table.js";
-import { type Program, typesOf } from "../staging/program.js";
+import type { Program } from "../staging/program.js";
+import { simplify } from "../staging/simplify.js";
 import { stage } from "../staging/stage.js";
-import { mapFlat } from "../vmap/batcher.js";
 import { lowerProgram } from "./lower.js";
-import { simplify } from "./simplify.js";
 
 interface FusedDeclaration<Params>
   extends Pick<
     AnyPrimitive<Params>,
-    "name" | "samples" | "saves" | "unusedGradients" | "backward" | "forward" | "batch"
+    "name" | "samples" | "saves" | "unusedGradients" | "backward" | "forward" | "batch" | "linear"
   > {
   /** The operation, written with others. It captures no tensor. */
   expand(inputs: readonly Tensor[], params: Params): readonly Tensor[];
@@ -39,15 +39,18 @@ export function fusedPrimitive<Params>({ expand, ...declaration }: FusedDeclarat
   return register<Params>({
     setsWeakness: true,
     shape: (types, params) => typesOf(programOf(types, params).outputs),
-    storageKernel: (inputs, params, _, types) => lowerProgram(simplify(programOf(types, params)).program, inputs),
+    storageKernel: (inputs, params, _, types, lowering) =>
+      lowerProgram(simplify(programOf(types, params)).program, inputs, lowering),
+    expand,
     saves: { inputs: "all" },
     unusedGradients: "all",
     backward:
       ({ inputs, params }) =>
       (cotangents, wanted) =>
         pullBack(bound(params), inputs, wanted, cotangents),
-    forward: (tangents, { inputs, params }) => pushForward(bound(params), inputs, tangents)[1],
-    batch: (inputs, params, context) => mapFlat(bound(params), inputs, context),
+    forward: (tangents, { inputs, params }) => pushForward(bound(params), inputs, tangents)[1].map(plainTangent),
+    jvp: declaration.forward ? undefined : (inputs, tangents, params) => pushForward(bound(params), inputs, tangents),
+    batch: (inputs, params, { map, batched }) => map(bound(params), inputs, batched),
     ...declaration,
   });
 }

@@ -1,20 +1,24 @@
-import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
 import type { Compiled } from "../core/compiled.js";
 import { keyOf } from "../core/key.js";
-import { hasLayer, hasLayers } from "../core/stack.js";
-import { backendOf } from "../core/storage.js";
+import { backendOf } from "../core/placement.js";
+import type { FlatFunction } from "../core/primitive.js";
+import { ResultTree } from "../core/result-tree.js";
+import { activeInspector, hasLayers } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
-import { flattenLeaves, flattenTensors, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
+import { flattenLeaves, type Leaf, leafToTensor, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
+import { typesOf } from "../core/type.js";
 import { BoundedCache } from "../kernels/cache.js";
 import type { Backend } from "../kernels/device.js";
 import { fitsIn } from "../primitives/operands.js";
-import { typesOf } from "../staging/program.js";
-import { type IntegerTest, isReusable, stage } from "../staging/stage.js";
-import { Subprogram } from "../staging/subprogram.js";
-import { callProgram } from "./call.js";
+import { isReusable } from "../staging/derived.js";
+import type { Nested } from "../staging/program.js";
+import { simplify } from "../staging/simplify.js";
+import { type IntegerTest, stage } from "../staging/stage.js";
+import { callOf, callPrimitive } from "./call.js";
+import { targetOf } from "./execute.js";
 import { compileProgram } from "./lower.js";
-import { simplify } from "./simplify.js";
 
 /**
  * Options of {@link jit}.
@@ -31,32 +35,35 @@ export interface JitOptions {
 const SIGNATURES = 32;
 
 interface Trace {
-  readonly body: Subprogram;
+  readonly call: Nested;
   readonly captured: readonly Tensor[];
   readonly resultTree: TreeStructure;
+  /** A custom rule may read these when it is staged, which is later. So the trace holds only while they are unchanged. */
+  readonly staticArgs: readonly unknown[];
   /** For calls outside every transform, where work on captured tensors is folded. */
   direct?: WeakMap<Backend, { readonly compiled: Compiled; readonly constants: readonly Tensor[] }>;
 }
 
-/** Stands in the cache for a signature whose program depends on which of its numbers are whole. */
-const DEPENDS_ON_WHOLENESS = Symbol("depends on wholeness");
+/** Stands in the cache for a signature whose program depends on which of its numbers are integer-valued. */
+const DEPENDS_ON_INTEGERS = Symbol("depends on integer-valued numbers");
 
-const wholenessKey = (leaves: readonly Leaf[]): string =>
+const integersKey = (leaves: readonly Leaf[]): string =>
   `${leaves.map((leaf) => [fitsIn(leaf, "int32"), fitsIn(leaf, "uint32")])}`;
 
 const indicesOf = (what: string, argnums: JitOptions["staticArgnums"] = []): number[] =>
   [argnums].flat().map((index) => checkInteger("jit", `an entry of ${what}`, index, 0));
 
 function runDirectly(trace: Trace, inputs: readonly Tensor[], donated: readonly Tensor[] | undefined): Tensor[] {
+  const [source] = trace.call.programs;
   const backend = backendOf(
     trace.captured.length > 0 ? [...inputs, ...trace.captured] : inputs,
     "jit",
-    trace.body.target,
+    targetOf(source),
   );
   trace.direct ??= new WeakMap();
   let direct = trace.direct.get(backend);
   if (!direct) {
-    const { program, constants } = simplify(trace.body.program, trace.captured);
+    const { program, constants } = simplify(source, [...inputs.map(() => null), ...trace.captured]);
     direct = { compiled: compileProgram("jit", program, backend), constants };
     trace.direct.set(backend, direct);
   }
@@ -89,17 +96,15 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   const donors = indicesOf("donateArgnums", options.donateArgnums);
   if (donors.some((index) => statics.includes(index)))
     throw new RangeError("jit: an argument cannot be both static and donated");
-  const cache = new BoundedCache<string, Trace | typeof DEPENDS_ON_WHOLENESS>(SIGNATURES);
+  const cache = new BoundedCache<string, Trace | typeof DEPENDS_ON_INTEGERS>(SIGNATURES);
 
-  const callOn = (
-    args: readonly unknown[],
-    structure: TreeStructure,
-    values: readonly Tensor[],
-  ): [Tensor[], TreeStructure] => {
-    const all = (structure.build(values) as unknown[]).map((arg, index) =>
-      statics.includes(index) ? args[index] : arg,
-    );
-    return flattenTensors("jit", "the result", synchronous("jit", f(...(all as Args))));
+  const flatten = (args: readonly unknown[], structure: TreeStructure): [FlatFunction, ResultTree] => {
+    const resultTree = new ResultTree("jit");
+    const withStatics = (arg: unknown, index: number): unknown => (statics.includes(index) ? args[index] : arg);
+    return [
+      (values) => resultTree.flatten(f(...((structure.build(values) as unknown[]).map(withStatics) as Args))),
+      resultTree,
+    ];
   };
 
   const traceFor = (
@@ -110,30 +115,32 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   ): Trace => {
     let key = structure.key;
     for (const input of inputs) key += input.type.key;
-    if (statics.length > 0) key += keyOf(statics.map((index) => args[index]));
+    const staticArgs = statics.map((index) => args[index]);
+    const staticKey = statics.length > 0 ? keyOf(staticArgs) : "";
+    key += staticKey;
     let cached = cache.get(key);
-    if (cached === DEPENDS_ON_WHOLENESS) cached = cache.get(key + wholenessKey(leaves));
-    if (cached) return cached as Trace;
+    if (cached === DEPENDS_ON_INTEGERS) cached = cache.get(key + integersKey(leaves));
+    if (typeof cached === "object" && (staticKey === "" || keyOf(cached.staticArgs) === staticKey)) return cached;
 
-    let resultTree!: TreeStructure;
-    const flat = (values: readonly Tensor[]): Tensor[] => {
-      const [outputs, tree] = callOn(args, structure, values);
-      resultTree = tree;
-      return outputs;
-    };
+    const [flat, resultTree] = flatten(args, structure);
     // Noted in a list that is emptied afterwards, because staged tensors may outlive the call and must not hold its arguments.
     const asked = { leaves, any: false };
     const closed = stage(
       "jit",
       flat,
       typesOf(inputs),
-      inputs.map(({ type }, i) => (type.weak ? wholenessOf(asked, i) : null)),
+      inputs.map(({ type }, i) => (type.weak ? integerTestOf(asked, i) : null)),
     );
     asked.leaves = [];
-    const trace = { body: new Subprogram(closed.program), captured: closed.captured, resultTree };
-    if (!isReusable(closed)) return trace;
-    if (asked.any) cache.set(key, DEPENDS_ON_WHOLENESS);
-    cache.set(asked.any ? key + wholenessKey(leaves) : key, trace);
+    const trace = {
+      call: callOf(closed.program),
+      captured: closed.captured,
+      resultTree: resultTree.structure,
+      staticArgs,
+    };
+    if (!isReusable(closed.captured)) return trace;
+    if (asked.any) cache.set(key, DEPENDS_ON_INTEGERS);
+    cache.set(asked.any ? key + integersKey(leaves) : key, trace);
     return trace;
   };
 
@@ -144,20 +151,20 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
       statics.length > 0 ? args.map((arg, index) => (statics.includes(index) ? null : arg)) : args,
     );
     const inputs = leaves.map((leaf) => leafToTensor("jit", leaf));
-    if (hasLayer("inspects")) {
-      const [outputs, tree] = callOn(args, structure, inputs);
-      return tree.build(outputs) as Tensors<Result>;
+    if (activeInspector()) {
+      const [flat, resultTree] = flatten(args, structure);
+      return resultTree.build(flat(inputs));
     }
     const trace = traceFor(args, leaves, structure, inputs);
     // Under a transform nothing is donated, because a backward pass may need the arguments.
     const outputs = hasLayers()
-      ? callProgram(trace.body, [...inputs, ...trace.captured])
+      ? callPrimitive.apply([...inputs, ...trace.captured], trace.call)
       : runDirectly(trace, inputs, donors.length > 0 ? donatedTensors(args, donors, inputs, trace) : undefined);
     return trace.resultTree.build(outputs) as Tensors<Result>;
   };
 }
 
-function wholenessOf(asked: { leaves: readonly Leaf[]; any: boolean }, index: number): IntegerTest {
+function integerTestOf(asked: { leaves: readonly Leaf[]; any: boolean }, index: number): IntegerTest {
   return (dtype) => {
     asked.any = true;
     return dtype !== "bool" && fitsIn(asked.leaves[index], dtype);

@@ -11,8 +11,10 @@ export interface Device {
 }
 
 export interface Backend extends Device {
-  /** If so, float64 is refused, except for bare numbers, which are computed in float32. */
-  readonly lacksFloat64?: boolean;
+  /** If not, float64 is refused, except for bare numbers, which are computed in float32. */
+  readonly hasFloat64: boolean;
+  /** Whether its buffers are typed arrays: they can be read at once, the garbage collector feels their size, and a number can stand for one. */
+  readonly usesHostMemory: boolean;
   /**
    * @param name The operation or function, for errors.
    * @param specialise Whether to compile sizes and literals in. Otherwise plans of one structure share their code.
@@ -29,8 +31,10 @@ export interface DeviceBuffer {
   readonly size: number;
   /** The tensors made over this buffer and not disposed. With one holder, donation may overwrite it. */
   holders: number;
-  /** Set on the CPU for a constant that was never given a device. Like a number, it goes where its operands are. */
-  follows?: boolean;
+  /** The elements, if the back end uses host memory. Nobody may change them. */
+  readonly array?: ElementArray;
+  /** Set in host memory for a constant that was never given a device. Like a number, it goes where its operands are. */
+  isUncommitted?: boolean;
   /** The elements. From a GPU they are a copy; on the CPU they are the buffer's own, and the caller must not change them. */
   read(): Promise<ElementArray>;
   /** Gives the memory back before the collector would. */

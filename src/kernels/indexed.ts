@@ -7,7 +7,6 @@ import {
   convert,
   copy,
   distinct,
-  effect,
   inMemory,
   type Lazy,
   literal,
@@ -15,6 +14,7 @@ import {
   type Node,
   reduce,
   reindex,
+  stepOf,
   typeOf,
   waitFor,
 } from "./lazy.js";
@@ -25,7 +25,7 @@ export type IndexError = ((index: number) => Error) | null;
 /** Fails if any of the bools `flags` is true. */
 export function checkNone(flags: Lazy, message: string): Node {
   const any = reduce("max", convert(flags, "u32"), allAxes(flags));
-  return effect({ kind: "check", limit: 1, error: () => new RangeError(message) }, [any]);
+  return stepOf({ kind: "check", limit: 1, error: () => new RangeError(message) }, [any]);
 }
 
 export function checkRange(indices: Lazy, size: number, error: IndexError): Node[] {
@@ -33,7 +33,7 @@ export function checkRange(indices: Lazy, size: number, error: IndexError): Node
   // Both i and ~i name a place i from one end, so one maximum finds the worst index. The low bit keeps its sign.
   const keys = map((i) => select(i.lt(0), i.not().shl(1).or(1), i.shl(1)).bitcast("u32"), [distinct(indices)]);
   const decode = (key: number): Error => error(key & 1 ? ~(key >>> 1) : key >>> 1);
-  return [effect({ kind: "check", limit: 2 * size, error: decode }, [reduce("max", keys, allAxes(keys))])];
+  return [stepOf({ kind: "check", limit: 2 * size, error: decode }, [reduce("max", keys, allAxes(keys))])];
 }
 
 /** Offsets are clamped, so that even an index that fails its check touches no other memory. */
@@ -72,6 +72,6 @@ export function scatterAdd(x: Lazy, indices: Lazy, updates: Lazy, axis: number, 
   if (sizeOf(indices.shape) === 0) return x;
   const target = copy(x);
   const inputs = [origins(target, indices, axis), offsetsInto(target, indices, axis), updates];
-  const step = effect({ kind: "scatter", axis }, inputs, [target.node.slot], checkRange(indices, x.shape[axis], error));
+  const step = stepOf({ kind: "scatter", axis }, inputs, [target.node.slot], checkRange(indices, x.shape[axis], error));
   return waitFor(step, target.node.slot, x.shape);
 }

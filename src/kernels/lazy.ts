@@ -206,7 +206,7 @@ export function assemble(shape: Shape, pieces: readonly Piece[], background?: La
 }
 
 /** Runs a special operation, whose result is of interest only as something to wait for. */
-export function effect(
+export function stepOf(
   operation: Operation,
   inputs: readonly Lazy[],
   outputs: readonly Slot[] = [],
@@ -223,7 +223,7 @@ export interface ArrayType {
 /** Runs a special operation. No input or output may be empty. */
 export function operate(operation: Operation, inputs: readonly Lazy[], outputs: readonly ArrayType[]): Lazy[] {
   const slots = outputs.map(({ type, shape }) => ({ type, size: sizeOf(shape) }));
-  const step = effect(operation, inputs, slots);
+  const step = stepOf(operation, inputs, slots);
   return slots.map((slot, i) => waitFor(step, slot, outputs[i].shape));
 }
 

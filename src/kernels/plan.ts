@@ -3,7 +3,6 @@
 import type { ElementArray, ElementType } from "./dtype.js";
 import { type Expr, type ScalarType, select } from "./expr.js";
 import { collapse, type Layout, reshapeStrides, type Shape } from "./layout.js";
-import type { Task } from "./wasm/task.js";
 
 /** A buffer in a plan, known by its identity. It is never empty. The back end decides where it lives. */
 export interface Slot {
@@ -36,6 +35,8 @@ export interface Kernel {
   readonly writes: readonly Write[];
 }
 
+export type RoutineName = "substitute" | "cholesky" | "eliminate" | "reflect" | "diagonalise" | "decompose";
+
 /** Work that needs a schedule of its own on each device. Inputs are dense unless said otherwise; outputs always are. */
 export type Operation =
   /** Strided [batch, rows, depth] times strided [batch, depth, columns] floats. Each field counts the axes of its group. */
@@ -51,8 +52,8 @@ export type Operation =
   | { readonly kind: "sort" }
   /** Fails if its one u32 is `limit` or more. */
   | { readonly kind: "check"; readonly limit: number; readonly error: (value: number) => Error }
-  /** A routine that has a schedule for the CPU alone, such as a factorisation. Other devices refuse it by `name`. */
-  | { readonly kind: "routine"; readonly name: string; readonly tasks: (step: OperationStep) => Task[] }
+  /** Works in place on its inputs. A back end that lacks it refuses by `name`, the operation that the user called. */
+  | { readonly kind: "routine"; readonly name: string; readonly routine: RoutineName }
   /** JavaScript, on copies of the inputs. */
   | { readonly kind: "host"; readonly name: string; readonly run: (inputs: ElementArray[]) => ElementArray[] }
   /**
@@ -67,10 +68,9 @@ export type Operation =
       readonly length: number;
       readonly reverse: boolean;
     }
-  /** Inputs are constants, then carries. `test` and `body` take both. Stops after `maxSteps`, if that is not null. */
+  /** Inputs are constants, then carries. The body takes both, and runs while the first carry is true, up to `maxSteps` times. */
   | {
       readonly kind: "while";
-      readonly test: Plan;
       readonly body: Plan;
       readonly constants: number;
       readonly maxSteps: number | null;

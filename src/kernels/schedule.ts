@@ -77,8 +77,8 @@ function attachEpilogue(step: Step | undefined, kernel: Kernel): boolean {
   return step.epilogue !== undefined;
 }
 
-/** The plan that computes `results`, none of them empty, from the sources over `inputs`. */
-export function schedule(inputs: readonly Slot[], results: readonly Lazy[]): Plan {
+/** The plan that computes `results`, none of them empty, from the sources over `inputs`, and runs `effects`. */
+export function schedule(inputs: readonly Slot[], results: readonly Lazy[], effects: readonly Node[] = []): Plan {
   const taken = new Set(inputs);
   const roots = results.map((result) => {
     const { content, slot } = result.node;
@@ -87,7 +87,7 @@ export function schedule(inputs: readonly Slot[], results: readonly Lazy[]): Pla
     return usable ? result.node : copy(result).node;
   });
   const rootSet = new Set(roots);
-  const fusion = new Fusion(roots);
+  const fusion = new Fusion([...roots, ...effects]);
   const steps: Step[] = [];
   /** The index of the last step that each group waits for or is. */
   const finished = new Map<Group, number>();

@@ -1,7 +1,7 @@
 import { checkDType, checkInteger, checkOptions, checkShape, checkSize } from "../core/checks.js";
-import { backendFor, filled, fromValues, type TensorOptions } from "../core/create.js";
+import { filled, fromValues, type TensorOptions } from "../core/create.js";
+import { backendFor } from "../core/placement.js";
 import { show } from "../core/show.js";
-import { hasLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { NUMBER, ValueType } from "../core/type.js";
@@ -13,6 +13,7 @@ import { equal, where } from "../primitives/logic.js";
 import { holdsTensor, toTensor } from "../primitives/operands.js";
 import { castAlways, castLike, coordinates, ensureShape, iota } from "../primitives/structural.js";
 import { to } from "../primitives/transfer.js";
+import { isStaging } from "../staging/stage.js";
 import { toIndices } from "./indexing.js";
 import { broadcastTo, reshape } from "./layout.js";
 
@@ -35,7 +36,7 @@ const OPTIONS = ["dtype", "device"] as const;
 export function tensor(data: TensorLike, options: TensorOptions & { readonly shape?: Shape } = {}): Tensor {
   const { shape, dtype, device } = checkOptions("tensor", options, ["shape", ...OPTIONS]);
   // Made while staging, it is a constant of the program, and goes where that runs.
-  const placed = device === undefined && !hasLayer("stages") ? { shape, dtype, device: backendFor("tensor") } : options;
+  const placed = device === undefined && !isStaging() ? { shape, dtype, device: backendFor("tensor") } : options;
   if (!holdsTensor(data)) return fromValues("tensor", data as Parameters<typeof fromValues>[1], placed);
   const stacked = toTensor("tensor", data);
   const result = reshape(dtype ? cast(stacked, dtype) : stacked, shape ?? stacked.shape);
@@ -65,10 +66,7 @@ function fill(name: string, shape: Shape, value: number, options: TensorOptions,
   const { dtype = natural, device } = checkOptions(name, options, OPTIONS);
   const type = new ValueType(checkShape(name, shape), checkDType(name, dtype));
   checkSize(name, type);
-  const result = filled(name, type, value, backendFor(name, device));
-  // Made while staging, so no enclosing transform follows it, and the program may hold it.
-  result.isLiteral = typeof result.storage === "number" && hasLayer("stages");
-  return result;
+  return filled(name, type, value, backendFor(name, device));
 }
 
 /**

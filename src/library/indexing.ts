@@ -1,10 +1,10 @@
 import { checkAxis, checkInteger } from "../core/checks.js";
 import { fromValues, type TensorValues } from "../core/create.js";
 import { show, showType } from "../core/show.js";
+import { hostElements } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { broadcastsTo } from "../kernels/layout.js";
-import { HostBuffer } from "../kernels/wasm/cpu.js";
 import { floor, minimum } from "../primitives/arithmetic.js";
 import { gatherAlong, scatterAlong, spreadIndices } from "../primitives/indexing.js";
 import { equal, where } from "../primitives/logic.js";
@@ -20,8 +20,7 @@ const NO_INDEX = 2 ** 31 - 1;
 export function toIndices(name: string, value: TensorLike): Tensor {
   if (!holdsTensor(value) && !(value instanceof Int32Array)) {
     // Not through `data()`: after a read, a transform suspects every plain number in its function's result.
-    const { storage } = fromValues(name, value as TensorValues, { dtype: "float64" });
-    const numbers = storage instanceof HostBuffer ? storage.array : [storage as number];
+    const numbers = hostElements(fromValues(name, value as TensorValues, { dtype: "float64" }), name) as Float64Array;
     const bad = numbers.find((index) => (index | 0) !== index);
     if (bad !== undefined)
       throw new RangeError(`${name}: index ${bad} is ${Number.isInteger(bad) ? "out of range" : "not a whole number"}`);

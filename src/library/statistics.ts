@@ -9,9 +9,8 @@ import { denseLayout, sizeOf } from "../kernels/layout.js";
 import { abs, add, div, mul, nonZero, square, sub } from "../primitives/arithmetic.js";
 import { imaginaryPart, realPart } from "../primitives/complex-parts.js";
 import { pow } from "../primitives/exponential.js";
-import { withSquare } from "../primitives/lengths.js";
 import { equal, isFiniteNumber, isNotANumber, logicalOr, notEqual, where } from "../primitives/logic.js";
-import { type Domain, inFloat32, promote, stackAlong, toFloat } from "../primitives/operands.js";
+import { type Domain, inFloat32, promote, stackAlong } from "../primitives/operands.js";
 import { maxOver, minOver, normOver, productOver, type Reduction } from "../primitives/reductions.js";
 import { logSumExpOver } from "../primitives/softmax.js";
 import { type AxesParams, detach, ensureDType, ensureShape, iota, sumOver } from "../primitives/structural.js";
@@ -214,11 +213,11 @@ function degreesOfFreedom(name: string, x: Tensor, params: AxesParams, { ddof = 
 }
 
 /** Complex parts count as elements. Going through `abs` would lose the second derivative wherever an element is zero. */
-function lengthOver(x: Tensor, params: AxesParams): Tensor {
+function euclideanNorm(x: Tensor, params: AxesParams): Tensor {
   if (!isComplex(x)) return normOver(x, params);
   const parts = stackAlong("norm", [realPart(x, undefined), imaginaryPart(x, undefined)], x.ndim);
-  const length = normOver(parts, { axes: [...params.axes, x.ndim] });
-  return ensureShape(length, length.shape.slice(0, -1));
+  const whole = normOver(parts, { axes: [...params.axes, x.ndim] });
+  return ensureShape(whole, whole.shape.slice(0, -1));
 }
 
 const squaredMagnitude = (x: Tensor): Tensor =>
@@ -248,19 +247,6 @@ export const variance: ReduceOperation<VarianceOptions> = reducer<VarianceOption
   ["ddof"],
 );
 
-const plainStd = reducer<VarianceOptions>(
-  "std",
-  "float",
-  (x, params, options) =>
-    inFloat32(x, (wide) =>
-      div(
-        lengthOver(sub(wide, meanOver(wide, params)), params),
-        Math.sqrt(degreesOfFreedom("std", x, params, options)),
-      ),
-    ),
-  ["ddof"],
-);
-
 /**
  * The standard deviation. Where all elements are equal, its gradient is 0.
  * @group Reductions
@@ -271,10 +257,18 @@ const plainStd = reducer<VarianceOptions>(
  * console.log(std([1, 3, 5], 0, { ddof: 1 }).item()); // 2
  * ```
  */
-export const std: ReduceOperation<VarianceOptions> = (x, axis, options) => {
-  const length = plainStd(x, axis, options);
-  return withSquare(length, () => variance(x, axis, options));
-};
+export const std: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
+  "std",
+  "float",
+  (x, params, options) =>
+    inFloat32(x, (wide) =>
+      div(
+        euclideanNorm(sub(wide, meanOver(wide, params)), params),
+        Math.sqrt(degreesOfFreedom("std", x, params, options)),
+      ),
+    ),
+  ["ddof"],
+);
 
 /**
  * Options of {@link norm}.
@@ -288,7 +282,7 @@ export interface NormOptions extends ReduceOptions {
 function normOf(x: Tensor, params: AxesParams, ord: number): Tensor {
   if (typeof ord !== "number" || Number.isNaN(ord))
     throw new RangeError(`norm: ord is ${show(ord)}; give a number or Infinity`);
-  if (ord === 2) return lengthOver(x, params);
+  if (ord === 2) return euclideanNorm(x, params);
   const sizes = abs(x);
   if (ord === 1 || countOf(x, params) === 0) return sumOver(sizes, params);
   if (ord === 0) return sumOver(ensureDType(notEqual(sizes, 0), sizes.dtype), params);
@@ -299,13 +293,6 @@ function normOf(x: Tensor, params: AxesParams, ord: number): Tensor {
   const total = sumOver(where(equal(sizes, 0), 0, pow(nonZero(div(sizes, unit)), ord)), params);
   return where(equal(extreme, 0), 0, mul(pow(nonZero(total), 1 / ord), unit));
 }
-
-const plainNorm = reducer<NormOptions>(
-  "norm",
-  "float",
-  (x, params, { ord = 2 }) => inFloat32(x, (wide) => normOf(wide, params, ord)),
-  ["ord"],
-);
 
 /**
  * The vector norm over the given axes, without overflow. Its gradient at the origin is 0.
@@ -318,8 +305,9 @@ const plainNorm = reducer<NormOptions>(
  * console.log(norm([3, -4], 0, { ord: 1 }).item()); // 7
  * ```
  */
-export const norm: ReduceOperation<NormOptions> = (x, axis, options) => {
-  const length = plainNorm(x, axis, options);
-  if ((options?.ord ?? 2) !== 2) return length;
-  return withSquare(length, () => sum(squaredMagnitude(toFloat("norm", x)), axis, { keepDims: options?.keepDims }));
-};
+export const norm: ReduceOperation<NormOptions> = reducer<NormOptions>(
+  "norm",
+  "float",
+  (x, params, { ord = 2 }) => inFloat32(x, (wide) => normOf(wide, params, ord)),
+  ["ord"],
+);

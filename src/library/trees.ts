@@ -144,7 +144,7 @@ export function register<T extends object, Children extends readonly unknown[], 
         `tree.register: flattening ${show(instance)} gave ${show(parts)}; return [children, extra], where children is an array`,
       );
     const [children, extra] = parts;
-    return [children, null, extra, (values) => unflattenInstance(extra, values as unknown as Children)];
+    return [children, null, extra, (values, data) => unflattenInstance(data as Extra, values as unknown as Children)];
   });
 }
 

@@ -6,8 +6,7 @@
 import { select } from "../kernels/expr.js";
 import { gather } from "../kernels/indexed.js";
 import { broadcast, convert, type Lazy, reduce, window } from "../kernels/lazy.js";
-import { choleskyPanel, eliminatePanel, reflectPanel, substitutePanel } from "../kernels/wasm/linalg/panels.js";
-import { decompose, diagonalise } from "../kernels/wasm/linalg/spectra.js";
+import { runRoutine } from "../kernels/routines.js";
 import {
   COLUMNS,
   cut,
@@ -38,7 +37,7 @@ export function substitute(name: string, a: Lazy, b: Lazy, isLower: boolean, dia
     const [start, step] = isLower ? [0, 1] : [n - 1, -1];
     const ordered = (x: Lazy): Lazy => window(x, [0, start], x.shape, [1, step]);
     const triangle = window(a, [0, start, start], a.shape, [1, step, step]);
-    return ordered(substitutePanel(name, ordered(b), diagonal ? lowerOf(triangle, diagonal) : triangle)[0]);
+    return ordered(runRoutine("substitute", name, ordered(b), diagonal ? lowerOf(triangle, diagonal) : triangle)[0]);
   }
   const inOrder = <T>(list: T[]): T[] => (isLower ? list : list.reverse());
   const [a11, , a21, a22] = inOrder(quarters(a, middle(n)));
@@ -53,7 +52,7 @@ export const unlessSingular = (a: Lazy, x: Lazy): Lazy[] =>
 
 /** Only the lower triangle of the result means anything. */
 function choleskyBlocks(name: string, a: Lazy): Lazy {
-  if (a.shape[ROWS] <= PANEL) return choleskyPanel(name, a)[0];
+  if (a.shape[ROWS] <= PANEL) return runRoutine("cholesky", name, a)[0];
   const [a11, a12, , a22] = quarters(a, middle(a.shape[ROWS]));
   const l11 = choleskyBlocks(name, a11);
   const l12 = substitute(name, l11, a12, true);
@@ -74,7 +73,7 @@ function eliminate(name: string, a: Lazy, sign: Lazy): Lazy[] {
   const [, rows, columns] = a.shape;
   const unmoved = convert(position(filled(a, rows, 1), 1, 0), "f64");
   if (columns <= PANEL) {
-    const [panel, ...rest] = eliminatePanel(name, transposed(a), unmoved, sign);
+    const [panel, ...rest] = runRoutine("eliminate", name, transposed(a), unmoved, sign);
     return [transposed(panel), ...rest];
   }
   const at = middle(columns);
@@ -125,7 +124,7 @@ function reflected(name: string, reflectors: Lazy, x: Lazy, isTransposed = false
 function triangularise(name: string, a: Lazy): Lazy[] {
   const n = a.shape[COLUMNS];
   if (n <= PANEL) {
-    const [reflectors, r] = reflectPanel(name, transposed(a), filled(a, n, n));
+    const [reflectors, r] = runRoutine("reflect", name, transposed(a), filled(a, n, n));
     return [reflectors, transposed(r)];
   }
   const at = middle(n);
@@ -158,7 +157,7 @@ export function eighOf(a: Lazy): Lazy[] {
   const name = "linalg.eigh";
   const n = a.shape[ROWS];
   const zeros = filled(a, n, 1);
-  const [reflectors, z, values] = diagonalise(name, symmetrised(a), identity(a, n), zeros, zeros, zeros);
+  const [reflectors, z, values] = runRoutine("diagonalise", name, symmetrised(a), identity(a, n), zeros, zeros, zeros);
   return onlyIf(isBounded, values, values, ...oriented(reflected(name, reflectors, transposed(z))));
 }
 
@@ -167,7 +166,8 @@ export function svdOf(a: Lazy): Lazy[] {
   const name = "linalg.svd";
   const [, m, n] = a.shape;
   const [unit, zeros] = [identity(a, n), filled(a, n, 1)];
-  const [left, right, x, y, values] = decompose(
+  const [left, right, x, y, values] = runRoutine(
+    "decompose",
     name,
     transposed(a),
     filled(a, n, n),

@@ -1,6 +1,6 @@
 /** The factorisations into a spectrum and orthogonal vectors. Derivatives of the vectors divide by gaps in the spectrum. */
 
-import type { Derivative } from "../core/primitive.js";
+import type { Derivative } from "../core/derivative.js";
 import type { Tensor } from "../core/tensor.js";
 import { diagonal } from "../library/diagonals.js";
 import { any } from "../library/statistics.js";

@@ -1,8 +1,9 @@
 /** Batch normalisation over all axes but the last, as one primitive with a fused backward kernel. */
 
 import { checkOptions, checkReal } from "../core/checks.js";
+import type { Derivative } from "../core/derivative.js";
 import { pick, unpick } from "../core/marks.js";
-import type { Derivative, RuleContext } from "../core/primitive.js";
+import type { RuleContext } from "../core/primitive.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";

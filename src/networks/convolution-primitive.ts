@@ -50,6 +50,7 @@ function sampleOf(gives: Role, groups: number): Sample<ConvolutionParams> {
 
 const primitive = register<ConvolutionParams>({
   name: "Convolution",
+  linear: [[0], [1]],
   shape: ([a, b], params) => [{ shape: resultShape(a.shape, b.shape, params), dtype: a.dtype }],
   kernel: ([a, b], params) => [multiply(a, b, params)],
   complexKernel: (inputs, params) => [complexProduct((a, b) => multiply(a, b, params), inputs)],

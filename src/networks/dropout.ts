@@ -1,5 +1,5 @@
+import { usesHostMemory } from "../core/placement.js";
 import { show } from "../core/show.js";
-import { isHost } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { div, mul, nonZero, sub } from "../primitives/arithmetic.js";
@@ -31,7 +31,7 @@ export function dropout(key: Tensor, x: TensorLike, rate: number | Tensor): Tens
   if (rate === 0) return identity(values);
   const kept = sub(1, checkFits(name, "rate", toFloat(name, rate), values.shape));
   // The mask is drawn where the values are, not where the key is.
-  const local = isHost(values.device) ? key : to(key, values.device);
+  const local = usesHostMemory(values.device) ? key : to(key, values.device);
   const isKept = less(draw(name, local, { distribution: "uniform", shape: values.shape, dtype: "float32" }), kept);
   return inFloat32(values, (wide) => where(isKept, mul(wide, ensureDType(div(1, nonZero(kept)), wide.dtype)), 0));
 }

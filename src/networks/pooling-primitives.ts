@@ -92,7 +92,8 @@ const sumPrimitive = register<PoolParams>({
   kernel: (inputs, { slides, spreads }, [{ shape }]) => [
     spreads ? spreadKernel(inputs, slides, shape) : sumKernel(inputs, slides),
   ],
-  savesFor: ({ atPeaks }) => ({ inputs: atPeaks ? [1, 2] : [] }),
+  linear: [[0]],
+  saves: { inputs: [1, 2] },
   backward:
     ({ inputs, params }) =>
     ([cotangent]) => {

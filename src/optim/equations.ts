@@ -1,20 +1,19 @@
 /** Solutions of equations, as differentiable functions of what the equations capture. */
 
-import { pushForward } from "../ad/accumulator.js";
+import { plainTangent, pushForward } from "../ad/accumulator.js";
 import { pullBack } from "../ad/tape.js";
 import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
 import { apply, hasLayers, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
-import { isComplex } from "../core/type.js";
-import { callProgram } from "../jit/call.js";
+import { isComplex, typesOf } from "../core/type.js";
+import { callOf, callPrimitive } from "../jit/call.js";
 import { zerosLike } from "../library/creation.js";
 import { unless } from "../primitives/check.js";
 import { detach, identity, orZeros } from "../primitives/structural.js";
-import { type ClosedProgram, typesOf } from "../staging/program.js";
+import type { ClosedProgram } from "../staging/program.js";
 import { stage } from "../staging/stage.js";
-import { Subprogram } from "../staging/subprogram.js";
 import { checkNumbers, leavesShapedLike } from "./checks.js";
 import { checkDense, denseSolver, implicitly, type LinearSolver } from "./implicit.js";
 import { type Iteration, iterate, type Limits, newton } from "./iterations.js";
@@ -48,7 +47,6 @@ const EAGER_UNKNOWNS = 32;
 
 /** Keeps the iterations off every tape. */
 const hiding: Layer = {
-  role: "other",
   process: (primitive, inputs, params) => apply(primitive, inputs.map(detach), params),
 };
 
@@ -69,7 +67,7 @@ function converge(
     // `f` reads values, or has a fault, which the plain run meets again.
   }
   const [x, converged] = staged
-    ? callProgram(new Subprogram(staged.program), [x0, ...staged.captured].map(detach))
+    ? callPrimitive.apply([x0, ...staged.captured].map(detach), callOf(staged.program))
     : hasLayers()
       ? withLayer(hiding, () => run([identity(x0)]))
       : run([x0]);
@@ -119,7 +117,10 @@ function solveFixedPoint(f: VectorFunction, x0: Tensor, limits: Limits): Tensor 
   const iterative: LinearSolver = (residual, x, b, isTransposed) => {
     const flat = ([at]: readonly Tensor[]): Tensor[] => [residual(at)];
     const product = (u: Tensor): Tensor =>
-      orZeros(isTransposed ? pullBack(flat, [x], [true], [u])[0] : pushForward(flat, [x], [u])[1][0], u.type);
+      orZeros(
+        isTransposed ? pullBack(flat, [x], [true], [u])[0] : plainTangent(pushForward(flat, [x], [u])[1][0]),
+        u.type,
+      );
     return solveFixedPoint((u) => u.add(product(u)).sub(b), zerosLike(b), limits);
   };
   const solution = converge(name, iterate, f, x0, limits, failure);

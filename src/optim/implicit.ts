@@ -3,17 +3,21 @@
  * every tensor that r captures.
  */
 
-import { pushForward } from "../ad/accumulator.js";
-import { withRules } from "../ad/custom-rule.js";
+import { plainTangent, pushForward } from "../ad/accumulator.js";
+import { withRules } from "../ad/custom-call.js";
+import type { Rules } from "../ad/custom-rule.js";
 import { jacfwd } from "../ad/jacobians.js";
+import { replayingRebound } from "../ad/rebound-replay.js";
 import { pullBack } from "../ad/tape.js";
-import type { AnyPrimitive, Derivative } from "../core/primitive.js";
-import { apply, hasLayers, withLayer } from "../core/stack.js";
+import type { Derivative } from "../core/derivative.js";
+import { hasLayers, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { solve } from "../linalg/index.js";
 import { neg } from "../primitives/arithmetic.js";
 import { detach, flipMatrix, orZeros } from "../primitives/structural.js";
-import { type ClosedProgram, type Program, Recording, replay } from "../staging/program.js";
+import { holdsClosures } from "../staging/closures.js";
+import type { Program } from "../staging/program.js";
+import { Recording } from "../staging/recording.js";
 import type { VectorFunction } from "./unknowns.js";
 
 /** The most unknowns for which a square Jacobian is built. */
@@ -37,46 +41,33 @@ export const denseSolver =
     return solve(isTransposed ? flipMatrix(jacobian) : jacobian, b);
   };
 
-/** Unlike staging, this lets `f` read values. The program takes the branches that `f` took at `x`. */
-function record(f: VectorFunction, x: Tensor): ClosedProgram {
-  const recording = new Recording();
-  recording.addArgument(x);
-  const process = (primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] => {
-    const outputs = apply(primitive, inputs, params);
-    recording.addEquation(primitive, params, inputs, outputs);
-    return outputs;
-  };
-  return recording.finish([withLayer({ role: "records", process }, () => f(x))]);
-}
-
-/** @param operands The solution, then what the program captured. */
-function attach(program: Program, solver: LinearSolver, operands: readonly Tensor[]): Tensor {
-  const run = (inputs: readonly Tensor[]): Tensor[] => replay(program, inputs);
-  // Each rule starts from the solution with these same rules, which makes every higher order right.
-  const linearised = (inputs: readonly Tensor[]): [Tensor[], (b: Derivative, isTransposed: boolean) => Tensor] => {
-    const [x, captured] = [attach(program, solver, inputs), inputs.slice(1)];
-    const residual: VectorFunction = (at) => run([at, ...captured])[0];
-    return [[x, ...captured], (b, isTransposed) => solver(residual, x, neg(orZeros(b, x.type)), isTransposed)];
-  };
-  return withRules(operands, false, ([solution]) => [
-    [detach(solution)],
-    {
-      forward(inputs, [, ...tangents]) {
-        const [point, solveFor] = linearised(inputs);
-        return [solveFor(pushForward(run, point, [null, ...tangents])[1][0], false)];
-      },
-      backward(inputs, [cotangent], [, ...wanted]) {
-        const [point, solveFor] = linearised(inputs);
-        return pullBack(run, point, [false, ...wanted], [solveFor(cotangent, true)]);
-      },
-    },
-  ])[0];
-}
-
 /** `solution`, at which `residual` is zero, as a differentiable function of what `residual` captures. */
 export function implicitly(residual: VectorFunction, solution: Tensor, solver: LinearSolver): Tensor {
   if (!hasLayers()) return solution;
   const x = detach(solution);
-  const { program, captured } = record(residual, x);
-  return attach(program, solver, [x, ...captured]);
+  // Unlike staging, this lets `residual` read values. The program takes the branches that it took at `x`.
+  const recording = new Recording([x]);
+  const { program, captured } = recording.finish([withLayer(recording, () => residual(x))]);
+  const rules = rulesFor(program, solver);
+  return withRules([x, ...captured], ([at]) => [[detach(at)], rules])[0];
+}
+
+/** The operands are the solution and what the program captured. Each rule starts from the output, which has these same rules. */
+function rulesFor(program: Program, solver: LinearSolver): Rules {
+  const run = replayingRebound(program);
+  const solveFor = ([x, ...captured]: readonly Tensor[], b: Derivative, isTransposed: boolean): Tensor =>
+    solver((at) => run([at, ...captured])[0], x, neg(orZeros(b, x.type)), isTransposed);
+  return {
+    name: "an implicit solution",
+    definition: program,
+    isClosed: !program.equations.some(holdsClosures),
+    forward([, ...tangents], [x], [, ...captured]) {
+      const point = [x, ...captured];
+      return [solveFor(point, plainTangent(pushForward(run, point, [null, ...tangents])[1][0]), false)];
+    },
+    backward([cotangent], [x], [, ...captured], [, ...wanted]) {
+      const point = [x, ...captured];
+      return pullBack(run, point, [false, ...wanted], [solveFor(point, cotangent, true)]);
+    },
+  };
 }

@@ -4,11 +4,11 @@ import { grad } from "../ad/transforms.js";
 import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
 import { fromValues } from "../core/create.js";
 import { Placeholder } from "../core/placeholder.js";
+import { usesHostMemory } from "../core/placement.js";
 import { withoutLayers } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
+import { typesOf } from "../core/type.js";
 import { jit } from "../jit/jit.js";
-import { cpu } from "../kernels/wasm/cpu.js";
-import { typesOf } from "../staging/program.js";
 import { checkNumbers } from "./checks.js";
 import { denseSolver, implicitly, type LinearSolver } from "./implicit.js";
 import { coarsestOf, flattenStart, type Precision, Unknowns, type VectorFunction } from "./unknowns.js";
@@ -83,7 +83,7 @@ export class Search {
     const [leaves, structure] = flattenStart(name, x0);
     for (const { storage, device } of leaves) {
       if (storage instanceof Placeholder) throw storage.unavailable(name);
-      if (device !== cpu)
+      if (!usesHostMemory(device))
         throw new TypeError(`${name}: x0 is on ${device.name}, and the search reads every value; solve on the CPU`);
     }
     this.precision = coarsestOf(name, typesOf(leaves));

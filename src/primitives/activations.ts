@@ -59,6 +59,7 @@ export const softplus: UnaryOperation = unary("Softplus", {
 export const relu: UnaryOperation = unary("Relu", {
   domain: "number",
   kernel: (x) => x.atLeast(0),
+  selects: true,
   saves: { outputs: [0] },
   partials: [(t, _, y) => where(greater(y, 0), t, 0)],
 });

@@ -7,9 +7,9 @@ import * as complex from "../kernels/math/complex.js";
 import * as math from "../kernels/math/index.js";
 import { imaginaryPart, realPart } from "./complex-parts.js";
 import { add, type BinaryOperation, binary, elementwisePrimitive, type UnaryOperation, unary } from "./elementwise.js";
-import { squareOfLength, withSquare } from "./lengths.js";
 import { equal, greater, isFiniteNumber, less, where } from "./logic.js";
-import { promote, toTensor } from "./operands.js";
+import { toTensor } from "./operands.js";
+import { constantLike } from "./structural.js";
 
 export { add } from "./elementwise.js";
 
@@ -23,28 +23,23 @@ export const sub: BinaryOperation = binary("Sub", {
   domain: "number",
   kernel: (a, b) => a.sub(b),
   complex: ([a, b], [c, d]) => [a.sub(c), b.sub(d)],
+  linear: "all",
   partials: [(t) => t, (t) => neg(t)],
 });
-
-const plainMul: BinaryOperation = binary("Mul", {
-  domain: "number",
-  kernel: (a, b) => a.mul(b),
-  complex: complex.product,
-  saves: { inputs: [0, 1] },
-  partials: [(t, inputs) => mul(t, inputs[1]), (t, inputs) => mul(t, inputs[0])],
-});
-
-/** `squared`, but at 0 the smooth square of `x`, if `x` is a length. */
-function smoothAtZero(x: TensorLike, squared: Tensor): Tensor {
-  const smooth = squareOfLength(x);
-  return smooth ? where(equal(x, 0), smooth, squared) : squared;
-}
 
 /**
  * `a * b`.
  * @group Binary
  */
-export const mul: BinaryOperation = (a, b) => (a === b ? smoothAtZero(a, plainMul(a, b)) : plainMul(a, b));
+export const mul: BinaryOperation = binary("Mul", {
+  domain: "number",
+  kernel: (a, b) => a.mul(b),
+  complex: complex.product,
+  linear: [[0], [1]],
+  squares: (inputs) => inputs[0] === inputs[1],
+  saves: { inputs: [0, 1] },
+  partials: [(t, inputs) => mul(t, inputs[1]), (t, inputs) => mul(t, inputs[0])],
+});
 
 /**
  * `a / b`. Integers divide as float32.
@@ -53,6 +48,7 @@ export const mul: BinaryOperation = (a, b) => (a === b ? smoothAtZero(a, plainMu
 export const div: BinaryOperation = binary("Div", {
   kernel: (a, b) => a.div(b),
   complex: complex.quotient,
+  linear: [[0]],
   saves: { inputs: [1], outputs: [0] },
   // Squaring the divisor would overflow long before the derivative does.
   partials: [(t, [, b]) => div(t, b), (t, [, b], y) => mul(t, neg(div(y, b)))],
@@ -94,6 +90,7 @@ export const neg: UnaryOperation = unary("Neg", {
   domain: "number",
   kernel: (x) => x.neg(),
   complex: ([a, b]) => [a.neg(), b.neg()],
+  linear: "all",
   partials: [(t) => neg(t)],
 });
 
@@ -101,6 +98,7 @@ const realAbs = unary("Abs", {
   domain: "number",
   kernel: (x) => (x.type === "u32" ? x : x.abs()),
   saves: { inputs: [0] },
+  squared: ([x]) => square(x),
   partials: [(t, [x]) => mul(t, sign(x))],
 });
 
@@ -117,9 +115,7 @@ const realAbs = unary("Abs", {
  */
 export function abs(x: TensorLike): Tensor {
   const z = toTensor("abs", x);
-  return isComplex(z)
-    ? hypot(realPart(z, undefined), imaginaryPart(z, undefined))
-    : withSquare(realAbs(z), () => plainSquare(z));
+  return isComplex(z) ? hypot(realPart(z, undefined), imaginaryPart(z, undefined)) : realAbs(z);
 }
 
 const realSign = unary("Sign", { domain: "number", kernel: (x) => select(x.gt(0), 1, select(x.lt(0), -1, x)) });
@@ -133,19 +129,18 @@ export function sign(x: TensorLike): Tensor {
   return isComplex(z) ? div(z, nonZero(abs(z))) : realSign(z);
 }
 
-const plainSquare: UnaryOperation = unary("Square", {
+/**
+ * `x * x`.
+ * @group Unary
+ */
+export const square: UnaryOperation = unary("Square", {
+  squares: () => true,
   domain: "number",
   kernel: (x) => x.mul(x),
   complex: (z) => complex.product(z, z),
   saves: { inputs: [0] },
   partials: [(t, [x]) => mul(mul(t, x), 2)],
 });
-
-/**
- * `x * x`.
- * @group Unary
- */
-export const square: UnaryOperation = (x) => smoothAtZero(x, plainSquare(x));
 
 /**
  * The square root.
@@ -228,6 +223,7 @@ const share = (t: Tensor, wins: Tensor, a: Tensor, b: Tensor): Tensor =>
 export const maximum: BinaryOperation = binary("Maximum", {
   domain: "any",
   kernel: (a, b) => a.max(b),
+  selects: true,
   saves: { inputs: [0, 1] },
   partials: [(t, [a, b]) => share(t, greater(a, b), a, b), (t, [a, b]) => share(t, greater(b, a), a, b)],
 });
@@ -239,6 +235,7 @@ export const maximum: BinaryOperation = binary("Maximum", {
 export const minimum: BinaryOperation = binary("Minimum", {
   domain: "any",
   kernel: (a, b) => a.min(b),
+  selects: true,
   saves: { inputs: [0, 1] },
   partials: [(t, [a, b]) => share(t, less(a, b), a, b), (t, [a, b]) => share(t, less(b, a), a, b)],
 });
@@ -246,17 +243,22 @@ export const minimum: BinaryOperation = binary("Minimum", {
 /** A divisor for a quotient that is taken to be 0 at 0 / 0. */
 export const nonZero = (x: Tensor): Tensor => where(equal(x, 0), 1, x);
 
+/**
+ * A norm as the divisor in its own slope: 1 at the origin, so that the slope is 0 there. A norm has no second derivative at the
+ * origin, and any number in its place would make that of `cos(norm(x))` wrong, so the divisor's derivative there is NaN.
+ */
+export const normDivisor: UnaryOperation = unary("NormDivisor", {
+  kernel: (norm) => select(norm.eq(0), 1, norm),
+  saves: { inputs: [0] },
+  partials: [(t, [norm]) => mul(t, where(equal(norm, 0), Number.NaN, constantLike(norm, 1)))],
+  ranges: [POSITIVE],
+});
+
 /** `a / hypot(a, b)`, which is finite even where the length is not. */
 function cosine(a: Tensor, b: Tensor, length: Tensor): Tensor {
   const [x, y] = [a, b].map((side) => where(isFiniteNumber(length), side, mul(side, 0.5)));
-  return div(x, nonZero(hypot(x, y)));
+  return div(x, normDivisor(hypot(x, y)));
 }
-
-const plainHypot: BinaryOperation = binary("Hypot", {
-  kernel: math.hypot,
-  saves: { inputs: [0, 1], outputs: [0] },
-  partials: [(t, [a, b], y) => mul(t, cosine(a, b, y)), (t, [a, b], y) => mul(t, cosine(b, a, y))],
-});
 
 /**
  * `sqrt(a * a + b * b)`, without overflow. Its gradient at the origin is 0.
@@ -268,10 +270,12 @@ const plainHypot: BinaryOperation = binary("Hypot", {
  * console.log(hypot([3, 5], [4, 12])); // Tensor float32[2] [5, 13]
  * ```
  */
-export const hypot: BinaryOperation = (a, b) => {
-  const length = plainHypot(a, b);
-  return withSquare(length, () => add(...(promote("hypot", [a, b], "float").map(plainSquare) as [Tensor, Tensor])));
-};
+export const hypot: BinaryOperation = binary("Hypot", {
+  kernel: math.hypot,
+  saves: { inputs: [0, 1], outputs: [0] },
+  squared: ([a, b]) => add(square(a), square(b)),
+  partials: [(t, [a, b], y) => mul(t, cosine(a, b, y)), (t, [a, b], y) => mul(t, cosine(b, a, y))],
+});
 
 const saturatePrimitive = elementwisePrimitive<number>("Saturate", {
   kernel: (bound) => (x) => x.atMost(bound).atLeast(-bound),

@@ -1,5 +1,6 @@
 /** A check on values that works where they cannot be read: under `jit` or `vmap`, or on a GPU. */
 
+import { withMask } from "../core/derivative.js";
 import type { Tensor } from "../core/tensor.js";
 import { checkNone } from "../kernels/indexed.js";
 import { following } from "../kernels/lazy.js";
@@ -9,6 +10,8 @@ import { batchAll } from "./structural.js";
 const checkPrimitive = register<string>({
   name: "Check",
   setsWeakness: true,
+  linear: [[1]],
+  masked: ([fails, value], [, live], message) => withMask(unless(fails, value, message), live),
   shape: ([, value]) => [value],
   storageKernel([[fails], planes], message) {
     const after = [checkNone(fails, message)];

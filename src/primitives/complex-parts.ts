@@ -13,6 +13,8 @@ const samples = [{ inputs: [{ shape: [3], dtype: "complex128" as const }] }];
 
 const complexPrimitive = register({
   name: "Complex",
+  linear: "all",
+  isElementwise: true,
   shape([{ shape, dtype }]) {
     if (dtype !== "float32" && dtype !== "float64")
       throw new TypeError(`complex: a part is ${dtype}; give real parts, such as real(z) and imag(z)`);
@@ -35,6 +37,7 @@ export function fromParts(real: Tensor, imaginary: Tensor): Tensor {
 
 export const realPart: (z: Tensor, params: undefined) => Tensor = linear({
   name: "Real",
+  isElementwise: true,
   shape: partType,
   complexKernel: ([[real]]) => [[real]],
   transpose: (cotangent) => fromParts(cotangent, constantLike(cotangent, 0)),
@@ -43,6 +46,7 @@ export const realPart: (z: Tensor, params: undefined) => Tensor = linear({
 
 export const imaginaryPart: (z: Tensor, params: undefined) => Tensor = linear({
   name: "Imag",
+  isElementwise: true,
   shape: partType,
   complexKernel: ([[, imaginary]]) => [[imaginary]],
   transpose: (cotangent) => fromParts(constantLike(cotangent, 0), cotangent),
@@ -51,6 +55,7 @@ export const imaginaryPart: (z: Tensor, params: undefined) => Tensor = linear({
 
 const conjugateAlways: (z: Tensor, params: undefined) => Tensor = linear({
   name: "Conj",
+  isElementwise: true,
   shape: (z) => z,
   complexKernel: ([[real, imaginary]]) => [[real, lazy.map((y) => y.neg(), [imaginary])]],
   transpose: (cotangent) => conjugate(cotangent),

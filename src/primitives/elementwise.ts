@@ -2,8 +2,9 @@
 
 import { checkReal } from "../core/checks.js";
 import { roundTo } from "../core/create.js";
+import type { Derivative } from "../core/derivative.js";
 import { keyOf } from "../core/key.js";
-import type { AnyPrimitive, Derivative, RuleContext, Sample, Saves } from "../core/primitive.js";
+import type { AnyPrimitive, RuleContext, Sample, Saves } from "../core/primitive.js";
 import { operationName } from "../core/show.js";
 import { apply } from "../core/stack.js";
 import { literalOf, Tensor } from "../core/tensor.js";
@@ -30,7 +31,8 @@ export type PartialRule<Params = undefined> = (
 
 type Interval = readonly [number, number];
 
-interface Rules<Params> {
+interface Rules<Params>
+  extends Pick<AnyPrimitive<Params>, "linear" | "selects" | "masked" | "forward" | "squared" | "squares"> {
   /** For a holomorphic function, whose partial derivatives then hold for complex numbers too. A test gives one part. */
   readonly complex?: (...args: Complex[]) => readonly Expr[];
   /** Whether the result is a bool. */
@@ -43,7 +45,6 @@ interface Rules<Params> {
 interface ElementwiseDeclaration<Params> extends Rules<Params> {
   kernel(params: Params): lazy.ElementFunction;
   readonly samples: readonly Sample<Params>[];
-  readonly masks?: boolean;
 }
 
 /** All inputs have one shape. The last gives the dtype. */
@@ -51,7 +52,7 @@ export function elementwisePrimitive<Params = undefined>(
   name: string,
   declaration: ElementwiseDeclaration<Params>,
 ): AnyPrimitive<Params> {
-  const { kernel, complex, isTest, saves, partials, samples, masks } = declaration;
+  const { kernel, complex, isTest, partials, ...shared } = declaration;
   const resultType = (types: readonly ValueType[]): ValueType => {
     const last = types[types.length - 1];
     if (isTest) return last.with("bool");
@@ -60,9 +61,8 @@ export function elementwisePrimitive<Params = undefined>(
   const scalarKernels: Record<string, ScalarKernel | undefined> = {};
   const primitive: AnyPrimitive<Params> = register<Params>({
     name,
-    saves,
-    samples,
-    masks,
+    ...shared,
+    isElementwise: true,
     setsWeakness: true,
     differentiable: partials !== undefined,
     shape(types) {
@@ -93,7 +93,7 @@ export function elementwisePrimitive<Params = undefined>(
     },
     backward:
       partials && ((saved) => (cotangents, wanted) => pullBack(partials, saved, cotangents[0] as Tensor, wanted)),
-    forward: partials && ((tangents, call) => [pushForward(partials, call, tangents)]),
+    forward: shared.forward ?? (partials && ((tangents, call) => [pushForward(partials, call, tangents)])),
     batch: (inputs, params, context) => apply(primitive, batchAll(inputs, context), params),
   });
   return primitive;
@@ -204,6 +204,7 @@ export const add: BinaryOperation = binary("Add", {
   domain: "number",
   kernel: (a, b) => a.add(b),
   complex: sum,
+  linear: "all",
   partials: [(t) => t, (t) => t],
 });
 

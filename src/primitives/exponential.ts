@@ -106,6 +106,7 @@ export const log10: UnaryOperation = unary("Log10", {
  */
 export const xlogy: BinaryOperation = binary("Xlogy", {
   kernel: (a, b) => select(a.eq(0).and(b.eq(b)), 0, a.mul(math.log(b))),
+  linear: [[0]],
   saves: { inputs: [0, 1] },
   partials: [(t, [, b]) => mul(t, log(b)), (t, [a, b]) => mul(t, div(a, where(equal(a, 0), nonZero(b), b)))],
   ranges: [[-2, 2], POSITIVE],

@@ -1,6 +1,6 @@
 /** Primitives that are addressed by data. Indices are int32, and have the rank of the tensor that they address. */
 
-import { SparseCotangent } from "../core/primitive.js";
+import { SparseCotangent } from "../core/derivative.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorType } from "../core/type.js";
 import { gather, type IndexError, scatterAdd } from "../kernels/indexed.js";
@@ -44,6 +44,7 @@ function flatIndices(indices: Tensor, shape: Shape, axis: number): Tensor {
 
 const gatherPrimitive = register<IndexParams>({
   name: "Gather",
+  linear: [[0]],
   structure: "moves",
   shape([x, indices], params) {
     checkAddressable(x, indices, params);
@@ -57,7 +58,13 @@ const gatherPrimitive = register<IndexParams>({
       const values = cotangent as Tensor;
       const toDense = (): Tensor => scatterAlong(constantLike(x, 0), indices, values, params);
       return [
-        new SparseCotangent(values, () => flatIndices(indices, x.shape, params.axis), toDense) as unknown as Tensor,
+        new SparseCotangent(
+          values,
+          () => flatIndices(indices, x.shape, params.axis),
+          toDense,
+          null,
+          indices,
+        ) as unknown as Tensor,
         null,
       ];
     },
@@ -89,7 +96,9 @@ export function gatherAlong(x: Tensor, indices: Tensor, params: IndexParams): Te
 
 const scatterPrimitive = register<IndexParams>({
   name: "ScatterAdd",
-  structure: "linear",
+  structure: "adds",
+  linear: [[0, 2]],
+  fills: true,
   shape([x, indices], params) {
     checkAddressable(x, indices, params);
     return [x];

@@ -1,15 +1,27 @@
-import type { AnyPrimitive, SparseCotangent } from "../core/primitive.js";
+import type { SparseCotangent } from "../core/derivative.js";
+import type { Lowering } from "../core/planes.js";
+import type { AnyPrimitive } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorType } from "../core/type.js";
 import type { Lazy } from "../kernels/lazy.js";
 import { register } from "../registry/table.js";
 
-type Shared = "name" | "samples" | "structure" | "isView" | "shortcut" | "setsWeakness" | "complexKernel";
+type Shared =
+  | "name"
+  | "samples"
+  | "structure"
+  | "isView"
+  | "isElementwise"
+  | "fills"
+  | "shortcut"
+  | "setsWeakness"
+  | "complexKernel"
+  | "masked";
 
 interface LinearDeclaration<Params> extends Pick<AnyPrimitive<Params>, Shared> {
   shape(x: TensorType, params: Params): TensorType;
-  kernel?(x: Lazy, params: Params, output: TensorType): Lazy;
+  kernel?(x: Lazy, params: Params, output: TensorType, lowering: Lowering): Lazy;
   transpose(cotangent: Tensor, params: Params, x: TensorType): Tensor | SparseCotangent;
   /** The parameters that do the same under a leading batch axis. The default is the same ones. */
   batched?(params: Params, size: number): Params;
@@ -23,8 +35,9 @@ export function linear<Params = undefined>(
   const run = (x: Tensor, params: Params): Tensor => apply(primitive, [x], params)[0];
   const primitive: AnyPrimitive<Params> = register<Params>({
     ...shared,
+    linear: "all",
     shape: ([x], params) => [shape(x, params)],
-    kernel: kernel && (([x], params, [output]) => [kernel(x, params, output)]),
+    kernel: kernel && (([x], params, [output], lowering) => [kernel(x, params, output, lowering)]),
     backward:
       ({ params, inputTypes }) =>
       ([cotangent]) => [transpose(cotangent as Tensor, params, inputTypes[0]) as Tensor],

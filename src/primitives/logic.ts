@@ -1,5 +1,6 @@
 /** Comparisons, logic and selection. */
 
+import { withMask } from "../core/derivative.js";
 import { apply } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -99,19 +100,27 @@ export const isFiniteNumber: UnaryOperation = unary("IsFinite", {
   complex: ([a, b]) => [finite(a).and(finite(b))],
 });
 
+function selectedMask(condition: Tensor, ofA: Tensor | null, ofB: Tensor | null): Tensor | null {
+  if (ofB?.storage === 0) return ofA ? logicalAnd(condition, ofA) : condition;
+  return ofA === ofB ? ofA : where(condition, ofA ?? true, ofB ?? true);
+}
+
 const wherePrimitive = elementwisePrimitive("Where", {
   kernel: () => select,
-  masks: true,
+  linear: [[1, 2]],
+  selects: true,
+  masked: ([condition, a, b], [, ofA, ofB]) => withMask(where(condition, a, b), selectedMask(condition, ofA, ofB)),
   complex: ([condition], [a, b], [c, d]) => [select(condition, a, c), select(condition, b, d)],
   saves: { inputs: [0] },
   partials: [null, (t, [condition]) => where(condition, t, 0), (t, [condition]) => where(condition, 0, t)],
+  forward: ([, da, db], { inputs: [condition] }) => [where(condition, da ?? 0, db ?? 0)],
   samples: [{ inputs: [{ shape: [5], dtype: "bool" }, { shape: [5] }, { shape: [5] }] }],
 });
 
 /**
  * `a` where `condition` is true, and `b` elsewhere.
- * Both sides are computed. If the untaken one has an infinite or NaN derivative, mask its input too: `where(ok,
- * sqrt(where(ok, x, 1)), 0)`.
+ * Both sides are computed, but an element that is not taken has no part in any derivative, even if it is NaN or its slope
+ * is infinite.
  * @group Binary
  * @example
  * ```ts

@@ -19,6 +19,7 @@ export const adjoint = (x: Tensor): Tensor => conjugate(flipMatrix(x));
 /** Both operands have the same batch axes. */
 const matmulPrimitive = register({
   name: "MatMul",
+  linear: [[0], [1]],
   shape: ([a, b]) => [{ shape: [...a.shape.slice(0, -1), b.shape[b.shape.length - 1]], dtype: a.dtype }],
   kernel: ([a, b]) => [multiply(a, b)],
   complexKernel: (inputs) => [complexProduct(multiply, inputs)],

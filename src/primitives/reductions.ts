@@ -8,7 +8,7 @@ import { select } from "../kernels/expr.js";
 import { range, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
 import { register } from "../registry/table.js";
-import { div, maximum, mul, nonZero } from "./arithmetic.js";
+import { div, maximum, mul, normDivisor, square } from "./arithmetic.js";
 import { conjugate } from "./complex-parts.js";
 import { shifted } from "./linear.js";
 import { equal, where } from "./logic.js";
@@ -22,24 +22,20 @@ export const AXES_SAMPLES: readonly Sample<AxesParams>[] = [
   { inputs: [{ shape: [2, 5] }], params: { axes: [1] } },
 ];
 
-interface ReductionDeclaration {
+interface ReductionDeclaration extends Pick<Internals<AxesParams>, "complexKernel" | "selects" | "squared"> {
   kernel(x: lazy.Lazy, axes: readonly number[]): lazy.Lazy;
-  readonly complexKernel?: Internals<AxesParams>["complexKernel"];
   readonly savesOutput: boolean;
   /** Multiplies `t`, which has the shape of `x` or of `y`, by each element's partial derivative. */
   scale(t: Tensor, x: Tensor, y: Tensor, params: AxesParams): Tensor;
 }
 
-export function reduction(
-  name: string,
-  { kernel, complexKernel, savesOutput, scale }: ReductionDeclaration,
-): Reduction {
+export function reduction(name: string, { kernel, savesOutput, scale, ...shared }: ReductionDeclaration): Reduction {
   const run: Reduction = (x, params) => primitive.apply([x], params)[0];
   const primitive = register<AxesParams>({
     name,
     shape: ([x], params) => [reducedType(x, params)],
     kernel: ([x], { axes }) => [kernel(x, axes)],
-    complexKernel,
+    ...shared,
     saves: { inputs: [0], outputs: savesOutput ? [0] : [] },
     backward:
       ({ inputs: [x], outputs: [y], params }) =>
@@ -56,6 +52,7 @@ export function reduction(
 function extremum(name: string, op: "min" | "max"): Reduction {
   return reduction(name, {
     kernel: (x, axes) => lazy.reduce(op, x, axes),
+    selects: true,
     savesOutput: true,
     scale(t, x, y, params) {
       const isExtreme = equal(x, y);
@@ -110,5 +107,6 @@ export const normOver: Reduction = reduction("Norm", {
     return lazy.map((total, size) => total.sqrt().mul(size), [lazy.reduce("add", squares, axes), unit]);
   },
   savesOutput: true,
-  scale: (t, x, y) => mul(t, div(x, nonZero(y))),
+  squared: ([x], params) => sumOver(square(x), params),
+  scale: (t, x, y) => mul(t, div(x, normDivisor(y))),
 });

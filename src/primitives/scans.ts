@@ -52,7 +52,7 @@ const samplesOf = (count: number): { inputs: { shape: number[] }[]; params: Scan
 
 export const runningSum: (x: Tensor, params: ScanParams) => Tensor = linear<ScanParams>({
   name: "Cumsum",
-  structure: "linear",
+  structure: "adds",
   shape: (x) => x,
   kernel: (x, params) => scanKernel("add", [x], params),
   transpose: (cotangent, params) => runningSum(cotangent, reversed(params)),
@@ -76,6 +76,7 @@ const recurrenceAdjoint = (a: Tensor, cotangent: Tensor, params: ScanParams): Te
 
 const recurrencePrimitive = register<ScanParams>({
   name: "LinearRecurrence",
+  linear: [[1]],
   shape: ([, b]) => [b],
   kernel: (inputs, params) => [scanKernel("affine", inputs, params)],
   complexKernel: complexScan,

@@ -1,13 +1,13 @@
 /** Cutting tensors apart and putting them together. */
 
 import { fromElements } from "../core/create.js";
-import { SparseCotangent } from "../core/primitive.js";
+import { SparseCotangent } from "../core/derivative.js";
 import type { Tensor } from "../core/tensor.js";
 import { ValueType } from "../core/type.js";
+import type { DeviceBuffer } from "../kernels/device.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { denseLayout, isRowMajor, type Shape, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
-import { HostBuffer } from "../kernels/wasm/cpu.js";
 import { register } from "../registry/table.js";
 import { linear } from "./linear.js";
 import { batchAll, iota, orZeros } from "./structural.js";
@@ -27,7 +27,8 @@ const batchedWindow = ({ starts, steps, shape }: WindowParams, size: number): Wi
 
 /** A run of a CPU tensor, such as a mini-batch, is copied directly. A plan would be made anew for every offset. */
 function contiguousCopy({ storage, layout, type }: Tensor, { starts, steps, shape }: WindowParams): Tensor[] | null {
-  if (!(storage instanceof HostBuffer) || layout || sizeOf(shape) === type.size) return null;
+  const { array } = storage as Partial<DeviceBuffer>;
+  if (!array || layout || sizeOf(shape) === type.size) return null;
   const { strides } = denseLayout(type.shape);
   if (
     !isRowMajor(
@@ -37,7 +38,7 @@ function contiguousCopy({ storage, layout, type }: Tensor, { starts, steps, shap
   )
     return null;
   const [from, length] = [positionOf(starts, strides), sizeOf(shape)].map((count) => count * DTYPES[type.dtype].planes);
-  return [fromElements(new ValueType(shape, type.dtype, type.weak), storage.array.slice(from, from + length))];
+  return [fromElements(new ValueType(shape, type.dtype, type.weak), array.slice(from, from + length))];
 }
 
 const positionOf = (starts: readonly number[], strides: readonly number[]): number =>
@@ -77,6 +78,7 @@ export const sliceWindow: (x: Tensor, params: WindowParams) => Tensor = linear<W
 export const embed: (x: Tensor, params: WindowParams) => Tensor = linear<WindowParams>({
   name: "Pad",
   structure: "moves",
+  fills: true,
   shape: ({ dtype }, { shape }) => ({ shape, dtype }),
   kernel: (x, { starts, steps, shape }) =>
     lazy.assemble(
@@ -109,6 +111,8 @@ function startsAlong(parts: readonly { shape: Shape }[], axis: number): number[]
 const concatPrimitive = register<{ readonly axis: number }>({
   name: "Concat",
   structure: "moves",
+  linear: "all",
+  fills: true,
   shape: (parts, { axis }) => [
     { shape: replaced(parts[0].shape, axis, startsAlong(parts, axis)[parts.length]), dtype: parts[0].dtype },
   ],

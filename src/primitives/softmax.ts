@@ -4,7 +4,7 @@
  * A slice that is all -Infinity has probabilities of 0.
  */
 
-import type { Derivative } from "../core/primitive.js";
+import type { Derivative } from "../core/derivative.js";
 import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
 import { checkRange, gather } from "../kernels/indexed.js";

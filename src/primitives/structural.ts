@@ -2,11 +2,13 @@
 
 import { checkSize } from "../core/checks.js";
 import { roundTo } from "../core/create.js";
-import type { BatchContext, Derivative } from "../core/primitive.js";
+import type { Derivative } from "../core/derivative.js";
+import type { Lowering } from "../core/planes.js";
+import type { BatchContext } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
-import { elementsOf, placement } from "../core/storage.js";
+import { elementsOf } from "../core/storage.js";
 import { literalOf, Tensor } from "../core/tensor.js";
-import { isComplex, type TensorType, ValueType } from "../core/type.js";
+import { isComplex, isHalf, type TensorType, ValueType } from "../core/type.js";
 import { DTYPES, type DType, scalarTypeOf } from "../kernels/dtype.js";
 import type { ScalarType } from "../kernels/expr.js";
 import { checkNone } from "../kernels/indexed.js";
@@ -32,13 +34,14 @@ export const sameValues = (inputs: readonly Tensor[]): Tensor[] =>
 const passThrough = {
   shape: (inputs: readonly TensorType[]) => inputs,
   setsWeakness: true,
+  passes: "alias",
+  linear: "all",
   shortcut: sameValues,
   storageKernel: <T>(inputs: T): T => inputs,
-};
+} as const;
 
 const identityPrimitive = register({
   name: "Identity",
-  passesFrom: () => 0,
   ...passThrough,
   backward: () => (cotangents) => cotangents,
   forward: (tangents) => tangents,
@@ -53,7 +56,6 @@ export function identity(x: Tensor): Tensor {
 
 const stopGradientPrimitive = register({
   name: "StopGradient",
-  passesFrom: () => 0,
   ...passThrough,
   differentiable: false,
   batch: ([x]) => [detach(x)],
@@ -68,6 +70,7 @@ export function detach(x: Tensor): Tensor {
 export const barrier = register({
   name: "Barrier",
   ...passThrough,
+  passes: "barrier",
   backward: () => (cotangents) => cotangents,
   forward: (tangents) => tangents,
   batch: (inputs): Tensor[] => barrier.apply(inputs),
@@ -75,9 +78,8 @@ export const barrier = register({
 });
 
 /** For values that are to become integers. Without float64, a bare number is a float32, which has gaps from 2^24 on. */
-export function checkUnrounded(x: lazy.Lazy): lazy.Node[] {
-  const backend = placement.lowering;
-  if (!backend?.lacksFloat64 || lazy.typeOf(x) !== "f64") return [];
+export function checkUnrounded(x: lazy.Lazy, { backend }: Lowering): lazy.Node[] {
+  if (backend.hasFloat64 || lazy.typeOf(x) !== "f64") return [];
   const message = `${backend.name}: a number of 2^24 or more is used as an integer or a seed, but is rounded to float32 here; pass an int32 or uint32 tensor, or a key`;
   return [
     checkNone(
@@ -94,6 +96,7 @@ interface CastParams {
 
 const castTo: (x: Tensor, params: CastParams) => Tensor = linear<CastParams>({
   name: "Cast",
+  isElementwise: true,
   setsWeakness: true,
   shape(x, { dtype, weak }) {
     checkSize("cast", { shape: x.shape, dtype });
@@ -104,8 +107,11 @@ const castTo: (x: Tensor, params: CastParams) => Tensor = linear<CastParams>({
       ? [new Tensor(type.with(dtype, weak), roundTo("cast", dtype, storage))]
       : null;
   },
-  kernel: (x, { dtype }) =>
-    lazy.following(DTYPES[dtype].kind === "integer" ? checkUnrounded(x) : [], lazy.convert(x, computeType(dtype))),
+  kernel: (x, { dtype }, _, lowering) =>
+    lazy.following(
+      DTYPES[dtype].kind === "integer" ? checkUnrounded(x, lowering) : [],
+      lazy.convert(x, computeType(dtype)),
+    ),
   complexKernel([[real, imaginary]], { dtype }, [output]) {
     if (dtype === "bool") return [[lazy.map((a, b) => a.ne(0).or(b.ne(0)), [real, imaginary])]];
     const parts = isComplex(output) ? [real, imaginary ?? lazy.literal(lazy.typeOf(real), 0, real.shape)] : [real];
@@ -125,6 +131,9 @@ export function castAlways(x: Tensor, dtype: DType): Tensor {
 export function ensureDType(x: Tensor, dtype: DType): Tensor {
   return x.dtype === dtype ? x : castAlways(x, dtype);
 }
+
+/** Half precision as float32, and any other dtype as it is. */
+export const widened = (x: Tensor): Tensor => (isHalf(x) ? castAlways(x, "float32") : x);
 
 /** Also takes on the weakness of `type`. */
 export function castLike(x: Tensor, type: TensorType): Tensor {
@@ -233,7 +242,7 @@ export function reducedType({ shape, dtype }: TensorType, { axes }: AxesParams):
 
 export const sumOver: (x: Tensor, params: AxesParams) => Tensor = linear<AxesParams>({
   name: "Sum",
-  structure: "linear",
+  structure: "adds",
   shape: reducedType,
   kernel: (x, { axes }) => lazy.reduce("add", x, axes),
   transpose: (cotangent, _, x) => ensureBroadcast(cotangent, x.shape),
@@ -252,6 +261,8 @@ interface IotaParams extends ShapeParams {
 const iotaPrimitive = register<IotaParams>({
   name: "Iota",
   differentiable: false,
+  isGenerator: true,
+  ignoresInput: () => true,
   shape: (_, { shape }) => [{ shape, dtype: "int32" }],
   storageKernel: (_, { shape, strides, offset }) => [[lazy.affine(shape, { strides, offset })]],
   batch: (inputs, params, context): Tensor[] => [context.unbatched(iotaPrimitive.apply(inputs, params)[0])],

@@ -1,5 +1,6 @@
 /** Keys and draws. A key is two uint32 words along a last axis; any axes before it come from `vmap`. */
 
+import type { Lowering } from "../core/planes.js";
 import type { Tensor } from "../core/tensor.js";
 import type { DType } from "../kernels/dtype.js";
 import { type Expr, fromWords, isFloat, select } from "../kernels/expr.js";
@@ -51,7 +52,7 @@ function seedWords(seed: Expr): [high: Expr, low: Expr] {
 }
 
 /** A number passed to `jit` has no value until the program runs. */
-function checkWhole(seeds: lazy.Lazy): lazy.Node[] {
+function checkWhole(seeds: lazy.Lazy, lowering: Lowering): lazy.Node[] {
   if (lazy.typeOf(seeds) !== "f64") return [];
   const isBad = lazy.map(
     (seed) =>
@@ -62,7 +63,7 @@ function checkWhole(seeds: lazy.Lazy): lazy.Node[] {
     [seeds],
   );
   return [
-    ...checkUnrounded(seeds),
+    ...checkUnrounded(seeds, lowering),
     checkNone(isBad, "random: a seed or index is not a whole number below 2^53; round it"),
   ];
 }
@@ -71,7 +72,7 @@ export const seedKey = register({
   name: "RandomKey",
   differentiable: false,
   shape: ([seed]) => [{ shape: [...seed.shape, 2], dtype: "uint32" }],
-  kernel: ([seeds]) => [keysFrom(seedWords, [seeds], checkWhole(seeds))],
+  kernel: ([seeds], _, __, lowering) => [keysFrom(seedWords, [seeds], checkWhole(seeds, lowering))],
   batch: (inputs): Tensor[] => seedKey.apply(inputs),
   samples: [{ inputs: [{ shape: [3], dtype: "int32", range: [-9, 9] }] }],
 });
@@ -81,11 +82,11 @@ export const deriveKey = register({
   name: "Threefry",
   differentiable: false,
   shape: ([key]) => [key],
-  kernel: ([key, indices]) => [
+  kernel: ([key, indices], _, __, lowering) => [
     keysFrom(
       (key0, key1, index) => threefry(key0, key1, ...seedWords(index)),
       [...wordsOf(key), indices],
-      checkWhole(indices),
+      checkWhole(indices, lowering),
     ),
   ],
   batch: (inputs, _, context): Tensor[] => deriveKey.apply(batchAll(inputs, context)),

@@ -1,6 +1,9 @@
+import { checkInteger, checkOptions } from "../core/checks.js";
 import type { AnyPrimitive, Internals, Primitive } from "../core/primitive.js";
 import { show } from "../core/show.js";
 import { apply } from "../core/stack.js";
+import { ValueType } from "../core/type.js";
+import { range } from "../kernels/layout.js";
 
 export type Registered<Params> = Primitive<Params> & Internals<Params>;
 
@@ -33,19 +36,31 @@ export function primitives(): Primitive[] {
 
 /**
  * The outputs of the named primitive for which the tape builds no zero cotangents.
- * It is empty for a primitive whose number of outputs varies; those accept `null` everywhere.
+ * `Scan`, `Cond`, `While`, `Jit` and `CustomRule` declare `"all"`, and have as many outputs as their function gives. For
+ * them the list has every index below `outputCount`, which by default is that of the primitive's first sample.
  * @group Primitives
  * @example
  * ```ts
  * import { unusedGradients } from "cotangent/registry";
  *
  * console.log(unusedGradients("FusedBatchNorm")); // [ 1, 2, 3, 4 ]
+ * console.log(unusedGradients("Scan", { outputCount: 3 })); // [ 0, 1, 2 ]
  * ```
  */
-export function unusedGradients(name: string): number[] {
+export function unusedGradients(name: string, options: { readonly outputCount?: number } | number = {}): number[] {
   const primitive = table.get(name);
   if (!primitive)
     throw new RangeError(`unusedGradients: there is no primitive named ${show(name)}; primitives() lists them`);
   const { unusedGradients: unused = [] } = primitive;
-  return unused === "all" ? [] : [...unused];
+  if (unused !== "all") return [...unused];
+  // `map` passes an index here.
+  const { outputCount } = checkOptions("unusedGradients", typeof options === "number" ? {} : options, ["outputCount"]);
+  return range(checkInteger("unusedGradients", "outputCount", outputCount ?? outputsInSample(primitive), 0));
+}
+
+function outputsInSample(primitive: Primitive): number {
+  const [sample] = primitive.samples;
+  if (!sample) return 1;
+  const types = sample.inputs.map(({ shape, dtype = "float64" }) => new ValueType(shape, dtype));
+  return primitive.shape(types, sample.params).length;
 }

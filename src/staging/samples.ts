@@ -1,19 +1,23 @@
-import type { Sample } from "../core/primitive.js";
-import type { Tensor } from "../core/tensor.js";
+import type { FlatFunction, Sample } from "../core/primitive.js";
 import { ValueType } from "../core/type.js";
+import type { Nested } from "./program.js";
 import { stage } from "./stage.js";
-import { Subprogram } from "./subprogram.js";
 
-/** A sample whose inputs are float64 vectors of 3. Its programs are staged on demand, not on import. */
-export function stagedSample<Params>(
+/** A sample of a primitive that runs programs. They are staged on demand, not on import. */
+export function stagedSample<Params extends Nested>(
   inputs: Sample<Params>["inputs"],
-  params: (staged: (count: number, f: (inputs: readonly Tensor[]) => Tensor[]) => Subprogram) => Params,
+  functions: readonly FlatFunction[],
+  settings: Omit<Params, "programs">,
 ): Sample<Params> {
-  const vector = new ValueType([3], "float64");
+  const { carries, slices } = settings;
   return {
     inputs,
     get params(): Params {
-      return params((count, f) => new Subprogram(stage("jit", f, Array(count).fill(vector)).program));
+      const types = inputs.map(
+        ({ shape, dtype = "float64" }, i) =>
+          new ValueType(shape.slice(i >= carries && i < carries + slices ? 1 : 0), dtype),
+      );
+      return { ...settings, programs: functions.map((f) => stage("jit", f, types).program) } as unknown as Params;
     },
   };
 }

@@ -1,29 +1,35 @@
-/** The layer behind `vmap`. A batched tensor stands for one example, and holds the whole batch with that axis first. */
+/** The layer behind `vmap`. Its tracer stands for one example, and holds the whole batch with that axis first. */
 
-import { checkRuleCount, missingRule } from "../ad/boundary.js";
-import type { FlatFunction } from "../ad/tape.js";
+import type { Derivative } from "../core/derivative.js";
 import { escaped, Placeholder } from "../core/placeholder.js";
-import { type AnyPrimitive, type BatchContext, outputTypes, type Scope } from "../core/primitive.js";
+import { type AnyPrimitive, type BatchContext, outputTypes } from "../core/primitive.js";
+import { checkRuleCount, missingRule } from "../core/rule-checks.js";
 import { show, showType } from "../core/show.js";
 import { apply, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { sameType, ValueType } from "../core/type.js";
 import { ensureBroadcast } from "../primitives/structural.js";
+import { callWithRulesStaged } from "../staging/closures.js";
+import type { Nested } from "../staging/program.js";
 
 class Batched extends Placeholder {
   constructor(
-    readonly layer: Batcher,
-    readonly whole: Tensor,
+    readonly batcher: Batcher,
+    readonly batch: Tensor,
   ) {
     super();
   }
 
+  override get layer(): object | null {
+    return this.batcher.depth > 0 ? this.batcher : null;
+  }
+
   override device(): Tensor["device"] {
-    return this.whole.device;
+    return this.batch.device;
   }
 
   override unavailable(operation: string): Error {
-    if (this.layer.depth === 0) return escaped(operation, "vmap");
+    if (!this.layer) return escaped(operation, "vmap");
     return new Error(
       `${operation}: cannot read a value inside vmap, where it differs from example to example; use where, cond or whileLoop`,
     );
@@ -31,19 +37,19 @@ class Batched extends Placeholder {
 }
 
 export class Batcher implements Layer {
-  readonly role = "batches";
+  readonly isBoundary = true;
   /** How many runs under this layer are in progress. */
   depth = 0;
 
   constructor(private readonly size: number) {}
 
-  wrap(whole: Tensor, type = new ValueType(whole.shape.slice(1), whole.dtype, whole.type.weak)): Tensor {
-    return new Tensor(type, new Batched(this, whole));
+  wrap(batch: Tensor, type = new ValueType(batch.shape.slice(1), batch.dtype, batch.type.weak)): Tensor {
+    return new Tensor(type, new Batched(this, batch));
   }
 
   /** The whole batch, or null if `x` is the same for every example. */
   unwrap({ storage }: Tensor): Tensor | null {
-    return storage instanceof Batched && storage.layer === this ? storage.whole : null;
+    return storage instanceof Batched && storage.batcher === this ? storage.batch : null;
   }
 
   stacked(x: Tensor): Tensor {
@@ -59,24 +65,37 @@ export class Batcher implements Layer {
     }
   }
 
-  process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
-    const wholes = inputs.map((input) => this.unwrap(input));
-    if (wholes.every((whole) => whole === null)) return apply(primitive, inputs, params);
+  readonly map = <Value extends Derivative>(
+    f: (inputs: Value[]) => readonly Value[],
+    inputs: readonly Value[],
+    batched: readonly boolean[],
+    forced?: readonly boolean[],
+  ): Value[] =>
+    this.run(() => f(inputs.map((x, i) => (x && batched[i] ? (this.wrap(x) as Value) : x)))).map((y, i) =>
+      y && forced?.[i] !== false ? (this.stacked(y) as Value) : y,
+    );
+
+  process(primitive: AnyPrimitive, operands: readonly Tensor[], settings: unknown): Tensor[] {
+    if (!operands.some((operand) => this.unwrap(operand))) return apply(primitive, operands, settings);
     const { name, batch } = primitive;
     if (!batch) throw missingRule(name, "batch");
+    const [params, inputs] = primitive.nests
+      ? callWithRulesStaged(primitive, operands, settings as Nested)
+      : [settings, operands];
+    const batches = inputs.map((input) => this.unwrap(input));
     const types = outputTypes(primitive, inputs, params);
     const constant = new Set<Tensor>();
     const context: BatchContext = {
       size: this.size,
-      batched: wholes.map((whole) => whole !== null),
+      batched: batches.map((each) => each !== null),
       unbatched(output) {
         constant.add(output);
         return output;
       },
-      reenter: (batched) => this.scope(batched),
+      map: this.map,
     };
     const outputs = batch(
-      wholes.map((whole, i) => whole ?? inputs[i]),
+      batches.map((each, i) => each ?? inputs[i]),
       params,
       context,
     );
@@ -90,29 +109,4 @@ export class Batcher implements Layer {
       );
     });
   }
-
-  private scope(batched: readonly (readonly boolean[] | true)[]): Scope {
-    return (lists, f) => {
-      const wrapped = lists.map((list, i) => {
-        const marks = batched[i];
-        return list.map((x, j) => (x && (marks === true || marks[j]) ? this.wrap(x) : x));
-      });
-      return this.run(() => f(wrapped)).map((result) => result && this.stacked(result));
-    };
-  }
-}
-
-/**
- * `f` over the first axis of the batched inputs.
- * @param forced Outputs to give the batch axis even if they do not vary. The default is all.
- */
-export function mapFlat(
-  f: FlatFunction,
-  inputs: readonly Tensor[],
-  { batched, size }: Pick<BatchContext, "batched" | "size">,
-  forced?: readonly boolean[],
-): Tensor[] {
-  const layer = new Batcher(size);
-  const outputs = layer.run(() => f(inputs.map((input, i) => (batched[i] ? layer.wrap(input) : input))));
-  return outputs.map((output, i) => (forced?.[i] === false ? output : layer.stacked(output)));
 }

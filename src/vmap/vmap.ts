@@ -1,5 +1,5 @@
-import { guarded } from "../ad/boundary.js";
 import { checkAxis, checkFunction, checkOptions } from "../core/checks.js";
+import { guarded } from "../core/result-tree.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor, type TreeStructure } from "../core/tree.js";
@@ -63,7 +63,7 @@ export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
       const spec: AxisTree = Array.isArray(inAxes) ? inAxes[index] : inAxes;
       if (spec === null) return () => arg;
       const [leaves, structure] = flattenLeaves("vmap", `args[${index}]`, arg);
-      const wholes = axesFor(Array.isArray(inAxes) ? `inAxes[${index}]` : "inAxes", spec, structure).map(
+      const batches = axesFor(Array.isArray(inAxes) ? `inAxes[${index}]` : "inAxes", spec, structure).map(
         (axis, i): Tensor | null => {
           if (axis === null) return null;
           const path = (): string => structure.paths(`args[${index}]`)[i];
@@ -72,15 +72,15 @@ export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
             throw new RangeError(
               `vmap: ${path()} is a scalar, with no axis to map; give null for it in inAxes. An array is a tree here, so make a batch with tensor()`,
             );
-          const whole = moveAxis(leaf, checkAxis(`vmap: ${path()}`, leaf, axis), 0);
-          first ??= { size: whole.shape[0], path };
-          if (whole.shape[0] === first.size) return whole;
+          const batch = moveAxis(leaf, checkAxis(`vmap: ${path()}`, leaf, axis), 0);
+          first ??= { size: batch.shape[0], path };
+          if (batch.shape[0] === first.size) return batch;
           throw new RangeError(
-            `vmap: ${path()} has a batch of ${whole.shape[0]}, but ${first.path()} has ${first.size}; give null in inAxes for what is not mapped`,
+            `vmap: ${path()} has a batch of ${batch.shape[0]}, but ${first.path()} has ${first.size}; give null in inAxes for what is not mapped`,
           );
         },
       );
-      return (layer) => structure.build(wholes.map((whole, i) => (whole ? layer.wrap(whole) : leaves[i])));
+      return (layer) => structure.build(batches.map((batch, i) => (batch ? layer.wrap(batch) : leaves[i])));
     });
     if (!first) throw new RangeError("vmap: no argument is mapped; give at least one tensor an axis in inAxes");
     const layer = new Batcher(first.size);

@@ -21,16 +21,16 @@ test("profile counts calls and bytes", () => {
 });
 
 const guardedRoot = (x) => ct.where(x.greater(0), x.sqrt(), 0).sum();
+const squaredRoot = (x) => x.sqrt().square().sum();
 
 test.each([
   ["plain", (f) => f],
   ["jit", jit],
   ["vmap", vmap],
 ])("detectAnomalies blames a backward NaN on the forward call, under %s", (_, wrap) => {
-  const run = () => detectAnomalies(() => wrap(grad(guardedRoot))(f64([0, 1])));
-  expect(run).toThrow(
-    /NaN in the backward pass of sqrt \(Sqrt\), called at .*inspect\.test\.ts:\d+.*untaken branch of a where/,
-  );
+  const run = () => detectAnomalies(() => wrap(grad(squaredRoot))(f64([0, 1])));
+  expect(run).toThrow(/NaN in the backward pass of sqrt \(Sqrt\), called at .*inspect\.test\.ts:\d+/);
+  expect(detectAnomalies(() => wrap(grad(guardedRoot))(f64([0, 1]))).toArray()).toEqual([0, 0.5]);
 });
 
 test("detectAnomalies finds a forward NaN inside a compiled loop", () => {

@@ -97,10 +97,12 @@ describe.each(builtIn.filter(({ backward }) => backward))("the rules of $name", 
     const { inputs, params } = drawSample(primitive.samples.findLast(isMoving), seededRandom(1));
     const moves = inputs.map(({ dtype }) => /float|complex/.test(dtype));
     const f = (...moving) =>
-      primitive.apply(
-        inputs.map((x, i) => (moves[i] ? moving.shift() : x)),
-        params,
-      );
+      primitive
+        .apply(
+          inputs.map((x, i) => (moves[i] ? moving.shift() : x)),
+          params,
+        )
+        .filter(({ dtype }) => dtype !== "bool");
     const primals = inputs.filter((_, i) => moves[i]);
     const [outputs, pullback] = vjp(f, primals);
     const pushed = customJvp(f, (at, tangents) => jvp(f, at, tangents));

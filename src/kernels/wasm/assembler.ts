@@ -1,14 +1,14 @@
 /** Builds functions statement by statement, and encodes them as a WebAssembly module. */
 
 import { add, type Code, code, I32, type Int, i32, lt, unsigned, type WasmType } from "./instructions.js";
+import { External, Op, Section } from "./opcodes.js";
 
 /** Reads as `local.get`; `Func.set` assigns to it. */
-export type Local = readonly [0x20, Code];
+export type Local = readonly [Op.localGet, Code];
 
 const HEADER = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
-const CODE_SECTION = 10;
 const EMPTY_BLOCK = 0x40;
-const END = 0x0b;
+const FUNCTION_TYPE = 0x60;
 export const MAX_PAGES = 65536;
 
 function flatten(source: Code, bytes: number[] = []): number[] {
@@ -41,7 +41,7 @@ export class Func {
     readonly module: Assembler,
     paramCount: number,
   ) {
-    this.params = Array.from({ length: paramCount }, (_, index): Local => [0x20, unsigned(index)]);
+    this.params = Array.from({ length: paramCount }, (_, index): Local => [Op.localGet, unsigned(index)]);
   }
 
   emit(statement: Code): void {
@@ -49,11 +49,11 @@ export class Func {
   }
 
   set(local: Local, value: Int): void {
-    this.emit([code(value), 0x21, local[1]]);
+    this.emit([code(value), Op.localSet, local[1]]);
   }
 
   private declare(type: WasmType): Local {
-    return [0x20, unsigned(this.params.length + this.locals.push(type) - 1)];
+    return [Op.localGet, unsigned(this.params.length + this.locals.push(type) - 1)];
   }
 
   /** A new variable. Without a value it takes the top of the operand stack. */
@@ -71,7 +71,7 @@ export class Func {
   /** A variable computed on entry to the function, outside every loop. */
   hoisted(type: WasmType, value: Code): Local {
     const local = this.declare(type);
-    flatten([value, 0x21, local[1]], this.prologue);
+    flatten([value, Op.localSet, local[1]], this.prologue);
     return local;
   }
 
@@ -80,19 +80,19 @@ export class Func {
       (condition ? onTrue : onFalse)?.();
       return;
     }
-    this.emit([condition, 0x04, EMPTY_BLOCK]);
+    this.emit([condition, Op.if, EMPTY_BLOCK]);
     onTrue();
     if (onFalse) {
-      this.emit([0x05]);
+      this.emit([Op.else]);
       onFalse();
     }
-    this.emit([END]);
+    this.emit([Op.end]);
   }
 
   /** Runs `body`, and again for as long as the condition that it returns holds. */
   repeat(body: () => Int): void {
-    this.emit([0x03, EMPTY_BLOCK]);
-    this.emit([code(body()), 0x0d, 0, END]);
+    this.emit([Op.loop, EMPTY_BLOCK]);
+    this.emit([code(body()), Op.brIf, 0, Op.end]);
   }
 
   while(condition: Int, body: () => void): void {
@@ -118,9 +118,9 @@ export class Func {
 
   /** Runs the case numbered `selector`, which must exist. */
   switch(selector: Code, cases: readonly Code[]): void {
-    this.emit(cases.map(() => [0x02, EMPTY_BLOCK]));
-    this.emit([selector, 0x0e, list(cases.map((_, depth) => unsigned(depth))), 0]);
-    for (const body of cases) this.emit([END, body, 0x0f]);
+    this.emit(cases.map(() => [Op.block, EMPTY_BLOCK]));
+    this.emit([selector, Op.brTable, list(cases.map((_, depth) => unsigned(depth))), 0]);
+    for (const body of cases) this.emit([Op.end, body, Op.return]);
   }
 
   /** Adds `amount` to the i32 at `address`. */
@@ -129,7 +129,7 @@ export class Func {
   }
 
   encode(): Runs {
-    return sized([flatten(list(this.locals.map((type) => [1, type]))), this.prologue, this.body, [END]]);
+    return sized([flatten(list(this.locals.map((type) => [1, type]))), this.prologue, this.body, [Op.end]]);
   }
 }
 
@@ -147,21 +147,21 @@ export class Assembler {
 
   private declare(name: string, params: readonly WasmType[], results: readonly WasmType[]): number {
     this.indices.set(name, this.signatures.length);
-    return this.signatures.push([0x60, list(params), list(results)]) - 1;
+    return this.signatures.push([FUNCTION_TYPE, list(params), list(results)]) - 1;
   }
 
   private callable(index: number): Callable {
-    return (...args) => [args.map(code), 0x10, unsigned(index)];
+    return (...args) => [args.map(code), Op.call, unsigned(index)];
   }
 
   importMemory(shared: boolean): void {
-    this.imports.push([text("env"), text("memory"), 0x02, shared ? 3 : 1, 1, unsigned(MAX_PAGES)]);
+    this.imports.push([text("env"), text("memory"), External.memory, shared ? 3 : 1, 1, unsigned(MAX_PAGES)]);
   }
 
   /** Imports come before every `define`. */
   importFunction(name: string, params: readonly WasmType[]): Callable {
     const index = this.declare(name, params, []);
-    this.imports.push([text("env"), text(name), 0x00, unsigned(index)]);
+    this.imports.push([text("env"), text(name), External.function, unsigned(index)]);
     return this.callable(index);
   }
 
@@ -179,7 +179,7 @@ export class Assembler {
 
   export(name: string, params: readonly WasmType[], results: readonly WasmType[], build: (f: Func) => void): void {
     this.define(name, params, results, build);
-    this.exports.push([text(name), 0x00, unsigned(this.indices.get(name) as number)]);
+    this.exports.push([text(name), External.function, unsigned(this.indices.get(name) as number)]);
   }
 
   encode(): Uint8Array<ArrayBuffer> {
@@ -187,11 +187,11 @@ export class Assembler {
     const signatureIndices = functions.map(({ index }) => unsigned(index));
     const runs = [
       HEADER,
-      ...section(1, this.signatures),
-      ...section(2, this.imports),
-      ...section(3, signatureIndices),
-      ...section(7, this.exports),
-      [CODE_SECTION],
+      ...section(Section.type, this.signatures),
+      ...section(Section.import, this.imports),
+      ...section(Section.function, signatureIndices),
+      ...section(Section.export, this.exports),
+      [Section.code],
       ...sized([flatten(unsigned(functions.length)), ...functions.flatMap(({ func }) => func.encode())]),
     ];
     const bytes = new Uint8Array(lengthOf(runs));

@@ -4,8 +4,7 @@ import type { Plan, Slot, StepOf } from "../plan.js";
 import { bytesOf, planArena } from "./arena.js";
 import type { Func } from "./assembler.js";
 import { add, and, type Code, copyMemory, type Int, i32, lt, mul, sub, v128 } from "./instructions.js";
-import type { Arguments } from "./task.js";
-import type { AnyTask } from "./tasks.js";
+import type { Arguments, HostTask, Task } from "./task.js";
 
 /** An address, given the code for the running call's frame. */
 export type Location = (frame: Code) => Int;
@@ -23,6 +22,8 @@ export interface ControlTask {
   readonly args: Arguments;
   emit(context: ControlContext): void;
 }
+
+export type AnyTask = Task | HostTask | ControlTask;
 
 type Scheduler = (plan: Plan) => AnyTask[];
 type Runner = (context: ControlContext, inputs: readonly Location[], outputs: readonly Location[]) => void;
@@ -99,10 +100,10 @@ export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments,
 }
 
 export function whileTask({ operation, inputs }: StepOf<"while">, args: Arguments, tasksOf: Scheduler): ControlTask {
-  const { test, body, constants, maxSteps } = operation;
+  const { body, constants, maxSteps } = operation;
   const updated = body.outputs.map((slot) => temporary(args, bytesOf(slot)));
-  const [flag, counter] = [temporary(args, 1), temporary(args, 4)];
-  const [runTest, runBody] = [test, body].map((plan) => nested(plan, args, tasksOf));
+  const counter = temporary(args, 4);
+  const runBody = nested(body, args, tasksOf);
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const state = locations.slice(inputs.length, inputs.length + updated.length);
@@ -112,10 +113,7 @@ export function whileTask({ operation, inputs }: StepOf<"while">, args: Argument
     copyAll(context, state, locations.slice(constants), body.outputs);
     f.emit(i32.store(steps, 0));
     f.repeat(() => {
-      runTest(context, operands, [flag(context)]);
-      const goesOn = f.once(
-        and(i32.load8(flag(context)(frame)), maxSteps === null ? 1 : lt(i32.load(steps), maxSteps)),
-      );
+      const goesOn = f.once(and(i32.load8(state[0](frame)), maxSteps === null ? 1 : lt(i32.load(steps), maxSteps)));
       f.if(goesOn, () => {
         runBody(context, operands, next);
         copyAll(context, state, next, body.outputs);

@@ -4,17 +4,17 @@ import type { Backend, DeviceBuffer, Elements, Executable } from "../device.js";
 import { BYTES, type ElementArray, type ElementType } from "../dtype.js";
 import type { Plan, Slot } from "../plan.js";
 import { aligned, planArena } from "./arena.js";
-import type { Location } from "./control.js";
+import type { AnyTask, Location } from "./control.js";
 import { type Cacheable, heap } from "./heap.js";
 import { add, i32 } from "./instructions.js";
 import { genericModule, Linker, type Module } from "./module.js";
 import type { HostTask, Task } from "./task.js";
-import { type AnyTask, tasksOf } from "./tasks.js";
+import { tasksOf } from "./tasks.js";
 import { runParallel } from "./threads.js";
 
-export class HostBuffer implements DeviceBuffer, Cacheable {
+class HostBuffer implements DeviceBuffer, Cacheable {
   holders = 0;
-  follows = false;
+  isUncommitted = false;
   address = 0;
   epoch = 0;
   copies = 0;
@@ -156,4 +156,10 @@ function compile(plan: Plan, name: string, specialise: boolean): Executable {
   };
 }
 
-export const cpu: Backend = { name: "cpu", compile, upload: (array, type) => new HostBuffer(array, type) };
+export const cpu: Backend = {
+  name: "cpu",
+  hasFloat64: true,
+  usesHostMemory: true,
+  compile,
+  upload: (array, type) => new HostBuffer(array, type),
+};

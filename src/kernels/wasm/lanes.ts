@@ -3,6 +3,7 @@
 import { type Expr, input, type Opcode, type ScalarFunction, type ScalarType } from "../expr.js";
 import type { Func, Local } from "./assembler.js";
 import { type Code, choose, div, eq, I32, i32, i32x4, or, rem, simd, sub, V128, v128 } from "./instructions.js";
+import { Op, Simd } from "./opcodes.js";
 
 /** One value per lane. Four f64 lanes fill two registers. A bool is a mask of all ones or all zeros. */
 export interface Vector {
@@ -17,44 +18,49 @@ export interface Vector {
 
 type ReadInput = (index: number, gatherOffset?: Vector) => Vector;
 
-/** Instruction numbers for f32, f64, i32 and u32 lanes. */
-const LANEWISE: Partial<Record<Opcode, readonly number[]>> = {
-  add: [228, 240, 174, 174],
-  sub: [229, 241, 177, 177],
-  mul: [230, 242, 181, 181],
-  div: [231, 243],
-  neg: [225, 237, 161, 161],
-  abs: [224, 236, 160],
-  sqrt: [227, 239],
-  ceil: [103, 116],
-  floor: [104, 117],
-  trunc: [105, 122],
-  nearest: [106, 148],
-  min: [232, 244, 182, 183],
-  max: [233, 245, 184, 185],
-  atMost: [234, 246, 182, 183],
-  atLeast: [235, 247, 184, 185],
-  eq: [65, 71, 55, 55],
-  ne: [66, 72, 56, 56],
-  lt: [67, 73, 57, 58],
-  le: [69, 75, 61, 62],
-  shl: [0, 0, 171, 171],
-  shr: [0, 0, 172, 173],
+/** The instructions for f32, f64, i32 and u32 lanes. */
+const LANEWISE: Partial<Record<Opcode, readonly (Simd | null)[]>> = {
+  add: [Simd.f32x4Add, Simd.f64x2Add, Simd.i32x4Add, Simd.i32x4Add],
+  sub: [Simd.f32x4Sub, Simd.f64x2Sub, Simd.i32x4Sub, Simd.i32x4Sub],
+  mul: [Simd.f32x4Mul, Simd.f64x2Mul, Simd.i32x4Mul, Simd.i32x4Mul],
+  div: [Simd.f32x4Div, Simd.f64x2Div],
+  neg: [Simd.f32x4Neg, Simd.f64x2Neg, Simd.i32x4Neg, Simd.i32x4Neg],
+  abs: [Simd.f32x4Abs, Simd.f64x2Abs, Simd.i32x4Abs],
+  sqrt: [Simd.f32x4Sqrt, Simd.f64x2Sqrt],
+  ceil: [Simd.f32x4Ceil, Simd.f64x2Ceil],
+  floor: [Simd.f32x4Floor, Simd.f64x2Floor],
+  trunc: [Simd.f32x4Trunc, Simd.f64x2Trunc],
+  nearest: [Simd.f32x4Nearest, Simd.f64x2Nearest],
+  min: [Simd.f32x4Min, Simd.f64x2Min, Simd.i32x4MinS, Simd.i32x4MinU],
+  max: [Simd.f32x4Max, Simd.f64x2Max, Simd.i32x4MaxS, Simd.i32x4MaxU],
+  atMost: [Simd.f32x4Pmin, Simd.f64x2Pmin, Simd.i32x4MinS, Simd.i32x4MinU],
+  atLeast: [Simd.f32x4Pmax, Simd.f64x2Pmax, Simd.i32x4MaxS, Simd.i32x4MaxU],
+  eq: [Simd.f32x4Eq, Simd.f64x2Eq, Simd.i32x4Eq, Simd.i32x4Eq],
+  ne: [Simd.f32x4Ne, Simd.f64x2Ne, Simd.i32x4Ne, Simd.i32x4Ne],
+  lt: [Simd.f32x4Lt, Simd.f64x2Lt, Simd.i32x4LtS, Simd.i32x4LtU],
+  le: [Simd.f32x4Le, Simd.f64x2Le, Simd.i32x4LeS, Simd.i32x4LeU],
+  shl: [null, null, Simd.i32x4Shl, Simd.i32x4Shl],
+  shr: [null, null, Simd.i32x4ShrS, Simd.i32x4ShrU],
 };
-const BITWISE: Partial<Record<Opcode, number>> = { not: 77, and: 78, or: 80, xor: 81 };
+const BITWISE: Partial<Record<Opcode, Simd>> = {
+  not: Simd.v128Not,
+  and: Simd.v128And,
+  or: Simd.v128Or,
+  xor: Simd.v128Xor,
+};
 // True is all ones, so bools order as unsigned integers do.
 const COLUMN: Record<ScalarType, number> = { f32: 0, f64: 1, i32: 2, u32: 3, bool: 3 };
-const CONVERT: Record<string, number> = {
-  f32i32: 248,
-  f32u32: 249,
-  i32f32: 250,
-  u32f32: 251,
-  f64f32: 94,
-  f64i32: 252,
-  f64u32: 253,
-  f32f64: 95,
-  i32f64: 254,
-  u32f64: 255,
+const CONVERT: Record<string, Simd> = {
+  f32i32: Simd.i32x4TruncSatF32x4S,
+  f32u32: Simd.i32x4TruncSatF32x4U,
+  i32f32: Simd.f32x4ConvertI32x4S,
+  u32f32: Simd.f32x4ConvertI32x4U,
+  f64f32: Simd.f32x4DemoteF64x2Zero,
+  f64i32: Simd.i32x4TruncSatF64x2SZero,
+  f64u32: Simd.i32x4TruncSatF64x2UZero,
+  f32f64: Simd.f64x2PromoteLowF32x4,
+  i32f64: Simd.f64x2ConvertLowI32x4S,
+  u32f64: Simd.f64x2ConvertLowI32x4U,
 };
 
 export class Lanes {
@@ -215,7 +221,7 @@ export class Lanes {
     }
     const wide = a.type === "f64";
     const sides = args.map((arg) => this.resized(arg, wide));
-    const shift: Code[] = op === "shl" || op === "shr" ? [[0x41, value]] : [];
+    const shift: Code[] = op === "shl" || op === "shr" ? [[Op.i32Const, value]] : [];
     return result((half) => simd(opcode, ...sides.map(({ parts }) => parts[half]), ...shift), wide);
   }
 
@@ -247,7 +253,7 @@ export class Lanes {
   }
 
   private anyBitSet(parts: readonly Code[]): Code {
-    return v128.anyTrue(parts.reduce((a, b) => simd(80, a, b)));
+    return v128.anyTrue(parts.reduce((a, b) => simd(Simd.v128Or, a, b)));
   }
 
   private callOutOfLine(callee: ScalarFunction, type: ScalarType, args: readonly Vector[]): Vector {

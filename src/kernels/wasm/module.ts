@@ -3,11 +3,10 @@
 import { BoundedCache } from "../cache.js";
 import type { Slot } from "../plan.js";
 import { Assembler, type Callable, type Func, ints } from "./assembler.js";
-import type { Location } from "./control.js";
+import type { AnyTask, Location } from "./control.js";
 import { heap } from "./heap.js";
 import { add, type Code, type Int, i32 } from "./instructions.js";
 import { defineTask, type HostTask, type Task } from "./task.js";
-import type { AnyTask } from "./tasks.js";
 import type { SharedModule, TaskRunner } from "./threads.js";
 
 /** Keeps functions small enough for the optimising compiler, however long the program is. */

@@ -2,14 +2,14 @@
 
 import { sizeOf } from "../layout.js";
 import type { OperationStep, Plan, Step, StepOf } from "../plan.js";
-import { branchTask, type ControlTask, loopTask, whileTask } from "./control.js";
+import { type AnyTask, branchTask, loopTask, whileTask } from "./control.js";
 import { heap } from "./heap.js";
+import { choleskyPanel, eliminatePanel, reflectPanel, substitutePanel } from "./linalg/panels.js";
+import { decompose, diagonalise } from "./linalg/spectra.js";
 import { kernelTasks, scanTask, scatterTask } from "./loops.js";
 import { contractTasks } from "./matmul.js";
 import { sortTask } from "./sort.js";
-import { Arguments, type HostTask, type Task } from "./task.js";
-
-export type AnyTask = Task | HostTask | ControlTask;
+import { Arguments, type HostTask } from "./task.js";
 
 function argumentsOf({ inputs, outputs }: OperationStep): Arguments {
   const args = new Arguments();
@@ -39,6 +39,15 @@ function hostTask(step: StepOf<"host">): HostTask {
   return { kind: "host", args: argumentsOf(step), run };
 }
 
+const ROUTINES = {
+  substitute: substitutePanel,
+  cholesky: choleskyPanel,
+  eliminate: eliminatePanel,
+  reflect: reflectPanel,
+  diagonalise,
+  decompose,
+};
+
 type Schedules = { [Kind in OperationStep["operation"]["kind"]]: (step: StepOf<Kind>) => AnyTask | AnyTask[] };
 
 const SCHEDULES: Schedules = {
@@ -46,7 +55,7 @@ const SCHEDULES: Schedules = {
   scan: scanTask,
   scatter: scatterTask,
   sort: sortTask,
-  routine: (step) => step.operation.tasks(step),
+  routine: (step) => ROUTINES[step.operation.routine](step),
   check: checkTask,
   host: hostTask,
   loop: (step) => loopTask(step, argumentsOf(step), tasksOf),

@@ -23,13 +23,14 @@ import {
   V128,
   v128,
 } from "./instructions.js";
+import { Simd } from "./opcodes.js";
 
 /** Four rows by two vectors: eight accumulators. x86 has sixteen registers, and larger tiles spill. */
 export const TILE_ROWS = 4;
 
 const FORMATS = {
-  f32: { bytes: 4, lanes: 4, add: 228, mul: 230, fused: 0x105, scalar: f32 },
-  f64: { bytes: 8, lanes: 2, add: 240, mul: 242, fused: 0x107, scalar: f64 },
+  f32: { bytes: 4, lanes: 4, add: Simd.f32x4Add, mul: Simd.f32x4Mul, fused: Simd.f32x4RelaxedMadd, scalar: f32 },
+  f64: { bytes: 8, lanes: 2, add: Simd.f64x2Add, mul: Simd.f64x2Mul, fused: Simd.f64x2RelaxedMadd, scalar: f64 },
 } as const;
 
 export const tileColumns = (type: FloatType): number => 2 * FORMATS[type].lanes;

@@ -3,7 +3,6 @@
 import type { Backend, DeviceBuffer, Elements, Executable } from "../device.js";
 import { ARRAYS, type ElementArray, type ElementType } from "../dtype.js";
 import type { Plan, Slot } from "../plan.js";
-import type { HostBuffer } from "../wasm/cpu.js";
 import { LinkedProgram, Pipelines } from "./encode.js";
 import { Pool } from "./pool.js";
 import { programOf } from "./program.js";
@@ -50,10 +49,11 @@ class GpuBuffer implements DeviceBuffer {
 
 export class GpuBackend implements Backend {
   readonly name = "webgpu";
-  readonly lacksFloat64 = true;
+  readonly hasFloat64 = false;
+  readonly usesHostMemory = false;
   readonly queue: Queue;
   private readonly pipelines: Pipelines;
-  /** Copies of the constants that follow their operands here. */
+  /** Copies of the uncommitted constants that were used here. */
   private readonly copies = new WeakMap<DeviceBuffer, GpuBuffer>();
 
   constructor(
@@ -125,7 +125,7 @@ export class GpuBackend implements Backend {
     let copy = this.copies.get(elements);
     if (!copy || copy.cell.error) {
       // The upload may wait, and meanwhile donation may overwrite the original.
-      copy = this.upload((elements as HostBuffer).array.slice(), type, name);
+      copy = this.upload((elements.array as ElementArray).slice(), type, name);
       this.copies.set(elements, copy);
     }
     return copy;

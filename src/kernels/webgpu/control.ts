@@ -100,7 +100,7 @@ export function loopCommands(context: ShaderContext, step: StepOf<"loop">, comma
 
 export function whileCommands(context: ShaderContext, step: StepOf<"while">, commandsOf: Scheduler): Command[] {
   const { inputs, outputs } = step;
-  const { test, body, constants, maxSteps } = step.operation;
+  const { body, constants, maxSteps } = step.operation;
   if (maxSteps === null) {
     throw new Error(
       "whileLoop: on webgpu the steps are queued before the test is known, so the loop needs a bound; pass { maxSteps }",
@@ -109,8 +109,7 @@ export function whileCommands(context: ShaderContext, step: StepOf<"while">, com
   const { inner, gate, aliases } = enter(context);
   alias(aliases, body.inputs.slice(constants), outputs);
   const start = pass(context, aliases, body.inputs, inputs.slice(0, constants));
-  alias(aliases, test.inputs, body.inputs.map(inner.resolve));
-  const goesOn = (shader: Shader): string => `${shader.load(gate, "0")} != 0u && ${shader.load(test.outputs[0], "0")}`;
+  const goesOn = (shader: Shader): string => `${shader.load(gate, "0")} != 0u && ${shader.load(outputs[0], "0")}`;
   return [
     ...start,
     ...copyAll(context, outputs, inputs.slice(constants)),
@@ -118,7 +117,6 @@ export function whileCommands(context: ShaderContext, step: StepOf<"while">, com
     {
       times: maxSteps,
       commands: [
-        ...commandsOf(inner, test),
         setGate(context, gate, goesOn),
         ...commandsOf(inner, body),
         ...copyAll(inner, outputs, wholes(body.outputs)),

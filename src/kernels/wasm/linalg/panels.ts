@@ -27,7 +27,7 @@ import {
 import { routine } from "./routine.js";
 
 /** Takes b, then a lower triangle, and leaves the solution in b. */
-export const substitutePanel = routine("substitute", (f, b, a) =>
+export const substitutePanel = routine((f, b, a) =>
   f.for(0, b.rows, 1, (i) => {
     f.for(0, i, 1, (j) => subtract(f, b.columns, b(i), b(j), get(a(i, j))));
     divide(f, b.columns, b(i), b(i), get(a(i, i)));
@@ -35,7 +35,7 @@ export const substitutePanel = routine("substitute", (f, b, a) =>
 );
 
 /** Factors the lower triangle. A pivot that is not positive and finite becomes NaN, and so do all after it. */
-export const choleskyPanel = routine("cholesky", (f, a) =>
+export const choleskyPanel = routine((f, a) =>
   f.for(0, a.rows, 1, (i) => {
     const rest = (j: Int): Code => minus(get(a(i, j)), dot(f, j, a(i), a(j)));
     f.for(0, i, 1, (j) => put(f, a(i), j, over(rest(j), get(a(j, j)))));
@@ -49,7 +49,7 @@ export const choleskyPanel = routine("cholesky", (f, a) =>
 );
 
 /** Elimination with partial pivoting, on the transpose of a tall panel. Also reorders `order`, and flips `sign`. */
-export const eliminatePanel = routine("eliminate", (f, a, order, sign) =>
+export const eliminatePanel = routine((f, a, order, sign) =>
   f.for(0, a.rows, 1, (j) => {
     const next = f.once(add(j, 1));
     const below = f.once(sub(a.columns, next));
@@ -95,7 +95,7 @@ export function reflect(f: Func, length: Int, x: Int, v: Int): void {
 }
 
 /** Takes the transpose of a tall panel, and zeros. Leaves the reflectors in the first's rows, and Rᵀ in the second. */
-export const reflectPanel = routine("reflect", (f, a, r) =>
+export const reflectPanel = routine((f, a, r) =>
   f.for(0, a.rows, 1, (j) => {
     const length = f.once(sub(a.columns, j));
     swap(f, j, a(j), r(j));

@@ -1,5 +1,4 @@
-import { copy, effect, type Lazy, waitFor } from "../../lazy.js";
-import type { OperationStep } from "../../plan.js";
+import type { StepOf } from "../../plan.js";
 import type { Func } from "../assembler.js";
 import { add, type Int, min, mul } from "../instructions.js";
 import { Arguments, type Task } from "../task.js";
@@ -16,12 +15,11 @@ export interface Matrix {
   readonly columns: Int;
 }
 
-/** Updates float64 stacks of matrices, [batch, rows, columns]. `name` is the operation that the user called. */
-type Routine = (name: string, ...initial: Lazy[]) => Lazy[];
+type Routine = (step: StepOf<"routine">) => Task;
 
-/** `body` works in place on copies, one matrix of each stack at a time. The same code serves every size. */
-export function routine(key: string, body: (f: Func, ...matrices: Matrix[]) => void): Routine {
-  const tasks = ({ inputs }: OperationStep): Task[] => {
+/** `body` works in place, on one matrix of each stack at a time. The same code serves every size. */
+export function routine(body: (f: Func, ...matrices: Matrix[]) => void): Routine {
+  return ({ operation: { routine: key }, inputs }) => {
     const [count, rows, columns] = inputs[0].shape;
     const work = rows * columns * Math.min(rows, columns);
     const perPart = Math.max(Math.ceil(WORK_PER_PART / work), Math.ceil(count / MAX_PARTS));
@@ -41,12 +39,6 @@ export function routine(key: string, body: (f: Func, ...matrices: Matrix[]) => v
         body(f, ...matrices);
       });
     };
-    return [{ kind: "code", key, args, parts, parallel: parts > 1, generic: true, emit }];
-  };
-  return (name, ...initial) => {
-    const stacks = initial.map(copy);
-    const slots = stacks.map(({ node }) => node.slot);
-    const step = effect({ kind: "routine", name, tasks }, stacks, slots);
-    return stacks.map(({ shape }, i) => waitFor(step, slots[i], shape));
+    return { kind: "code", key, args, parts, parallel: parts > 1, generic: true, emit };
   };
 }

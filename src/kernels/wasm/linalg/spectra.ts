@@ -107,7 +107,7 @@ function finish(f: Func, d: Matrix, scale: Code, direction: number, ...vectors: 
 }
 
 /** Takes a symmetric matrix, the identity and three columns of zeros. Leaves reflectors, eigenvectors and eigenvalues. */
-export const diagonalise = routine("diagonalise", (f, a, z, d, e, work) => {
+export const diagonalise = routine((f, a, z, d, e, work) => {
   const n = a.rows;
   const scale = normalise(f, a);
   f.for(0, n, 1, (j) => {
@@ -147,7 +147,7 @@ export const diagonalise = routine("diagonalise", (f, a, z, d, e, work) => {
  * Takes the transpose of a tall matrix, square zeros, two identities, and three columns of zeros, the last one long.
  * Leaves the left and right reflectors, the left and right singular vectors, and the singular values.
  */
-export const decompose = routine("decompose", (f, a, w, u, v, d, e, work) => {
+export const decompose = routine((f, a, w, u, v, d, e, work) => {
   const n = a.rows;
   const scale = normalise(f, a);
   f.for(0, n, 1, (j) => {

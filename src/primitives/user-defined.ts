@@ -2,17 +2,17 @@
 
 import { checkDType, checkOptions, checkShape } from "../core/checks.js";
 import { decodeElements, HALF_FORMATS } from "../core/half.js";
+import { pinned, snapshot } from "../core/key.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
-import { type Primitive, type PrimitiveRules, userRules } from "../core/primitive.js";
+import type { Primitive, PrimitiveRules } from "../core/primitive.js";
 import { show, showType } from "../core/show.js";
-import { apply, withoutLayers } from "../core/stack.js";
+import { apply, beforeUserRule, withoutLayers } from "../core/stack.js";
 import { encodeFill } from "../core/storage.js";
-import type { TensorData } from "../core/tensor.js";
-import type { TensorType } from "../core/type.js";
+import type { TensorData, TensorType } from "../core/type.js";
 import { ARRAYS, DTYPES, type ElementArray } from "../kernels/dtype.js";
 import { sizeOf } from "../kernels/layout.js";
-import { toTensor } from "../primitives/operands.js";
-import { register } from "./table.js";
+import { register } from "../registry/table.js";
+import { toTensor } from "./operands.js";
 
 /**
  * What {@link definePrimitive} takes: how to compute the operation, and whichever rules it should have.
@@ -36,6 +36,7 @@ const FIELDS = [
   "saves",
   "unusedGradients",
   "differentiable",
+  "linear",
   "backward",
   "forward",
   "batch",
@@ -60,12 +61,27 @@ function encode(name: string, results: readonly ArrayLike<number>[], types: read
   });
 }
 
-const counted =
-  <Args extends unknown[], Result>(rule: (...args: Args) => Result) =>
-  (...args: Args): Result => {
-    userRules.calls++;
-    return rule(...args);
-  };
+const originals = new WeakMap<object, () => unknown>();
+
+/** Tapes, programs and caches outlive a call, so they get a copy of its parameters. */
+function copied<Params>(params: Params): Params {
+  const original = pinned(params);
+  const copy = snapshot(params);
+  if (copy !== params) originals.set(copy as object, original);
+  return copy;
+}
+
+/** The user's own object, for as long as that is unchanged. */
+const asGiven = <Params>(params: Params): Params => (originals.get(params as object)?.() as Params) ?? params;
+
+function checkLinear(name: string, linear: unknown): void {
+  const isGroup = (group: unknown): boolean =>
+    Array.isArray(group) && group.every((i) => Number.isInteger(i) && i >= 0);
+  if (linear === undefined || linear === "all" || (Array.isArray(linear) && linear.every(isGroup))) return;
+  throw new TypeError(
+    `definePrimitive: ${name} has ${show(linear)} for linear; give "all", or groups of input indices such as [[0], [1]]`,
+  );
+}
 
 /**
  * Registers a new operation. It works under every transform for which it has a rule; the others say which rule is
@@ -89,18 +105,40 @@ const counted =
  * ```
  */
 export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclaration<Params>): Primitive<Params> {
-  const { name, shape, compute, backward, samples = [] } = checkOptions("definePrimitive", declaration, FIELDS);
+  const {
+    name,
+    shape,
+    compute,
+    backward,
+    forward,
+    batch,
+    samples = [],
+  } = checkOptions("definePrimitive", declaration, FIELDS);
   if (typeof name !== "string" || name === "")
     throw new TypeError(`definePrimitive: the name is ${show(name)}; give a string such as "Softsign"`);
   for (const [field, rule] of Object.entries({ shape, compute })) {
     if (typeof rule !== "function") throw new TypeError(`definePrimitive: ${name} has no ${field} function`);
   }
+  checkLinear(name, declaration.linear);
   const primitive = register<Params>({
     ...declaration,
     samples,
-    backward: backward && counted((saved) => counted(backward(saved))),
+    isUserDefined: true,
+    backward:
+      backward &&
+      ((saved) => {
+        beforeUserRule();
+        // The closure runs later, so it keeps the copy.
+        const rule = backward(saved);
+        return (cotangents, wanted) => {
+          beforeUserRule();
+          return rule(cotangents, wanted);
+        };
+      }),
+    forward: forward && ((tangents, call) => forward(tangents, { ...call, params: asGiven(call.params) })),
+    batch: batch && ((inputs, params, context) => batch(inputs, asGiven(params), context)),
     shape(inputs, params) {
-      const outputs = shape(inputs, params);
+      const outputs = shape(inputs, asGiven(params));
       if (!Array.isArray(outputs))
         throw new TypeError(
           `${name}: its shape rule gave ${show(outputs)}; give an array with a { shape, dtype } for each output`,
@@ -117,7 +155,7 @@ export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclar
         );
         return encode(
           name,
-          withoutLayers(() => compute(values, params, { inputs, outputs })),
+          withoutLayers(() => compute(values, asGiven(params), { inputs, outputs })),
           outputs,
         ).filter(({ length }) => length > 0);
       };
@@ -128,7 +166,7 @@ export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclar
     apply(
       primitive,
       inputs.map((input) => toTensor(name, input)),
-      params as Params,
+      copied(params as Params),
     );
   return primitive;
 }
