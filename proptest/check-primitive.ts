@@ -23,6 +23,8 @@ import { jit } from "../src/jit/jit.js";
 import { DTYPES } from "../src/kernels/dtype.js";
 import { range, sameShape } from "../src/kernels/layout.js";
 import * as lazy from "../src/kernels/lazy.js";
+import { mul } from "../src/primitives/arithmetic.js";
+import { add } from "../src/primitives/elementwise.js";
 import { stackAlong } from "../src/primitives/operands.js";
 import { constantLike, orZeros } from "../src/primitives/structural.js";
 import { vmap } from "../src/vmap/vmap.js";
@@ -83,6 +85,24 @@ const shapeMatchesKernel: Property = ({ primitive, inputs, params }) => {
     if (odd && type.size > 0) return `${claim} ${lazy.typeOf(odd)}${showShape(odd.shape)}`;
     if (!sameType(outputs[i], type)) return `${claim} ${showType(outputs[i])}`;
     if (outputs[i].data().length !== type.size * planes) return `${claim} ${outputs[i].data().length} numbers`;
+  }
+  return null;
+};
+
+/** In each declared group, with the other inputs held fixed, it must give f(a x + y) = a f(x) + f(y). */
+const linearityHolds: Property = ({ primitive, inputs, params, random }) => {
+  const { linear = [] } = primitive;
+  for (const group of linear === "all" ? [range(inputs.length)] : linear) {
+    const moves = inputs.map((input, i) => group.includes(i) && isDifferentiable(input));
+    if (!moves.includes(true)) continue;
+    const others = inputs.map((input, i) => (moves[i] ? drawInput(input.type, random) : input));
+    const combined = (xs: readonly Tensor[], ys: readonly Tensor[], marks: readonly boolean[]): Tensor[] =>
+      xs.map((x, i) => (marks[i] ? add(mul(x, -1.5), ys[i]) : x));
+    const [image, otherImage, actual] = [inputs, others, combined(inputs, others, moves)].map((at) =>
+      apply(primitive, at, params).filter(isDifferentiable),
+    );
+    const found = difference(actual, combined(image, otherImage, image.map(isDifferentiable)));
+    if (found) return `it is declared linear in input ${group.join(", ")}, but is not: ${found}`;
   }
   return null;
 };
@@ -210,14 +230,18 @@ function problemWith(trial: Trial): { heading: string; rows: readonly Row[] } | 
     const outcome = examine("checkPrimitive", f, trial.drawn, trial.options, "inputs");
     return outcome.failure ?? (outcome.judged < QUORUM ? tooFewJudged(outcome) : null);
   };
-  return first(shapeMatchesKernel, backwardKeepsContract) ?? wrongDerivative() ?? first(vmapEqualsLoop, jitEqualsEager);
+  return (
+    first(shapeMatchesKernel, backwardKeepsContract) ??
+    wrongDerivative() ??
+    first(linearityHolds, vmapEqualsLoop, jitEqualsEager)
+  );
 }
 
 /**
  * Checks a primitive on inputs drawn from its own samples, and throws at the first fault. The shape rule must match the
  * kernel. Derivatives must pass {@link checkGradients} in each mode that has a rule. The backward rule must read only what
- * it saves, and take `null` as zeros at its unused-gradient indices. `vmap` must equal a loop, and `jit` must equal eager
- * execution.
+ * it saves, and take `null` as zeros at its unused-gradient indices. It must be linear where it says so. `vmap` must equal a
+ * loop, and `jit` must equal eager execution.
  * @example
  * ```ts
  * import { checkPrimitive } from "cotangent/proptest";

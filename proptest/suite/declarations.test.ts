@@ -38,6 +38,7 @@ test.each([
     rewired(mul, (rule, cotangents, wanted) => rule(cotangents, wanted.toReversed())),
     /when it alone is wanted/,
   ],
+  ["a false claim to be linear", { ...mul, linear: "all" }, /declared linear in input 0, 1, but is not/],
   ["a wrong batch rule", { ...sin, batch: ([x]) => [x.sin().flip(0)] }, /vmap over input 0 differs from a loop/],
   [
     "a kernel that differs from the eager path",

@@ -2,10 +2,11 @@
 
 import { type Tensor, tensor } from "cotangent";
 import { checkGradients } from "cotangent/proptest";
-import fc, { type Arbitrary, type IProperty } from "fast-check";
+import fc, { type Arbitrary, type IRawProperty } from "fast-check";
 import { difference } from "../compare.js";
 import { drawInput, seededRandom } from "../samples.js";
 import { CONSTRUCT_NAMES, interpret, programs, type Step } from "./programs.js";
+import { WRAPPING } from "./wrapping.js";
 
 interface Case {
   readonly program: readonly Step[];
@@ -58,7 +59,8 @@ const SIZES = fc.constantFrom(1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65
 /** The first transform is always `jit`, which the plain reading leaves out. */
 const compiled = (names: readonly string[]) => stacks(names, 1).map((stack): Case["stack"] => [["jit", 0], ...stack]);
 
-export const PROPERTIES: Record<string, IProperty<[Case]>> = {
+export const PROPERTIES: Record<string, IRawProperty<unknown, false>> = {
+  "wrapping changes no derivative": WRAPPING,
   "transforms keep the meaning of a program": fc.property(
     cases({
       program: programs(2, 4),

@@ -1,17 +1,18 @@
 /** Checks and converts what crosses between a user's function and a transform. */
 
-import { filled, fromValues, type TensorValues } from "../core/create.js";
+import { fromValues, type TensorValues } from "../core/create.js";
 import { type Derivative, type Tangent, valuesOf } from "../core/derivative.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { isDifferentiable, sameType, type ValueType } from "../core/type.js";
+import { isDifferentiable, sameType, typesOf, type ValueType } from "../core/type.js";
 import type { Backend } from "../kernels/device.js";
 import { sameShape } from "../kernels/layout.js";
 import { holdsTensor, toTensor } from "../primitives/operands.js";
 import { castLike, identity } from "../primitives/structural.js";
 import { to } from "../primitives/transfer.js";
+import { absent } from "./masks.js";
 
 /** The leaves of a tree to differentiate by. */
 export function flattenDifferentiable(name: string, root: string, tree: unknown): [Tensor[], TreeStructure] {
@@ -53,12 +54,26 @@ export function matchDerivatives(
   return values.map((value, i) => conform(name, () => structure.paths(root)[i], value, types[i]));
 }
 
+/** The tangents of a list of primals, of which those that are not differentiable take only null. */
+export function matchTangents(
+  name: string,
+  tangents: unknown,
+  structure: TreeStructure,
+  primals: readonly Tensor[],
+): Derivative[] {
+  const given = structure.match(name, "tangents", tangents, (value) => value === null);
+  const fixed = primals.findIndex((primal, i) => !isDifferentiable(primal) && given[i] !== null);
+  if (fixed < 0) return matchDerivatives(name, "tangents", tangents, structure, typesOf(primals));
+  throw new TypeError(
+    `${name}: ${structure.paths("primals")[fixed]} is ${showType(primals[fixed])}, which has no tangents; cast it to a floating-point dtype, or give null`,
+  );
+}
+
 /** A derivative as users get it: a handle of its own, with the type and on the device of `like`. */
 export function publish(derivative: Tangent, like: Tensor): Tensor {
   const device = like.device as Backend;
-  if (!derivative) return filled("grad", like.type, 0, device);
   if (derivative instanceof Error) throw derivative;
-  const result = castLike(valuesOf(derivative), like.type);
+  const result = derivative ? castLike(valuesOf(derivative), like.type) : absent(like.type);
   // One that was computed from constants alone is not on a GPU yet.
   return device.usesHostMemory || result.device === device ? identity(result) : to(result, device);
 }

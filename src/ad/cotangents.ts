@@ -2,10 +2,12 @@ import {
   type Cotangent,
   type DenseDerivative,
   liveOf,
-  SparseCotangent,
+  Masked,
+  type SparseCotangent,
   valuesOf,
   withMask,
 } from "../core/derivative.js";
+import { Tensor } from "../core/tensor.js";
 import type { ValueType } from "../core/type.js";
 import { add } from "../primitives/elementwise.js";
 import { castLike, widened } from "../primitives/structural.js";
@@ -18,7 +20,9 @@ const SPARSE_SHARE = 1 / 8;
 
 /** Half-precision terms are added in float32: a half-precision total would stop growing after a few hundred. */
 export const sumOf = (a: DenseDerivative, b: DenseDerivative): DenseDerivative =>
-  withMask(add(widened(valuesOf(a)), widened(valuesOf(b))), eitherLive(liveOf(a), liveOf(b)));
+  a instanceof Tensor && b instanceof Tensor
+    ? add(widened(a), widened(b))
+    : withMask(add(widened(valuesOf(a)), widened(valuesOf(b))), eitherLive(liveOf(a), liveOf(b)));
 
 /** A total, rounded to the dtype of its tensor. */
 export function rounded(total: DenseDerivative, type: ValueType): DenseDerivative {
@@ -44,7 +48,7 @@ export class Cotangents {
   }
 
   add(slot: number, contribution: Cotangent): void {
-    if (!(contribution instanceof SparseCotangent)) {
+    if (contribution instanceof Tensor || contribution instanceof Masked) {
       const term = this.needsMask[slot] ? contribution : valuesOf(contribution);
       const total = this.totals[slot];
       this.set(slot, total ? sumOf(total, term) : term);

@@ -7,6 +7,7 @@ import type { Tensor } from "../core/tensor.js";
 import { freshId } from "../core/tensor.js";
 import { isDifferentiable } from "../core/type.js";
 import { identity } from "../primitives/structural.js";
+import { withoutEffects } from "../staging/effects.js";
 import type { Program } from "../staging/program.js";
 import { Recording } from "../staging/recording.js";
 import { replaying } from "../staging/replay.js";
@@ -43,7 +44,7 @@ export function withRules(
     results: results.length,
     args: args.length,
     captured: captured.length,
-    body: isReplayed ? asRule(program) : undefined,
+    body: isReplayed ? asRule(withoutEffects(program)) : undefined,
     isClosed: rules.isClosed && !isReplayed,
   });
 }

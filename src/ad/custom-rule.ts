@@ -10,7 +10,7 @@ import type { BatchContext, FlatFunction, Variable } from "../core/primitive.js"
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable, typesOf } from "../core/type.js";
 import { mul } from "../primitives/arithmetic.js";
-import { batchAll, castLike, ensureShape, identity, orZeros, sameValues, sumOver } from "../primitives/structural.js";
+import { batchAll, castLike, ensureShape, sameValues, sumOver } from "../primitives/structural.js";
 import { type Registered, register } from "../registry/table.js";
 import { withRulesStaged } from "../staging/closures.js";
 import { derived } from "../staging/derived.js";
@@ -20,7 +20,7 @@ import { freshVariable, stageOn } from "../staging/stage.js";
 import { pushForward } from "./accumulator.js";
 import { plainRules } from "./compound.js";
 import { rounded, sumOf } from "./cotangents.js";
-import { densify, propagateMasks } from "./masks.js";
+import { absent, densify, propagateMasks } from "./masks.js";
 import { TapedFunction } from "./tape.js";
 import { transposed } from "./transpose.js";
 
@@ -69,9 +69,7 @@ export interface CustomParams extends Rules<Rule> {
 function run(rule: Rule, ...[seeds, outputs, operands, wanted]: Parameters<RuleFunction>): readonly Derivative[] {
   if (typeof rule === "function") return rule(seeds, outputs, operands, wanted);
   const { program, captured } = derived(rule, "", () => withRulesStaged({ program: rule.program, captured: [] }));
-  const given = seeds.map((seed, i) =>
-    castLike(seed ?? identity(orZeros(null, program.inputs[i].type)), program.inputs[i].type),
-  );
+  const given = seeds.map((seed, i) => castLike(seed ?? absent(program.inputs[i].type), program.inputs[i].type));
   return unpick(replaying(program)([...given, ...outputs, ...operands, ...captured]), rule.isPresent);
 }
 

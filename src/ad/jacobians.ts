@@ -2,6 +2,7 @@
 
 import { checkFunction, checkOptions } from "../core/checks.js";
 import type { Derivative } from "../core/derivative.js";
+import { Masked } from "../core/derivative.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { ArgumentsLike, MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
@@ -29,7 +30,11 @@ export interface JacobianOptions<Nums extends Argnums = Argnums> {
  * Applies a linear map to every unit vector of the leaves `from`.
  * Block [i][j] has the axes of `from[i]`, flattened, and then those of the map's j-th result.
  */
-function overBasis(name: string, from: readonly Tensor[], map: (units: readonly Derivative[]) => Tensor[]): Tensor[][] {
+function overBasis(
+  name: string,
+  from: readonly Tensor[],
+  map: (units: readonly (Masked | null)[]) => Tensor[],
+): Tensor[][] {
   const complex = from.find(isComplex);
   if (complex)
     throw new TypeError(`${name}: ${showType(complex)} has no real basis to take; split it with real and imag`);
@@ -39,13 +44,13 @@ function overBasis(name: string, from: readonly Tensor[], map: (units: readonly 
     return size - leaf.size;
   });
   const basis = from.map((leaf, i) =>
-    ensureShape(ensureDType(equal(iota(leaf, [size, leaf.size], [1, -1]), starts[i]), leaf.dtype), [
-      size,
-      ...leaf.shape,
-    ]),
+    ensureShape(equal(iota(leaf, [size, leaf.size], [1, -1]), starts[i]), [size, ...leaf.shape]),
   );
+  // The other elements are not asked about, so an infinite slope there must not count.
+  const unit = (isOne: Tensor, i: number): Masked | null =>
+    isDifferentiable(from[i]) ? new Masked(ensureDType(isOne, from[i].dtype), isOne) : null;
   const images = new Batcher(size).map(
-    (units) => map(units.map((unit) => (isDifferentiable(unit) ? unit : null))),
+    (masks) => map(masks.map(unit)),
     basis,
     from.map(() => true),
   );
@@ -59,7 +64,7 @@ export function reverseJacobian(
   name: string,
   outputs: readonly Tensor[],
   inputs: readonly Tensor[],
-  pull: (seeds: readonly Derivative[]) => Derivative[],
+  pull: (seeds: readonly (Masked | null)[]) => Derivative[],
 ): Tensor[][] {
   const blocks = overBasis(name, outputs, (seeds) => pull(seeds).map((cotangent, j) => publish(cotangent, inputs[j])));
   return blocks.map((row, i) =>

@@ -13,12 +13,13 @@ import {
   valuesOf,
   withMask,
 } from "../core/derivative.js";
-import { Placeholder } from "../core/placeholder.js";
 import { type AnyPrimitive, linearGroup, outputTypes } from "../core/primitive.js";
 import { apply, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
+import { isAllLive, restricted } from "../primitives/liveness.js";
 import { greater, logicalOr, where } from "../primitives/logic.js";
+import { maxOver } from "../primitives/reductions.js";
 import { constantLike, ensureDType, identity } from "../primitives/structural.js";
 import type { Nested } from "../staging/program.js";
 import { type ForwardPass, pushThrough } from "./push-through.js";
@@ -37,13 +38,6 @@ export const uniformMask = (type: ValueType, isLive: boolean): Tensor =>
 
 const isDerivative = (state: State): boolean => state !== PRIMAL && state !== ZERO;
 const isAllDead = (state: State): boolean => (typeof state === "string" ? state === ZERO : state.storage === 0);
-
-/** Where the mask can be seen at no risk to have no dead element, dropping it saves all the work on it. */
-function isAllLive(mask: Tensor): boolean {
-  const { storage } = mask;
-  if (storage instanceof Placeholder) return false;
-  return typeof storage === "number" ? storage !== 0 : storage.array?.includes(0) === false;
-}
 
 /** Null where all is live. */
 const maskOf = (state: State, type: ValueType): Tensor | null =>
@@ -66,12 +60,16 @@ function linearImage(
   group: readonly number[],
   masks: readonly (Tensor | null)[],
 ): DenseDerivative {
-  if (primitive.masked) return primitive.masked(inputs, masks, params);
   const [values] = apply(primitive, inputs, params);
   if (primitive.isElementwise) {
     const live = group.map((i) => masks[i]).reduce(eitherLive);
     const isScaled = inputs.some((x, i) => !group.includes(i) && isDifferentiable(x) && !isHarmless(x));
     return withMask(live && isScaled ? where(live, values, 0) : values, live);
+  }
+  if (primitive.mixes) {
+    const mask = masks[group[0]] as Tensor;
+    const live = maxOver(mask, { axes: primitive.mixes(mask.ndim, params) });
+    return primitive.structure ? withMask(values, live) : restricted(values, live);
   }
   if (!primitive.structure) return values;
   // What only moves elements moves their masks too. What adds them counts the live ones.
@@ -113,17 +111,16 @@ class Liveness implements Layer {
     const masks = states.map((state, i) => ((group?.includes(i) ?? marks[i]) ? maskOf(state, inputs[i].type) : null));
     if (!masks.some(Boolean) && !(group && primitive.fills))
       return apply(primitive, inputs, params).map((x) => this.note(x, LIVE));
-    if (!group) {
-      const { expand } = primitive;
-      if (expand) return withLayer(this, () => expand(inputs, params).map(identity));
-      return apply(primitive, inputs, params).map((x) => this.note(x, LIVE));
-    }
-    const types = outputTypes(primitive, inputs, params);
-    if (group.every((i) => isAllDead(states[i])))
-      return types.map((type) => this.note(identity(constantLike(type, 0)), uniformMask(type, false)));
-    if (types.length > 1) return apply(primitive, inputs, params).map((x) => this.note(x, LIVE));
-    const image = linearImage(primitive, inputs, params, group, masks);
-    return [this.note(valuesOf(image), liveOf(image) ?? LIVE)];
+    if (group?.every((i) => isAllDead(states[i])))
+      return outputTypes(primitive, inputs, params).map((type) => this.note(absent(type), uniformMask(type, false)));
+    const { masked, expand, isUserDefined } = primitive;
+    const images =
+      group &&
+      !isUserDefined &&
+      (masked ? masked(inputs, masks, params) : linearImage(primitive, inputs, params, group, masks));
+    if (images) return [images].flat().map((image) => this.note(valuesOf(image), liveOf(image) ?? LIVE));
+    if (expand) return withLayer(this, () => expand(inputs, params).map(identity));
+    return apply(primitive, inputs, params).map((x) => this.note(x, LIVE));
   }
 }
 
@@ -147,6 +144,9 @@ const LIVENESS: ForwardPass<State, Form> = {
   flatten: (state, form, type) => (form === "masked" ? [maskOf(state, type) ?? uniformMask(type, true)] : []),
   unflatten: ([mask], form) => (form === "masked" ? mask : form),
 };
+
+/** Inside `propagateMasks`, a stand-in for a derivative that does not exist: zeros, all dead. */
+export const absent = (type: ValueType): Tensor => identity(constantLike(type, 0));
 
 /** Runs a derivative rule on the values of `seeds`, and gives its results with their masks. Anything that is no derivative passes. */
 export function propagateMasks<Result extends Derivative | SparseCotangent>(

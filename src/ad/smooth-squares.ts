@@ -3,7 +3,7 @@
  * derivative. So differentiation takes the two as one: at 0, it follows the square that is computed without a root.
  */
 
-import type { AnyPrimitive, Variable } from "../core/primitive.js";
+import type { AnyPrimitive } from "../core/primitive.js";
 import { linearGroup } from "../core/primitive.js";
 import type { Layer } from "../core/stack.js";
 import { apply, withLayer } from "../core/stack.js";
@@ -17,40 +17,64 @@ import type { Nested, Program } from "../staging/program.js";
 import { memoised, subprogramsOf } from "../staging/program.js";
 import { type ForwardPass, pushThrough } from "./push-through.js";
 
-/** How to compute the square of a tensor. It is smooth if the tensor is a norm, or a view or a multiple of one. */
+/** How to compute the square of a tensor. */
 interface Square {
-  readonly isSmooth: boolean;
+  /** 0 if the tensor is no norm. Otherwise 1 more than the moves and scalings that lie between the two. */
+  readonly depth: number;
   compute(): Tensor;
 }
 
-/** How often to apply a call to the square of its first input, to get that of its output. 0 if that does not give it. */
-function repeatsFor(primitive: AnyPrimitive, areLiteral: readonly boolean[]): number {
-  if (primitive.differentiable === false || areLiteral.includes(false, 1)) return 0;
-  if (primitive.isView || (primitive.passes && areLiteral.length === 1)) return 1;
-  const isFirst = areLiteral.map((_, i) => i === 0);
-  return primitive.isElementwise && linearGroup(primitive, isFirst)?.length === 1 ? 2 : 0;
-}
+/** A square keeps alive what it is computed from, which must not add up over a long loop in forward mode. */
+const MAX_DEPTH = 32;
+
+const plainSquare = (x: Tensor): Square => ({ depth: 0, compute: () => square(x) });
+
+/** Whether the square of its output is its output for the squares. */
+const moves = ({ structure, passes, selects, linear, differentiable }: AnyPrimitive): boolean =>
+  differentiable !== false &&
+  linear !== undefined &&
+  (structure === "moves" || passes !== undefined || (selects === true && linear.length === 1));
+
+/** Whether it multiplies this input by something. Applied twice to the square of that, it gives the square of its output. */
+const scales = (primitive: AnyPrimitive, index: number, count: number): boolean =>
+  primitive.isElementwise === true &&
+  linearGroup(
+    primitive,
+    range(count).map((i) => i === index),
+  )?.length === 1;
 
 const mayGiveNorm: (program: Program) => boolean = memoised(({ equations, outputs }: Program) => {
   const norms = new Set<number>();
-  const isNorm = ({ id }: Variable): boolean => norms.has(id);
   for (const equation of equations) {
     const { primitive, inputs } = equation;
-    const passesNorm =
-      inputs.some(isNorm) &&
-      (primitive.nests ||
-        repeatsFor(
-          primitive,
-          inputs.map(({ literal }) => !!literal),
-        ));
+    const passesNorm = inputs.some(
+      ({ id }, i) => norms.has(id) && (primitive.nests || moves(primitive) || scales(primitive, i, inputs.length)),
+    );
     if (primitive.squared || passesNorm || subprogramsOf(equation).some(mayGiveNorm))
       for (const { id } of equation.outputs) norms.add(id);
   }
-  return outputs.some(isNorm);
+  return outputs.some(({ id }) => norms.has(id));
 });
 
+/** The square of a call's output, if the call moves or scales a norm. */
+function carried(
+  primitive: AnyPrimitive,
+  inputs: readonly Tensor[],
+  params: unknown,
+  squares: readonly Square[],
+): Square | null {
+  const at = squares.findIndex(({ depth }) => depth > 0);
+  const depth = squares[at].depth + (inputs.length > 1 ? 1 : 0);
+  if (depth > MAX_DEPTH) return null;
+  const run = (operands: readonly Tensor[]): Tensor => apply(primitive, operands, params)[0];
+  if (moves(primitive))
+    return { depth, compute: () => run(inputs.map((x, i) => (isDifferentiable(x) ? squares[i].compute() : x))) };
+  if (!scales(primitive, at, inputs.length)) return null;
+  return { depth, compute: () => run(inputs.with(at, run(inputs.with(at, squares[at].compute())))) };
+}
+
 export class SmoothSquares implements Layer {
-  private norms: WeakMap<Tensor, () => Tensor> | undefined;
+  private norms: WeakMap<Tensor, Square> | undefined;
 
   /** @param inner Differentiates what this passes on. */
   constructor(private readonly inner: Required<Pick<Layer, "process" | "tracks">>) {}
@@ -60,69 +84,71 @@ export class SmoothSquares implements Layer {
     this.norms?.delete(x);
   }
 
-  note(x: Tensor, compute: () => Tensor): void {
-    if (!this.inner.tracks(x)) return;
+  note(x: Tensor, smooth: Square | null): void {
+    if (!smooth?.depth || !this.inner.tracks(x)) return;
     this.norms ??= new WeakMap();
-    this.norms.set(x, compute);
+    this.norms.set(x, smooth);
   }
 
-  squareOf(x: Tensor): Square {
-    const compute = this.norms?.get(x);
-    return { isSmooth: compute !== undefined, compute: compute ?? (() => square(x)) };
-  }
+  private readonly isNorm = (x: Tensor): boolean => this.norms?.has(x) === true;
+
+  readonly squareOf = (x: Tensor): Square => this.norms?.get(x) ?? plainSquare(x);
 
   process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
     const { inner, norms } = this;
-    if (primitive.nests && (inputs.some((x) => norms?.has(x)) || (params as Nested).programs.some(mayGiveNorm)))
+    if (!norms && !primitive.squared && !primitive.nests) return inner.process(primitive, inputs, params);
+    const takesNorm = inputs.some(this.isNorm);
+    if (primitive.nests && (takesNorm || (params as Nested).programs.some(mayGiveNorm)))
       return this.throughPrograms(primitive, inputs, params as Nested);
     const outputs = inner.process(primitive, inputs, params);
-    const { squared } = primitive;
-    if (squared) this.note(outputs[0], () => squared(inputs, params));
-    const smooth = norms?.get(inputs[0]);
-    if (!smooth) return outputs;
-    if (primitive.squares?.(inputs)) return [withLayer(inner, () => where(equal(inputs[0], 0), smooth(), outputs[0]))];
-    const repeats = repeatsFor(
-      primitive,
-      inputs.map(({ isLiteral }) => isLiteral),
-    );
-    if (repeats > 0) this.note(outputs[0], repeated(primitive, inputs.slice(1), params, repeats, smooth));
+    if (primitive.squared) this.note(outputs[0], squareOfNorm(primitive, inputs.map(this.squareOf), params));
+    else if (takesNorm && primitive.squares?.(inputs)) return [this.smoothAtZero(inputs[0], outputs[0])];
+    else if (takesNorm && outputs.length === 1)
+      this.note(outputs[0], carried(primitive, inputs, params, inputs.map(this.squareOf)));
     return outputs;
+  }
+
+  private smoothAtZero(norm: Tensor, squared: Tensor): Tensor {
+    return withLayer(this.inner, () => where(equal(norm, 0), this.squareOf(norm).compute(), squared));
   }
 
   private throughPrograms(primitive: AnyPrimitive, inputs: readonly Tensor[], params: Nested): Tensor[] {
-    if (!inputs.some((x) => this.inner.tracks(x))) return this.inner.process(primitive, inputs, params);
-    const given = inputs.map((x) => this.squareOf(x));
+    if (!inputs.some(this.inner.tracks)) return this.inner.process(primitive, inputs, params);
+    const given = inputs.map(this.squareOf);
     const [outputs, squares] = withLayer(this.inner, () => pushThrough(SQUARES, primitive, inputs, params, given));
-    for (const [i, { isSmooth, compute }] of squares.entries()) if (isSmooth) this.note(outputs[i], compute);
+    for (const [i, output] of outputs.entries()) this.note(output, squares[i]);
     return outputs;
   }
 }
 
-// Apart from `process`, so that the closure does not keep the norm itself alive.
-function repeated(
-  primitive: AnyPrimitive,
-  others: readonly Tensor[],
-  params: unknown,
-  repeats: number,
-  smooth: () => Tensor,
-): () => Tensor {
-  return () => range(repeats).reduce((x) => apply(primitive, [x, ...others], params)[0], smooth());
+function squareOfNorm({ squared }: AnyPrimitive, squares: readonly Square[], params: unknown): Square | null {
+  const depth = 1 + Math.max(...squares.map((each) => each.depth));
+  return squared && depth <= MAX_DEPTH
+    ? {
+        depth,
+        compute: () =>
+          squared(
+            squares.map((each) => each.compute()),
+            params,
+          ),
+      }
+    : null;
 }
 
-const ROUGH: Square = { isSmooth: false, compute: () => square(0) };
+const ROUGH: Square = { depth: 0, compute: () => square(0) };
 
 const SQUARES: ForwardPass<Square, boolean> = {
   key: "squares",
   absent: ROUGH,
   run(f, inputs, squares) {
     const layer = new SmoothSquares({ process: apply, tracks: isDifferentiable });
-    for (const [i, { isSmooth, compute }] of squares.entries()) if (isSmooth) layer.note(inputs[i], compute);
+    for (const [i, input] of inputs.entries()) layer.note(input, squares[i]);
     const outputs = withLayer(layer, () => f(inputs));
-    return [outputs, outputs.map((x) => layer.squareOf(x))];
+    return [outputs, outputs.map(layer.squareOf)];
   },
-  formOf: ({ isSmooth }) => isSmooth,
+  formOf: ({ depth }) => depth > 0,
   join: (a, b) => a || b,
   typesOf: (isSmooth, type) => (isSmooth ? [type] : []),
   flatten: ({ compute }, isSmooth, type) => (isSmooth ? [castLike(compute(), type)] : []),
-  unflatten: ([smooth], isSmooth) => (isSmooth ? { isSmooth, compute: () => smooth } : ROUGH),
+  unflatten: ([smooth], isSmooth) => (isSmooth ? { depth: 1, compute: () => smooth } : ROUGH),
 };

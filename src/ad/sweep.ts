@@ -10,11 +10,14 @@ import {
   SparseCotangent,
   valuesOf,
 } from "../core/derivative.js";
+import { pick } from "../core/marks.js";
 import type { AnyPrimitive, BackwardFunction } from "../core/primitive.js";
 import { checkRuleCount, checkRuleResult, missingRule } from "../core/rule-checks.js";
-import type { CallSite } from "../core/stack.js";
+import type { CallSite, Inspector } from "../core/stack.js";
 import { activeInspector } from "../core/stack.js";
+import { Tensor } from "../core/tensor.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
+import { range } from "../kernels/layout.js";
 import { constantLike } from "../primitives/structural.js";
 import { Cotangents, rounded } from "./cotangents.js";
 import { densify, propagateMasks } from "./masks.js";
@@ -74,10 +77,12 @@ function survey({ entries, types, sources, masks }: Sweep): [reached: Uint8Array
   }
   for (const entry of entries as Entry[]) {
     const { inputs, firstOutput, outputCount } = entry;
-    let [isReached, mattersBefore] = [false, false];
-    for (const slot of inputs) {
-      isReached ||= slot !== UNWATCHED && reached[slot] > 0;
-      mattersBefore ||= slot !== UNWATCHED && needsMask[slot] > 0;
+    let isReached = false;
+    let mattersBefore = false;
+    for (let i = 0; i < inputs.length; i++) {
+      if (inputs[i] === UNWATCHED) continue;
+      isReached ||= reached[inputs[i]] > 0;
+      mattersBefore ||= needsMask[inputs[i]] > 0;
     }
     for (let slot = firstOutput; slot < firstOutput + outputCount; slot++) {
       // Inside a region, whatever follows a source may depend on it.
@@ -94,17 +99,17 @@ function survey({ entries, types, sources, masks }: Sweep): [reached: Uint8Array
 export function sweepBack(sweep: Sweep, temporaries?: Temporaries): (Cotangent | null)[] {
   const { entries, types, targets, seeds, sources, consume, masks } = sweep;
   const [reached, needsMask] = survey(sweep);
-  const isReached = (slot: number): boolean => slot !== UNWATCHED && reached[slot] > 0;
-  const isMaskNeeded = (slot: number): boolean => slot !== UNWATCHED && needsMask[slot] > 0;
   const inspector = activeInspector();
   const last = entries.length - 1;
   const cotangents = new Cotangents(types, needsMask, temporaries);
-  for (const [i, slot] of targets.entries()) if (isReached(slot) && seeds[i]) cotangents.add(slot, seeds[i]);
+  for (const [i, slot] of targets.entries())
+    if (slot !== UNWATCHED && reached[slot] && seeds[i]) cotangents.add(slot, seeds[i]);
 
+  // No closure in this loop may mention its variables, or each turn would allocate them.
   for (let i = last; i >= 0; i--) {
     const entry = entries[i] as Entry;
     if (consume) entries[i] = null;
-    const { inputs, firstOutput, recompute } = entry;
+    const { inputs, firstOutput } = entry;
     const incoming = new Array<DenseDerivative | null>(entry.outputCount);
     let isLive = false;
     for (let j = 0; j < incoming.length; j++) {
@@ -113,28 +118,14 @@ export function sweepBack(sweep: Sweep, temporaries?: Temporaries): (Cotangent |
       if (reached[firstOutput + j] !== SOURCE) cotangents.set(firstOutput + j, null);
     }
     if (!isLive) continue;
-    const wanted = inputs.map(isReached);
-    const inside = recompute && incoming.flatMap((_, j) => (reached[firstOutput + j] === SOURCE ? [j] : []));
-    if (!wanted.includes(true) && !inside?.length) continue;
-    const demand = { wanted, masks: inputs.map(isMaskNeeded) };
-    const results = inside
-      ? recompute(incoming, demand, inside)
-      : inspector?.blame
-        ? inspector.blame(
-            entry.site ?? { name: (entry.primitive as AnyPrimitive).name, trace: null },
-            "backward",
-            () => pullBack(entry, incoming, demand, types),
-            (found) => found.flatMap((result, j) => (result && wanted[j] ? [valuesOf(result)] : [])),
-          )
-        : pullBack(entry, incoming, demand, types);
+    const wanted = marksAt(reached, inputs);
+    let results: readonly (Cotangent | null)[];
+    if (entry.recompute)
+      results = pullRegion(entry, incoming, { wanted, masks: marksAt(needsMask, inputs) }, reached, cotangents);
+    else if (!wanted.includes(true)) continue;
+    else results = (inspector ? blamed(inspector) : pullCall)(entry, incoming, wanted, needsMask, types);
     for (let j = 0; j < inputs.length; j++)
       if (wanted[j] && results[j]) cotangents.add(inputs[j], results[j] as Cotangent);
-    if (inside) {
-      for (const [j, output] of inside.entries()) {
-        const total = results[inputs.length + j];
-        cotangents.set(firstOutput + output, total && densify(total, false));
-      }
-    }
     temporaries?.release(incoming);
   }
 
@@ -150,35 +141,79 @@ export function sweepBack(sweep: Sweep, temporaries?: Temporaries): (Cotangent |
   return results;
 }
 
+function marksAt(flags: Uint8Array, slots: readonly number[]): boolean[] {
+  const marks = new Array<boolean>(slots.length);
+  for (let i = 0; i < slots.length; i++) marks[i] = slots[i] !== UNWATCHED && flags[slots[i]] > 0;
+  return marks;
+}
+
+/** Gives the cotangents of a region's inputs, and sets those of the sources that were made in it. */
+function pullRegion(
+  { recompute, inputs, firstOutput }: Entry,
+  incoming: readonly (DenseDerivative | null)[],
+  demand: Demand,
+  reached: Uint8Array,
+  cotangents: Cotangents,
+): readonly (Cotangent | null)[] {
+  const inside = range(incoming.length).filter((i) => reached[firstOutput + i] === SOURCE);
+  if (!demand.wanted.includes(true) && inside.length === 0) return [];
+  const results = (recompute as Recompute)(incoming, demand, inside);
+  for (const [i, output] of inside.entries()) {
+    const total = results[inputs.length + i];
+    cotangents.set(firstOutput + output, total && densify(total, false));
+  }
+  return results;
+}
+
 /** Gives a rule the plain tensors that it expects, and checks its results. */
-function pullBack(
+function pullCall(
   entry: Entry,
   incoming: (DenseDerivative | null)[],
-  demand: Demand,
+  wanted: readonly boolean[],
+  needsMask: Uint8Array,
   types: readonly ValueType[],
 ): readonly (Cotangent | null)[] {
   const { backward, pullback, inputs, firstOutput } = entry;
-  if (pullback) return pullback(incoming, demand);
-  const { wanted, masks } = demand;
+  if (pullback) return pullback(incoming, { wanted, masks: marksAt(needsMask, inputs) });
   const primitive = entry.primitive as AnyPrimitive;
   if (primitive.passes) return incoming;
   if (!backward) throw missingRule(primitive.name, "backward");
   const { unusedGradients: unused } = primitive;
-  let hasMasks = primitive.selects === true && masks.includes(true);
+  let hasMasks = primitive.selects === true && marksAt(needsMask, inputs).includes(true);
   for (let j = 0; j < incoming.length; j++) {
-    const [cotangent, type] = [incoming[j], types[firstOutput + j]];
+    const cotangent = incoming[j];
+    const type = types[firstOutput + j];
+    if (cotangent instanceof Tensor && cotangent.type === type) continue;
     if (cotangent) incoming[j] = rounded(cotangent, type);
     else if (unused !== "all" && !unused?.includes(j) && isDifferentiable(type)) incoming[j] = constantLike(type, 0);
     hasMasks ||= cotangent instanceof Masked;
   }
-  const results: readonly (Cotangent | null)[] = hasMasks
-    ? propagateMasks(incoming, (values) => backward(values, wanted))
-    : backward(incoming as Derivative[], wanted);
+  const results = hasMasks ? withMasks(backward, incoming, wanted) : backward(incoming as Derivative[], wanted);
   checkRuleCount(primitive.name, "backward", results, inputs.length);
   for (let i = 0; i < inputs.length; i++) {
     const result = results[i];
-    if (wanted[i] && result !== null && !(result instanceof SparseCotangent))
+    if (!wanted[i] || result === null || (result instanceof Tensor && result.type === types[inputs[i]])) continue;
+    if (!(result instanceof SparseCotangent))
       checkRuleResult(primitive.name, "backward", i, valuesOf(result), types[inputs[i]]);
   }
   return results;
 }
+
+const withMasks = (
+  backward: BackwardFunction,
+  seeds: readonly (DenseDerivative | null)[],
+  wanted: readonly boolean[],
+): (Cotangent | null)[] => propagateMasks(seeds, (values) => backward(values, wanted));
+
+const blamed =
+  (inspector: Inspector): typeof pullCall =>
+  (...call) => {
+    const [{ site, primitive }, , wanted] = call;
+    const run = (): ReturnType<typeof pullCall> => pullCall(...call);
+    const origin = site ?? { name: (primitive as AnyPrimitive).name, trace: null };
+    return (
+      inspector.blame?.(origin, "backward", run, (found) =>
+        pick(found, wanted).flatMap((x) => (x ? [valuesOf(x)] : [])),
+      ) ?? run()
+    );
+  };

@@ -2,9 +2,11 @@
 
 import type { Cotangent, Demand, DenseDerivative, Derivative, TapedCall } from "../core/derivative.js";
 import { pick, unpick } from "../core/marks.js";
+import type { RuleContext } from "../core/primitive.js";
 import { type AnyPrimitive, type FlatFunction, linearGroup, type Saves } from "../core/primitive.js";
 import { activeInspector, apply, type Layer, type Region, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
+import { freshId } from "../core/tensor.js";
 import { isDifferentiable, typesOf, type ValueType } from "../core/type.js";
 import { barrier, identity } from "../primitives/structural.js";
 import { equationsFor } from "../staging/dependence.js";
@@ -27,6 +29,22 @@ function kept(tensors: readonly Tensor[], indices: Saves["inputs"]): readonly Te
   return some;
 }
 
+/** The slot of each tracked tensor, by id. Ids rise one by one, so those of new tensors index an array, which is quicker than a map. */
+class Slots {
+  private readonly firstId = freshId();
+  private readonly newer: number[] = [];
+  private readonly older = new Map<number, number>();
+
+  get(id: number): number | undefined {
+    return id < this.firstId ? this.older.get(id) : this.newer[id - this.firstId];
+  }
+
+  set(id: number, slot: number): void {
+    if (id < this.firstId) this.older.set(id, slot);
+    else this.newer[id - this.firstId] = slot;
+  }
+}
+
 export class Tape implements Layer {
   reads = 0;
   private readonly squares = new SmoothSquares({
@@ -34,7 +52,7 @@ export class Tape implements Layer {
     tracks: (tensor) => this.tracks(tensor),
   });
   isPaused = false;
-  private slots = new Map<number, number>();
+  private slots = new Slots();
   private types: ValueType[] = [];
   private entries: (Entry | null)[] = [];
   /** The region that is open, and the tensors made in it that are to get slots when it closes. */
@@ -56,7 +74,7 @@ export class Tape implements Layer {
   }
 
   tracks({ id }: Tensor): boolean {
-    return this.slots.has(id) || this.open?.tracked.has(id) === true;
+    return this.slots.get(id) !== undefined || this.open?.tracked.has(id) === true;
   }
 
   enter(region: Region): (() => void) | undefined {
@@ -101,12 +119,7 @@ export class Tape implements Layer {
       inputTypes: typesOf(inputs),
       outputTypes: typesOf(outputs),
     };
-    // The transpose of a linear map needs neither its argument nor its result.
-    this.onSave?.(
-      linearGroup(primitive, slots.map(isSlot))
-        ? saved.inputs.filter((_, i) => !isSlot(slots[i]))
-        : [...saved.inputs, ...saved.outputs].filter(Boolean),
-    );
+    this.onSave?.(likelyRead(primitive, saved, slots));
     const backward = primitive.backward?.(saved);
     this.entries.push({ primitive, backward, inputs: slots, firstOutput, outputCount: outputs.length, site });
     // The caller may keep this list, and the closure may hold it too.
@@ -129,8 +142,16 @@ export class Tape implements Layer {
       this.openSegment(region);
     }
     const { entries, types } = this;
-    const sweep = { ...options, entries, types, targets: this.slotsOf(targets), seeds, sources: this.slotsOf(sources) };
-    if (options.consume) [this.entries, this.types, this.slots] = [[], [], new Map()];
+    const sweep = {
+      consume: options.consume,
+      masks: options.masks,
+      entries,
+      types,
+      targets: this.slotsOf(targets),
+      seeds,
+      sources: this.slotsOf(sources),
+    };
+    if (options.consume) [this.entries, this.types, this.slots] = [[], [], new Slots()];
     return targets.some(isOffHost) || seeds.some(isOffHost)
       ? sweepOffHost((temporaries) => sweepBack(sweep, temporaries))
       : sweepBack(sweep);
@@ -179,6 +200,17 @@ export class Tape implements Layer {
 }
 
 const isSlot = (slot: number): boolean => slot !== UNWATCHED;
+
+/** The transpose of a linear map needs neither its argument nor its result. */
+function likelyRead(
+  primitive: AnyPrimitive,
+  { inputs, outputs }: RuleContext<unknown>,
+  slots: readonly number[],
+): Tensor[] {
+  return linearGroup(primitive, slots.map(isSlot))
+    ? inputs.filter((_, i) => !isSlot(slots[i]))
+    : [...inputs, ...outputs].filter(Boolean);
+}
 
 /** The backward pass of a region: runs what leads to the cotangents again, on a tape of its own. */
 function recomputing({ region, equations, captured }: Segment, ids: readonly number[]): Recompute {

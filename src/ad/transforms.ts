@@ -7,12 +7,12 @@ import { show, showType } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
-import { isDifferentiable, typesOf } from "../core/type.js";
+import { typesOf } from "../core/type.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { constantLike } from "../primitives/structural.js";
 import { pushForward } from "./accumulator.js";
 import { type Argnums, type Picked, selectArguments } from "./arguments.js";
-import { checkList, flattenDifferentiable, matchDerivatives, publish } from "./boundary.js";
+import { checkList, flattenDifferentiable, matchDerivatives, matchTangents, publish } from "./boundary.js";
 import { TapedFunction } from "./tape.js";
 
 /**
@@ -201,18 +201,9 @@ export function jvp<Args extends unknown[] = Tensor[], Result = unknown>(
   checkList("jvp", "primals", primals);
   checkList("jvp", "tangents", tangents);
   const [leaves, structure] = flattenTensors("jvp", "primals", primals);
-  const given = structure.match("jvp", "tangents", tangents, (value) => value === null);
-  const fixed = leaves.findIndex((leaf, i) => !isDifferentiable(leaf) && given[i] !== null);
-  if (fixed >= 0)
-    throw new TypeError(
-      `jvp: ${structure.paths("primals")[fixed]} is ${showType(leaves[fixed])}, which has no tangents; cast it to a floating-point dtype, or give null`,
-    );
+  const seeds = matchTangents("jvp", tangents, structure, leaves);
   const [flat, resultTree] = flattened("jvp", f, (values) => structure.build(values));
-  const [outputs, results] = pushForward(
-    flat,
-    leaves,
-    matchDerivatives("jvp", "tangents", tangents, structure, typesOf(leaves)),
-  );
+  const [outputs, results] = pushForward(flat, leaves, seeds);
   return [
     resultTree.build(outputs),
     resultTree.build(results.map((result, i) => publish(result, outputs[i]))),

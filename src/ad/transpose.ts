@@ -24,6 +24,8 @@ interface Requirements {
   refusal(cause: string): Error;
   /** Whether to refuse every function that is not linear, and not only one whose arguments decide what runs. */
   readonly isStrict: boolean;
+  /** Whether to make now the checks that need a backward pass, instead of leaving them to the first. */
+  readonly refusesAtOnce?: boolean;
   /** What identifies the custom rule that this is, if it is one. */
   readonly definition?: object;
 }
@@ -54,7 +56,7 @@ export function transposed(
   domain: readonly ValueType[],
   isLinear: readonly boolean[],
   image: () => readonly ValueType[],
-  { refusal, isStrict, definition }: Requirements,
+  { refusal, isStrict, refusesAtOnce, definition }: Requirements,
 ): Pullback {
   const forward = new Trail(definition);
   const inProgress = [forward, ...activeLayers()].flatMap((layer) =>
@@ -83,7 +85,7 @@ export function transposed(
     return dependentOutputs(program, dependentOutputs(source, marks, CERTAINLY), CERTAINLY).includes(true);
   };
 
-  return (seeds, demand) => {
+  const pullback: Pullback = (seeds, demand) => {
     const backward = new Trail(definition);
     let cotangents = withLayer(backward, () => taped.pullPartial(seeds, demand));
     if (!isStrict) return cotangents;
@@ -102,4 +104,9 @@ export function transposed(
     }
     return cotangents;
   };
+  if (refusesAtOnce && states.some((state) => state === "affine" || state === "constant")) {
+    const ones = taped.outputs.map((output) => (isDifferentiable(output) ? constantLike(output.type, 1) : null));
+    pullback(ones, { wanted: isLinear, masks: isLinear });
+  }
+  return pullback;
 }

@@ -34,7 +34,6 @@ import { MAX_STEPS, scanFlat } from "./scan-primitive.js";
 
 /** The first carry says whether to take another step, so the one program is the body followed by the test. */
 interface WhileParams extends Nested {
-  /** It stops without a word after this many steps. */
   readonly maxSteps: number | null;
 }
 

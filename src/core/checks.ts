@@ -29,8 +29,10 @@ export function checkSize(name: string, type: TensorType): void {
   );
 }
 
+/** Gives a shape that cannot change, since tapes and caches keep it. */
 export function checkShape(name: string, shape: Shape): Shape {
-  if (Array.isArray(shape) && Array.from(shape).every((size) => Number.isInteger(size) && size >= 0)) return shape;
+  if (Array.isArray(shape) && Array.from(shape).every((size) => Number.isInteger(size) && size >= 0))
+    return Object.isFrozen(shape) ? shape : [...shape];
   throw new RangeError(
     `${name}: ${show(shape)} is not a shape; give an array of whole numbers, 0 or more, such as [2, 3]`,
   );

@@ -165,8 +165,8 @@ export interface Traits<Params> {
   readonly selects?: boolean;
   /** Some elements of its output may be constant. */
   readonly fills?: boolean;
-  /** For a norm, which has a kink at 0: the square of its output, which has none, computed without a root. */
-  squared?(inputs: readonly Tensor[], params: Params): Tensor;
+  /** For a norm, which has a kink at 0: the square of its output, which has none, from the squares of its inputs. */
+  squared?(squares: readonly Tensor[], params: Params): Tensor;
   /** Whether this call gives the square of its first input. */
   squares?(inputs: readonly Tensor[]): boolean;
   /** A user declared it. */
@@ -205,8 +205,14 @@ export interface CompoundRules<Params> {
 
 /** For a linear primitive whose traits do not tell how discarded elements pass through it. */
 export interface MaskRule<Params> {
-  /** Its output, with discarded elements ignored. `masks` has null for an input that is all live. */
-  masked?(inputs: readonly Tensor[], masks: readonly (Tensor | null)[], params: Params): DenseDerivative;
+  /** The axes along which every element of its output depends on every element of its linear input, which has this rank. */
+  mixes?(rank: number, params: Params): readonly number[];
+  /** Its outputs, with discarded elements ignored. `masks` has null for an input that is all live. Null defers to `expand`. */
+  masked?(
+    inputs: readonly Tensor[],
+    masks: readonly (Tensor | null)[],
+    params: Params,
+  ): DenseDerivative | DenseDerivative[] | null;
 }
 
 export type Internals<Params> = Kernels<Params> & Traits<Params> & CompoundRules<Params> & MaskRule<Params>;

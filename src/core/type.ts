@@ -49,7 +49,7 @@ export class ValueType implements TensorType {
 export const NUMBER = new ValueType(SCALAR, "float64", true);
 
 export const isDifferentiable = ({ dtype }: TensorType): boolean => DTYPES[dtype].differentiable;
-export const isHalf = ({ dtype }: TensorType): boolean => DTYPES[dtype].element === "u16";
+export const isHalf = ({ dtype }: TensorType): boolean => dtype === "float16" || dtype === "bfloat16";
 export const isComplex = ({ dtype }: TensorType): boolean => DTYPES[dtype].planes === 2;
 
 export function sameType(a: TensorType, b: TensorType): boolean {

@@ -8,6 +8,7 @@ import "../methods/methods.js";
 export type { Argnums, Picked } from "../ad/arguments.js";
 export { checkpoint, customJvp, customVjp } from "../ad/custom.js";
 export { hessian, hvp, type JacobianOptions, jacfwd, jacrev } from "../ad/jacobians.js";
+export { linearize, linearTranspose } from "../ad/linear-maps.js";
 export { type Derivatives, ForwardAccumulator, GradientTape, type UnconnectedOptions } from "../ad/recorders.js";
 export { type AuxOf, type GradOptions, grad, jvp, valueAndGrad, vjp } from "../ad/transforms.js";
 export { cond } from "../control/cond.js";
@@ -21,6 +22,7 @@ export type { ArgumentsLike, MapLeaves, TensorLike, Tensors, TreeConstant, TreeL
 export type { TensorData, TensorType } from "../core/type.js";
 export * as fft from "../fft/index.js";
 export { detectAnomalies } from "../inspect/anomalies.js";
+export { debugCallback, debugPrint } from "../inspect/debug.js";
 export { type InterceptHandler, intercept, type PrimitiveCall } from "../inspect/intercept.js";
 export { type Profile, type ProfileEntry, profile } from "../inspect/profile.js";
 export { type Explanation, evalShape, explain, type KernelSummary } from "../jit/explain.js";

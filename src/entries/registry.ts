@@ -5,6 +5,9 @@
 
 // The table is complete only once the whole library has loaded.
 import "./index.js";
+import { callbackPrimitive } from "../inspect/debug.js";
+
+callbackPrimitive();
 
 export type { Derivative } from "../core/derivative.js";
 export type {

@@ -26,6 +26,7 @@ interface FourierParams {
 
 const fourier: (z: Tensor, params: FourierParams) => Tensor = linear<FourierParams>({
   name: "Fft",
+  mixes: (rank) => [rank - 1],
   shape: (z) => z,
   complexKernel([z], { inverse, scale }, [{ shape }]) {
     const rows = z.map((plane) => lazy.reshape(plane, [sizeOf(shape.slice(0, -1)), shape[shape.length - 1]]));

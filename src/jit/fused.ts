@@ -15,7 +15,7 @@ import { lowerProgram } from "./lower.js";
 interface FusedDeclaration<Params>
   extends Pick<
     AnyPrimitive<Params>,
-    "name" | "samples" | "saves" | "unusedGradients" | "backward" | "forward" | "batch" | "linear"
+    "name" | "samples" | "saves" | "unusedGradients" | "backward" | "forward" | "batch" | "linear" | "mixes" | "masked"
   > {
   /** The operation, written with others. It captures no tensor. */
   expand(inputs: readonly Tensor[], params: Params): readonly Tensor[];

@@ -182,6 +182,9 @@ export function reduce(op: ReduceOp, x: Lazy, axes: readonly number[]): Lazy {
   const type = typeOf(x);
   if (sizeOf(x.shape) === 0) return literal(type, identityOf(op, scalarTypeOf(type)), shape);
   if (sizeOf(shape) === sizeOf(x.shape)) return x;
+  // Repeats change no extremum.
+  if ((op === "min" || op === "max") && sizeOf(distinct(x).shape) < sizeOf(x.shape))
+    return broadcast(reduce(op, distinct(x), axes), shape);
   return whole(node({ kind: "reduce", op, written: denseLayout(shape) }, { type, size: sizeOf(shape) }, [x]), shape);
 }
 

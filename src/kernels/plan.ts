@@ -56,6 +56,8 @@ export type Operation =
   | { readonly kind: "routine"; readonly name: string; readonly routine: RoutineName }
   /** JavaScript, on copies of the inputs. */
   | { readonly kind: "host"; readonly name: string; readonly run: (inputs: ElementArray[]) => ElementArray[] }
+  /** JavaScript that only looks at copies of the inputs. A device that cannot wait calls it later, in the same order. */
+  | { readonly kind: "callback"; readonly run: (inputs: ElementArray[]) => void }
   /**
    * Inputs are constants, carries, then arrays to slice; outputs are the final carries, then stacked results.
    * The body has the same, with one slice for each array.

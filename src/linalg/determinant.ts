@@ -24,6 +24,7 @@ import {
   asScale,
   columnsOf,
   inner,
+  matrixAxes,
   matrixPrimitive,
   onDiagonal,
   outer,
@@ -145,6 +146,9 @@ const along = (inputs: readonly Tensor[], index: number, direction: Tensor): Ten
 /** The gradient of the determinant of the first input, differentiated along each of the others. */
 const cofactorPrimitive: Registered<undefined> = fusedPrimitive({
   name: "Cofactors",
+  // Each order of derivative adds a direction, and multiplies the work by the size of the matrix.
+  linear: range(16, 1).map((direction) => [direction]),
+  mixes: matrixAxes,
   expand: (inputs) => [ensureDType(expandCofactors(inputs.map((x) => ensureDType(x, "float64"))), inputs[0].dtype)],
   backward:
     ({ inputs }) =>

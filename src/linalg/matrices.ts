@@ -35,6 +35,7 @@ export const resized = ({ shape, dtype }: TensorType, ...sizes: number[]): Tenso
   dtype,
 });
 
+export const matrixAxes = (rank: number): number[] => [rank - 2, rank - 1];
 export const columnsOf = ({ shape }: TensorType): number => shape[shape.length - 1];
 export const rowsOf = ({ shape }: TensorType): number => shape[shape.length - 2];
 

@@ -60,6 +60,7 @@ const masked = (x: Tensor, { triangle }: SystemParams): Tensor =>
 const solvePrimitive: Registered<SystemParams> = matrixPrimitive<SystemParams>({
   name: "Solve",
   linear: [[0]],
+  mixes: (rank) => [rank - 2],
   shape: ([b]) => [b],
   compute: solution,
   ignoresInput: (index) => index > 1,

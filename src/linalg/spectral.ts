@@ -6,6 +6,7 @@ import { diagonal } from "../library/diagonals.js";
 import { any } from "../library/statistics.js";
 import { abs, add, div, mul, sqrt, sub } from "../primitives/arithmetic.js";
 import { sumDerivatives } from "../primitives/elementwise.js";
+import { linear } from "../primitives/linear.js";
 import { equal, lessEqual, logicalAnd, logicalOr, where } from "../primitives/logic.js";
 import { product } from "../primitives/matmul.js";
 import { maxOver } from "../primitives/reductions.js";
@@ -17,6 +18,7 @@ import {
   columnsOf,
   diagonalMatrix,
   inner,
+  matrixAxes,
   matrixPrimitive,
   onDiagonal,
   outer,
@@ -48,16 +50,37 @@ const ties = (w: Tensor): Tensor => any(equal(denoised(gaps(w), w), 0), -1);
 const singularTies = (s: Tensor): Tensor => logicalOr(ties(s), any(equal(denoised(asRow(s), s), 0), -2));
 
 /**
- * Zeros, whose derivative is not finite at ties. Added to a first derivative, it keeps the second from being silently
+ * Ones, whose derivative is not finite at ties. As a factor of a first derivative, it keeps the second from being silently
  * wrong there: the limits that it needs are not in these rules.
  */
-const tripwire = (w: Tensor, isTied: Tensor): Tensor => where(isTied, sqrt(where(isTied, sub(w, detach(w)), 1)), 0);
+const tripwire = (w: Tensor, isTied: Tensor): Tensor => where(isTied, add(sqrt(sub(w, detach(w))), 1), 1);
 
-/** The cotangent of the values. Beside one of the vectors it is NaN at ties, where rounding may have hidden that slope. */
-function ofValues(w: Tensor, isTied: Tensor, cotangent: Derivative, ofVectors: Derivative): Tensor {
+/**
+ * The cotangent of the values. Beside one of the vectors it is NaN at ties, where rounding may have hidden that slope.
+ * @param turn How the vectors turn, if they have a cotangent.
+ */
+function ofValues(w: Tensor, isTied: Tensor, cotangent: Derivative, turn: Derivative): Tensor {
   const wire = tripwire(w, isTied);
-  return cotangent ? add(cotangent, ofVectors ? where(logicalAnd(isTied, detach(cotangent)), NaN, wire) : wire) : wire;
+  if (!turn) return mul(cotangent as Tensor, wire);
+  // Zeros, which are live for the vectors that are.
+  const ofVectors = mul(diagonal(turn), sub(wire, 1));
+  return cotangent
+    ? add(mul(cotangent, where(logicalAnd(isTied, detach(cotangent)), NaN, wire)), ofVectors)
+    : ofVectors;
 }
+
+/** The same cotangent, live in all of a matrix or in none of it. The guards at ties rest on seeing every vector. */
+const asWhole: (x: Tensor, params: undefined) => Tensor = linear({
+  name: "WholeMatrices",
+  mixes: matrixAxes,
+  shape: (x) => x,
+  kernel: (x) => x,
+  transpose: (cotangent) => asWhole(cotangent, undefined),
+  samples: [{ inputs: [{ shape: [2, 2, 2] }] }],
+});
+
+const turnOf = (vectors: Tensor, cotangent: Derivative): Derivative =>
+  cotangent && inner(vectors, asWhole(cotangent, undefined));
 
 /** left (diag(values) + core) */
 function expanded(left: Tensor, values: Tensor, core: Derivative): Tensor {
@@ -73,12 +96,12 @@ export const eighPrimitive = matrixPrimitive({
   backward:
     ({ outputs: [w, v] }) =>
     ([ofW, ofV]) => {
-      const values = ofValues(w, ties(w), ofW, ofV);
-      return [symmetric(outer(expanded(v, values, ofV && quotient(inner(v, ofV), gaps(w), w)), v))];
+      const turn = turnOf(v, ofV);
+      return [symmetric(outer(expanded(v, ofValues(w, ties(w), ofW, turn), turn && quotient(turn, gaps(w), w)), v))];
     },
   forward([da], { outputs: [w, v] }) {
     const core = inner(v, product(symmetric(da as Tensor), v));
-    return [add(diagonal(core), tripwire(w, ties(w))), product(v, quotient(core, gaps(w), w))];
+    return [mul(diagonal(core), tripwire(w, ties(w))), product(v, quotient(core, gaps(w), w))];
   },
   samples: [sampleOf(undefined, [2, 3, 3])],
 });
@@ -93,10 +116,10 @@ export const svdPrimitive = matrixPrimitive({
   backward:
     ({ outputs: [u, s, v] }) =>
     ([ofU, ofS, ofV]) => {
-      const [left, right] = [ofU && inner(u, ofU), ofV && inner(v, ofV)];
+      const [left, right] = [turnOf(u, ofU), turnOf(v, ofV)];
       const part = (turn: Derivative, sign: number): Derivative =>
         turn && add(symmetric(quotient(turn, gaps(s), s)), mul(symmetric(quotient(turn, gaps(s, add), s), sub), sign));
-      const values = ofValues(s, singularTies(s), ofS, ofU ?? ofV);
+      const values = ofValues(s, singularTies(s), ofS, sumDerivatives(left, right));
       const inside = expanded(u, values, sumDerivatives(part(left, 1), part(right, -1)));
       return [outer(sumDerivatives(inside, ofU && beyond(u, s, ofU, left as Tensor)) as Tensor, v)];
     },
@@ -106,7 +129,7 @@ export const svdPrimitive = matrixPrimitive({
     const [shared, opposed] = [quotient(symmetric(core), gaps(s), s), quotient(symmetric(core, sub), gaps(s, add), s)];
     return [
       sumDerivatives(product(u, add(shared, opposed)), beyond(u, s, image, core)),
-      add(diagonal(core), tripwire(s, singularTies(s))),
+      mul(diagonal(core), tripwire(s, singularTies(s))),
       product(v, sub(shared, opposed)),
     ];
   },

@@ -1,4 +1,5 @@
 import { checkOptions, checkSize } from "../core/checks.js";
+import { withMask } from "../core/derivative.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -6,10 +7,10 @@ import { isComplex } from "../core/type.js";
 import { softmax } from "../library/along-axis.js";
 import { mul } from "../primitives/arithmetic.js";
 import { checkFits } from "../primitives/fits.js";
-import { greaterEqual, where } from "../primitives/logic.js";
+import { greaterEqual, logicalAnd, where } from "../primitives/logic.js";
 import { product } from "../primitives/matmul.js";
 import { broadcastShapes, inFloat32, promote, toTensor } from "../primitives/operands.js";
-import { ensureDType, flipMatrix, iota } from "../primitives/structural.js";
+import { ensureBroadcast, ensureDType, flipMatrix, iota } from "../primitives/structural.js";
 
 /**
  * Options of {@link attention}.
@@ -35,7 +36,8 @@ function checkOperands(q: Tensor, k: Tensor, v: Tensor): void {
 
 /**
  * `softmax(q kᵀ / √features) v`, for operands `[..., tokens, features]` whose leading axes, such as batch and head,
- * broadcast. A query that may see no key gives zeros.
+ * broadcast. A key or a value that a query may not see has no effect on it, even if it is NaN. A query that may see no key
+ * gives zeros.
  * @example
  * ```ts
  * import { attention, zeros } from "cotangent";
@@ -59,9 +61,13 @@ export function attention(q: TensorLike, k: TensorLike, v: TensorLike, options: 
 
   return inFloat32(queries, (wide) => {
     const similarity = product(wide, flipMatrix(ensureDType(keys, wide.dtype)));
-    let scores = mul(similarity, 1 / Math.sqrt(wide.shape[wide.ndim - 1] || 1));
-    if (causal) scores = where(greaterEqual(iota(wide, pairs, [1, -1]), 0), scores, -Infinity);
-    if (visible) scores = where(visible, scores, -Infinity);
-    return product(softmax(scores), ensureDType(values, wide.dtype));
+    const scores = mul(similarity, 1 / Math.sqrt(wide.shape[wide.ndim - 1] || 1));
+    const isPast = causal ? greaterEqual(iota(wide, pairs, [1, -1]), 0) : null;
+    const isSeen = isPast && visible ? logicalAnd(isPast, visible) : (isPast ?? visible);
+    const weights = softmax(isSeen ? where(isSeen, scores, -Infinity) : scores);
+    return product(
+      withMask(weights, isSeen && ensureBroadcast(isSeen, weights.shape)),
+      ensureDType(values, wide.dtype),
+    );
   });
 }

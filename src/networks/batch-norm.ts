@@ -13,8 +13,11 @@ import { range, sameShape } from "../kernels/layout.js";
 import { mean, sum } from "../library/statistics.js";
 import { add, div, mul, neg, rsqrt, square, sub } from "../primitives/arithmetic.js";
 import { sumDerivatives } from "../primitives/elementwise.js";
+import { restricted } from "../primitives/liveness.js";
 import { promote } from "../primitives/operands.js";
-import { ensureBroadcast, ensureDType, identity } from "../primitives/structural.js";
+import { maxOver } from "../primitives/reductions.js";
+import { ensureBroadcast, ensureDType, ensureShape, identity } from "../primitives/structural.js";
+import type { Registered } from "../registry/table.js";
 import { checkEpsilon, spreadOf } from "./deviation.js";
 
 const examples = (x: Tensor): number[] => range(x.ndim - 1);
@@ -31,8 +34,15 @@ const channels = { shape: [2] };
 const positive = { shape: [2], range: [0.5, 2] } as const;
 
 /** Takes the cotangent of y, then x, scale, the mean and the inverse deviation. */
-const gradientPrimitive = fusedPrimitive<GradientParams>({
+const gradientPrimitive: Registered<GradientParams> = fusedPrimitive<GradientParams>({
   name: "FusedBatchNormGrad",
+  linear: [[0]],
+  // In training, each element of a channel depends on all the others.
+  masked(inputs, [mask], params) {
+    if (!params.isTraining) return null;
+    const live = ensureShape(maxOver(mask as Tensor, { axes: examples(inputs[0]) }), inputs[2].shape);
+    return gradientPrimitive.apply(inputs, params).map((values) => restricted(values, live));
+  },
   expand([dy, x, scale, centre, inverse], { isTraining, wanted }) {
     const normalised = mul(sub(x, centre), inverse);
     const [ofScale, ofOffset] = [sum(mul(dy, normalised), examples(x)), sum(dy, examples(x))];

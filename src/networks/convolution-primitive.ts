@@ -3,16 +3,17 @@
  * the third, so all its derivatives are the same primitive.
  */
 
+import { valuesOf } from "../core/derivative.js";
 import type { Sample } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
-import { complexProduct } from "../kernels/complex-arrays.js";
 import { convolve, convolveToInput, convolveToKernel, type Geometry } from "../kernels/convolution.js";
-import { type Shape, sizeOf } from "../kernels/layout.js";
+import { range, type Shape, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
-import { conjugate } from "../primitives/complex-parts.js";
-import { sumDerivatives } from "../primitives/elementwise.js";
-import { batchAll, ensureShape } from "../primitives/structural.js";
-import { register } from "../registry/table.js";
+import type { Product } from "../primitives/bilinear.js";
+import { bilinear, moved } from "../primitives/bilinear.js";
+import { greater } from "../primitives/logic.js";
+import { maxOver } from "../primitives/reductions.js";
+import { constantLike, ensureBroadcast, ensureDType, ensureShape } from "../primitives/structural.js";
 
 const ROLES = ["input", "kernel", "output"] as const;
 type Role = (typeof ROLES)[number];
@@ -48,41 +49,42 @@ function sampleOf(gives: Role, groups: number): Sample<ConvolutionParams> {
   return { inputs: operandRoles(gives).map((role) => ({ shape: shapes[role] })), params: { slides, groups, gives } };
 }
 
-const primitive = register<ConvolutionParams>({
+/** Channels are not told apart, which makes this a convolution of one channel. A kernel's elements all count as reached. */
+function reach(side: number, live: Tensor, other: Shape, params: ConvolutionParams): Tensor {
+  const { gives } = params;
+  if (gives === "kernel" || operandRoles(gives)[side] === "kernel")
+    return maxOver(live, { axes: range(4, live.ndim - 4) });
+  const pixels = ensureDType(maxOver(live, { axes: [live.ndim - 1] }), "float32");
+  const ones = constantLike({ shape: [...other.slice(0, -2), 1, 1], dtype: "float32" }, 1);
+  const [a, b] = side === 0 ? [pixels, ones] : [ones, pixels];
+  return greater(convolution(a, b, { ...params, groups: 1 }), 0);
+}
+
+export const convolution: Product<ConvolutionParams> = bilinear<ConvolutionParams>({
   name: "Convolution",
-  linear: [[0], [1]],
-  shape: ([a, b], params) => [{ shape: resultShape(a.shape, b.shape, params), dtype: a.dtype }],
-  kernel: ([a, b], params) => [multiply(a, b, params)],
-  complexKernel: (inputs, params) => [complexProduct((a, b) => multiply(a, b, params), inputs)],
-  saves: { inputs: [0, 1] },
-  backward:
-    ({ inputs, params }) =>
-    ([cotangent], wanted) =>
-      operandRoles(params.gives).map((gives, i) => {
-        if (!wanted[i]) return null;
-        const [a, b] = operandRoles(gives).map((role) =>
-          role === params.gives ? (cotangent as Tensor) : conjugate(inputs[1 - i]),
-        );
-        return convolution(a, b, { ...params, gives });
-      }),
-  forward: ([da, db], { inputs: [a, b], params }) => [
-    sumDerivatives(da && convolution(da, b, params), db && convolution(a, db, params)),
-  ],
-  batch(inputs, params, context) {
+  shape: resultShape,
+  multiply,
+  transpose(side, cotangent, other, params) {
+    const gives = operandRoles(params.gives)[side];
+    const [a, b] = operandRoles(gives).map((role) => (role === params.gives ? cotangent : other));
+    return convolution(a, b, { ...params, gives });
+  },
+  batch(factors, params, { batched, size }) {
     const kernelAt = operandRoles(params.gives).indexOf("kernel");
-    if (kernelAt < 0 || context.batched[kernelAt] || inputs[kernelAt].ndim > 4) {
-      const [a, b] = batchAll(inputs, context);
-      return [convolution(a, b, params)];
+    if (kernelAt < 0 || batched[kernelAt] || valuesOf(factors[kernelAt]).ndim > 4) {
+      const [a, b] = factors.map((factor, i) =>
+        batched[i] ? factor : moved(factor, (x) => ensureBroadcast(x, [size, ...x.shape])),
+      );
+      return convolution(a, b, params);
     }
     // One kernel for the whole batch only has more images, and then its gradient is one product too.
-    const [size, count, ...image] = inputs[1 - kernelAt].shape;
-    const [a, b] = inputs.map((x, i) => (i === kernelAt ? x : ensureShape(x, [size * count, ...image])));
+    const [, count, ...image] = valuesOf(factors[1 - kernelAt]).shape;
+    const [a, b] = factors.map((factor, i) =>
+      i === kernelAt ? factor : moved(factor, (x) => ensureShape(x, [size * count, ...image])),
+    );
     const result = convolution(a, b, params);
-    return [ensureShape(result, [size, count, ...result.shape.slice(1)])];
+    return ensureShape(result, [size, count, ...result.shape.slice(1)]);
   },
+  reach,
   samples: ROLES.flatMap((gives) => [sampleOf(gives, 1), sampleOf(gives, 2)]),
 });
-
-export function convolution(a: Tensor, b: Tensor, params: ConvolutionParams): Tensor {
-  return primitive.apply([a, b], params)[0];
-}

@@ -8,7 +8,8 @@ import { range, type Shape } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
 import { combine, identityOf } from "../kernels/plan.js";
 import { fromWindows, reorder, type Slide, type Walk, walk, windowsOf } from "../kernels/windows.js";
-import { div, maximum } from "../primitives/arithmetic.js";
+import { div } from "../primitives/arithmetic.js";
+import { isNotANumber, where } from "../primitives/logic.js";
 import { batchAll, constantLike, detach } from "../primitives/structural.js";
 import { register } from "../registry/table.js";
 
@@ -34,7 +35,7 @@ function overTaps(op: "add" | "max", term: lazy.ElementFunction, operands: reado
 }
 
 const atPeak = (value: Expr, pixel?: Expr, peak?: Expr): Expr =>
-  pixel && peak ? select(pixel.eq(peak), value, 0) : value;
+  pixel && peak ? select(pixel.lt(peak), 0, value) : value;
 const lowest = (x: lazy.Lazy): number => identityOf("max", scalarTypeOf(lazy.typeOf(x)));
 const tapsOf = (x: lazy.Lazy, slides: readonly Slide[], fill: number): lazy.Lazy =>
   reorder(windowsOf(x, slides, fill), [2, 0, 1]);
@@ -71,7 +72,7 @@ interface PoolParams {
   readonly slides: readonly Slide[];
   /** For a sum: whether it is the transpose, which gives each pixel the sum of the windows over it. */
   readonly spreads?: boolean;
-  /** For a sum: whether an image and its windows' maxima follow the values. Only taps where those are equal count. */
+  /** For a sum: whether an image and its windows' maxima follow the values. Only taps that are no less than their maximum count. */
   readonly atPeaks?: boolean;
 }
 
@@ -93,6 +94,7 @@ const sumPrimitive = register<PoolParams>({
     spreads ? spreadKernel(inputs, slides, shape) : sumKernel(inputs, slides),
   ],
   linear: [[0]],
+  structure: "adds",
   saves: { inputs: [1, 2] },
   backward:
     ({ inputs, params }) =>
@@ -112,9 +114,9 @@ export function windowSum(values: Tensor, params: PoolParams, mask: readonly Ten
   return sumPrimitive.apply([values, ...mask], { ...params, atPeaks: mask.length > 0 })[0];
 }
 
-/** Ties share equally. Only a NaN maximum leaves none to count. */
+/** Ties share equally. A maximum that is NaN has NaN for a slope. */
 function shared(t: Tensor, params: PoolParams, mask: readonly Tensor[]): Tensor {
-  return div(t, maximum(windowSum(constantLike(mask[0], 1), params, mask), 1));
+  return div(t, where(isNotANumber(mask[1]), mask[1], windowSum(constantLike(mask[0], 1), params, mask)));
 }
 
 export const windowMax = register<PoolParams>({

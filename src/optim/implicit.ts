@@ -16,6 +16,7 @@ import { solve } from "../linalg/index.js";
 import { neg } from "../primitives/arithmetic.js";
 import { detach, flipMatrix, orZeros } from "../primitives/structural.js";
 import { holdsClosures } from "../staging/closures.js";
+import { withoutEffects } from "../staging/effects.js";
 import type { Program } from "../staging/program.js";
 import { Recording } from "../staging/recording.js";
 import type { VectorFunction } from "./unknowns.js";
@@ -48,7 +49,7 @@ export function implicitly(residual: VectorFunction, solution: Tensor, solver: L
   // Unlike staging, this lets `residual` read values. The program takes the branches that it took at `x`.
   const recording = new Recording([x]);
   const { program, captured } = recording.finish([withLayer(recording, () => residual(x))]);
-  const rules = rulesFor(program, solver);
+  const rules = rulesFor(withoutEffects(program), solver);
   return withRules([x, ...captured], ([at]) => [[detach(at)], rules])[0];
 }
 

@@ -1,8 +1,11 @@
+import { withMask } from "../core/derivative.js";
 import type { Tensor } from "../core/tensor.js";
+import { select } from "../kernels/expr.js";
 import * as math from "../kernels/math/index.js";
 import { add, mul, saturate, sub } from "./arithmetic.js";
 import { type BinaryOperation, binary, type UnaryOperation, unary } from "./elementwise.js";
-import { equal, greater, isFiniteNumber, logicalAnd, logicalNot, where } from "./logic.js";
+import { equal, isFiniteNumber, logicalAnd, logicalNot, notEqual, where } from "./logic.js";
+import { unlessExcluded } from "./softmax.js";
 import { GAUSSIAN_REACH, normalCdf, normalPdf } from "./special.js";
 import { sech2 } from "./trigonometric.js";
 
@@ -46,6 +49,25 @@ export const softplus: UnaryOperation = unary("Softplus", {
   partials: [(t, [x]) => mul(t, sigmoid(x))],
 });
 
+/** `t` where the output `y` of `relu` is positive. Elsewhere it is `y` itself, so 0 or NaN. */
+const reluGate: BinaryOperation = binary("ReluGate", {
+  kernel: (t, y) => select(y.gt(0), t, y),
+  linear: [[0]],
+  selects: true,
+  fills: true,
+  ignoresInput: (index) => index === 1,
+  masked([t, y], [live]) {
+    const isOpen = notEqual(y, 0);
+    return live ? withMask(where(live, reluGate(t, y), 0), logicalAnd(live, isOpen)) : withMask(reluGate(t, y), isOpen);
+  },
+  saves: { inputs: [1] },
+  partials: [(t, [, y]) => reluGate(t, y), null],
+  ranges: [
+    [-2, 2],
+    [0.25, 2],
+  ],
+});
+
 /**
  * `max(x, 0)`. Its gradient at 0 is 0.
  * @group Activations
@@ -60,8 +82,9 @@ export const relu: UnaryOperation = unary("Relu", {
   domain: "number",
   kernel: (x) => x.atLeast(0),
   selects: true,
+  fills: true,
   saves: { outputs: [0] },
-  partials: [(t, _, y) => where(greater(y, 0), t, 0)],
+  partials: [(t, _, y) => reluGate(t, y)],
 });
 
 /**
@@ -99,5 +122,10 @@ function shareOf(a: Tensor, b: Tensor): Tensor {
 export const logAddExp: BinaryOperation = binary("LogAddExp", {
   kernel: math.logAddExp,
   saves: { inputs: [0, 1] },
-  partials: [(t, [a, b]) => mul(t, shareOf(a, b)), (t, [a, b]) => mul(t, shareOf(b, a))],
+  selects: true,
+  fills: true,
+  partials: [
+    (t, [a, b]) => unlessExcluded(a, mul(t, shareOf(a, b))),
+    (t, [a, b]) => unlessExcluded(b, mul(t, shareOf(b, a))),
+  ],
 });

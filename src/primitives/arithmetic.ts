@@ -6,6 +6,7 @@ import { type Expr, isFloat, select } from "../kernels/expr.js";
 import * as complex from "../kernels/math/complex.js";
 import * as math from "../kernels/math/index.js";
 import { imaginaryPart, realPart } from "./complex-parts.js";
+import type { PartialRule } from "./elementwise.js";
 import { add, type BinaryOperation, binary, elementwisePrimitive, type UnaryOperation, unary } from "./elementwise.js";
 import { equal, greater, isFiniteNumber, less, where } from "./logic.js";
 import { toTensor } from "./operands.js";
@@ -98,7 +99,7 @@ const realAbs = unary("Abs", {
   domain: "number",
   kernel: (x) => (x.type === "u32" ? x : x.abs()),
   saves: { inputs: [0] },
-  squared: ([x]) => square(x),
+  squared: ([ofX]) => ofX,
   partials: [(t, [x]) => mul(t, sign(x))],
 });
 
@@ -205,9 +206,14 @@ export const ceil: UnaryOperation = rounding("Ceil", "ceil");
  */
 export const round: UnaryOperation = rounding("Round", "nearest");
 
-/** Selecting, not multiplying by 0, keeps an infinite cotangent out of the losing side. */
-const share = (t: Tensor, wins: Tensor, a: Tensor, b: Tensor): Tensor =>
-  where(wins, t, where(equal(a, b), mul(t, 0.5), 0));
+/** The share of `t` for one side, which is discarded if that side `loses`. If either is NaN, so are both shares. */
+function share(t: Tensor, wins: Tensor, loses: Tensor, isTied: Tensor): Tensor {
+  const weight = where(wins, constantLike(t, 1), where(isTied, constantLike(t, 0.5), Number.NaN));
+  return where(loses, 0, mul(t, weight));
+}
+
+const whenGreater: PartialRule = (t, [a, b]) => share(t, greater(a, b), less(a, b), equal(a, b));
+const whenLess: PartialRule = (t, [a, b]) => share(t, less(a, b), greater(a, b), equal(a, b));
 
 /**
  * The greater of `a` and `b`, or NaN if either is. Ties share the gradient equally.
@@ -225,7 +231,7 @@ export const maximum: BinaryOperation = binary("Maximum", {
   kernel: (a, b) => a.max(b),
   selects: true,
   saves: { inputs: [0, 1] },
-  partials: [(t, [a, b]) => share(t, greater(a, b), a, b), (t, [a, b]) => share(t, greater(b, a), a, b)],
+  partials: [whenGreater, whenLess],
 });
 
 /**
@@ -237,7 +243,7 @@ export const minimum: BinaryOperation = binary("Minimum", {
   kernel: (a, b) => a.min(b),
   selects: true,
   saves: { inputs: [0, 1] },
-  partials: [(t, [a, b]) => share(t, less(a, b), a, b), (t, [a, b]) => share(t, less(b, a), a, b)],
+  partials: [whenLess, whenGreater],
 });
 
 /** A divisor for a quotient that is taken to be 0 at 0 / 0. */
@@ -273,14 +279,14 @@ function cosine(a: Tensor, b: Tensor, length: Tensor): Tensor {
 export const hypot: BinaryOperation = binary("Hypot", {
   kernel: math.hypot,
   saves: { inputs: [0, 1], outputs: [0] },
-  squared: ([a, b]) => add(square(a), square(b)),
+  squared: ([ofA, ofB]) => add(ofA, ofB),
   partials: [(t, [a, b], y) => mul(t, cosine(a, b, y)), (t, [a, b], y) => mul(t, cosine(b, a, y))],
 });
 
 const saturatePrimitive = elementwisePrimitive<number>("Saturate", {
   kernel: (bound) => (x) => x.atMost(bound).atLeast(-bound),
-  saves: { inputs: [0], outputs: [0] },
-  partials: [(t, [x], y) => where(equal(x, y), t, 0)],
+  saves: { inputs: [0] },
+  partials: [(t, [x], _, bound) => where(greater(abs(x), bound), 0, t)],
   samples: [{ inputs: [{ shape: [5] }], params: 1 }],
 });
 

@@ -32,7 +32,10 @@ export type PartialRule<Params = undefined> = (
 type Interval = readonly [number, number];
 
 interface Rules<Params>
-  extends Pick<AnyPrimitive<Params>, "linear" | "selects" | "masked" | "forward" | "squared" | "squares"> {
+  extends Pick<
+    AnyPrimitive<Params>,
+    "linear" | "selects" | "ignoresInput" | "fills" | "masked" | "forward" | "squared" | "squares"
+  > {
   /** For a holomorphic function, whose partial derivatives then hold for complex numbers too. A test gives one part. */
   readonly complex?: (...args: Complex[]) => readonly Expr[];
   /** Whether the result is a bool. */

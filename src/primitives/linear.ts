@@ -17,7 +17,7 @@ type Shared =
   | "shortcut"
   | "setsWeakness"
   | "complexKernel"
-  | "masked";
+  | "mixes";
 
 interface LinearDeclaration<Params> extends Pick<AnyPrimitive<Params>, Shared> {
   shape(x: TensorType, params: Params): TensorType;

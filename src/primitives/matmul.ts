@@ -1,37 +1,30 @@
+import { valuesOf } from "../core/derivative.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { complexProduct } from "../kernels/complex-arrays.js";
 import { contract } from "../kernels/contract.js";
 import { sizeOf } from "../kernels/layout.js";
-import type { Lazy } from "../kernels/lazy.js";
-import { register } from "../registry/table.js";
+import type { Factor, Product } from "./bilinear.js";
+import { bilinear, moved } from "./bilinear.js";
 import { conjugate } from "./complex-parts.js";
-import { sumDerivatives } from "./elementwise.js";
 import { broadcastShapes, promote } from "./operands.js";
+import { maxOver } from "./reductions.js";
 import { ensureBroadcast, ensureShape, flipMatrix } from "./structural.js";
-
-const multiply = (a: Lazy, b: Lazy): Lazy => contract(a, b, { batch: a.shape.length - 2, rows: 1, depth: 1 });
 
 /** The conjugate transpose of each matrix. A transpose is a view, which the kernel packs straight from. */
 export const adjoint = (x: Tensor): Tensor => conjugate(flipMatrix(x));
 
 /** Both operands have the same batch axes. */
-const matmulPrimitive = register({
+const matrixProduct: Product<undefined> = bilinear({
   name: "MatMul",
-  linear: [[0], [1]],
-  shape: ([a, b]) => [{ shape: [...a.shape.slice(0, -1), b.shape[b.shape.length - 1]], dtype: a.dtype }],
-  kernel: ([a, b]) => [multiply(a, b)],
-  complexKernel: (inputs) => [complexProduct(multiply, inputs)],
-  saves: { inputs: [0, 1] },
-  backward:
-    ({ inputs: [a, b] }) =>
-    ([cotangent], wanted) => [
-      wanted[0] ? product(cotangent as Tensor, adjoint(b)) : null,
-      wanted[1] ? product(adjoint(a), cotangent as Tensor) : null,
-    ],
-  forward: ([da, db], { inputs: [a, b] }) => [sumDerivatives(da && product(da, b), db && product(a, db))],
-  batch: ([a, b]) => [product(a, b)],
+  shape: (a, b) => [...a.slice(0, -1), b[b.length - 1]],
+  multiply: (a, b) => contract(a, b, { batch: a.shape.length - 2, rows: 1, depth: 1 }),
+  transpose: (side, cotangent, other) =>
+    side === 0 ? product(cotangent, moved(other, flipMatrix)) : product(moved(other, flipMatrix), cotangent),
+  batch: ([a, b]) => product(a, b),
+  reach: (side, live) => maxOver(live, { axes: [live.ndim - 1 - side] }),
+  // Every element of b takes part in the first row, and every element of a in the first column.
+  witness: (side, result) => result.with(side - 2, 1),
   samples: [
     { inputs: [{ shape: [2, 3] }, { shape: [3, 4] }] },
     { inputs: [{ shape: [2, 1, 3] }, { shape: [2, 3, 2] }] },
@@ -46,16 +39,19 @@ const matmulPrimitive = register({
 });
 
 /** Of matrices, or stacks of them that broadcast, of one dtype. */
-export function product(a: Tensor, b: Tensor): Tensor {
+export function product(a: Factor, b: Factor): Tensor {
+  const [left, right] = [valuesOf(a), valuesOf(b)];
   // One matrix for a whole stack is one tall product, and then its gradient is one product too.
-  if (b.ndim === 2 && a.ndim > 2) {
-    const rows = a.shape.slice(0, -1);
-    return ensureShape(product(ensureShape(a, [sizeOf(rows), b.shape[0]]), b), [...rows, b.shape[1]]);
+  if (right.ndim === 2 && left.ndim > 2) {
+    const rows = left.shape.slice(0, -1);
+    const tall = moved(a, (x) => ensureShape(x, [sizeOf(rows), right.shape[0]]));
+    return ensureShape(product(tall, b), [...rows, right.shape[1]]);
   }
-  if (a.ndim === 2 && b.ndim > 2) return flipMatrix(product(flipMatrix(b), flipMatrix(a)));
-  if (a.ndim === 2) return matmulPrimitive.apply([a, b])[0];
-  const batch = broadcastShapes("matmul", [a, b], 2);
-  return matmulPrimitive.apply([a, b].map((x) => ensureBroadcast(x, [...batch, ...x.shape.slice(-2)])))[0];
+  if (left.ndim === 2 && right.ndim > 2) return flipMatrix(product(moved(b, flipMatrix), moved(a, flipMatrix)));
+  if (left.ndim === 2) return matrixProduct(a, b, undefined);
+  const batch = broadcastShapes("matmul", [left, right], 2);
+  const spread = (x: Tensor): Tensor => ensureBroadcast(x, [...batch, ...x.shape.slice(-2)]);
+  return matrixProduct(moved(a, spread), moved(b, spread), undefined);
 }
 
 /**

@@ -8,12 +8,21 @@ import { select } from "../kernels/expr.js";
 import { range, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
 import { register } from "../registry/table.js";
-import { div, maximum, mul, normDivisor, square } from "./arithmetic.js";
+import { div, mul, normDivisor } from "./arithmetic.js";
 import { conjugate } from "./complex-parts.js";
 import { shifted } from "./linear.js";
-import { equal, where } from "./logic.js";
+import { equal, isNotANumber, logicalOr, where } from "./logic.js";
 import { complexScan, previous, runningProduct } from "./scans.js";
-import { type AxesParams, castLike, ensureDType, ensureShape, permute, reducedType, sumOver } from "./structural.js";
+import {
+  type AxesParams,
+  castLike,
+  ensureDType,
+  ensureShape,
+  permute,
+  reducedType,
+  sumOver,
+  widened,
+} from "./structural.js";
 
 export type Reduction = (x: Tensor, params: AxesParams) => Tensor;
 
@@ -22,7 +31,7 @@ export const AXES_SAMPLES: readonly Sample<AxesParams>[] = [
   { inputs: [{ shape: [2, 5] }], params: { axes: [1] } },
 ];
 
-interface ReductionDeclaration extends Pick<Internals<AxesParams>, "complexKernel" | "selects" | "squared"> {
+interface ReductionDeclaration extends Pick<Internals<AxesParams>, "complexKernel" | "selects" | "fills" | "squared"> {
   kernel(x: lazy.Lazy, axes: readonly number[]): lazy.Lazy;
   readonly savesOutput: boolean;
   /** Multiplies `t`, which has the shape of `x` or of `y`, by each element's partial derivative. */
@@ -56,9 +65,11 @@ function extremum(name: string, op: "min" | "max"): Reduction {
     savesOutput: true,
     scale(t, x, y, params) {
       const isExtreme = equal(x, y);
-      // Ties share equally. Only a NaN result leaves none to count.
-      const ties = maximum(sumOver(ensureDType(isExtreme, "int32"), params), 1);
-      return where(isExtreme, div(t, ensureDType(ties, t.dtype)), 0);
+      // Ties share equally, and half precision cannot count them. A NaN result has none, and so NaN for a slope.
+      const wide = widened(t);
+      const ties = ensureDType(sumOver(ensureDType(isExtreme, "int32"), params), wide.dtype);
+      const shares = div(wide, where(equal(ties, 0), Number.NaN, ties));
+      return castLike(where(logicalOr(isExtreme, isNotANumber(x)), shares, 0), t);
     },
   });
 }
@@ -107,6 +118,6 @@ export const normOver: Reduction = reduction("Norm", {
     return lazy.map((total, size) => total.sqrt().mul(size), [lazy.reduce("add", squares, axes), unit]);
   },
   savesOutput: true,
-  squared: ([x], params) => sumOver(square(x), params),
+  squared: ([squares], params) => sumOver(squares, params),
   scale: (t, x, y) => mul(t, div(x, normDivisor(y))),
 });

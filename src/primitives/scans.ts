@@ -1,5 +1,6 @@
 /** Running sums, products and linear recurrences. No rule divides, so zeros among the factors need no care. */
 
+import { withMask } from "../core/derivative.js";
 import type { Tensor } from "../core/tensor.js";
 import { ValueType } from "../core/type.js";
 import { associativeScan, every, mapComplex, type Parts } from "../kernels/complex-arrays.js";
@@ -10,8 +11,9 @@ import { mul } from "./arithmetic.js";
 import { conjugate } from "./complex-parts.js";
 import { sumDerivatives } from "./elementwise.js";
 import { linear } from "./linear.js";
+import { greater, where } from "./logic.js";
 import { concatAlong, replaced, sliceAxis } from "./slicing.js";
-import { batchAll, constantLike } from "./structural.js";
+import { batchAll, constantLike, ensureDType } from "./structural.js";
 
 export interface ScanParams {
   readonly axis: number;
@@ -77,6 +79,10 @@ const recurrenceAdjoint = (a: Tensor, cotangent: Tensor, params: ScanParams): Te
 const recurrencePrimitive = register<ScanParams>({
   name: "LinearRecurrence",
   linear: [[1]],
+  masked([a, b], [, mask], params) {
+    const live = greater(runningSum(ensureDType(mask as Tensor, "int32"), params), 0);
+    return withMask(recurrence(where(previous(live, params, 0), a, 0), b, params), live);
+  },
   shape: ([, b]) => [b],
   kernel: (inputs, params) => [scanKernel("affine", inputs, params)],
   complexKernel: complexScan,

@@ -2,6 +2,7 @@
 
 import { fromElements } from "../core/create.js";
 import { SparseCotangent } from "../core/derivative.js";
+import { anywhere, defaultBackend } from "../core/placement.js";
 import type { Tensor } from "../core/tensor.js";
 import { ValueType } from "../core/type.js";
 import type { DeviceBuffer } from "../kernels/device.js";
@@ -27,7 +28,7 @@ const batchedWindow = ({ starts, steps, shape }: WindowParams, size: number): Wi
 
 /** A run of a CPU tensor, such as a mini-batch, is copied directly. A plan would be made anew for every offset. */
 function contiguousCopy({ storage, layout, type }: Tensor, { starts, steps, shape }: WindowParams): Tensor[] | null {
-  const { array } = storage as Partial<DeviceBuffer>;
+  const { array, isUncommitted } = storage as Partial<DeviceBuffer>;
   if (!array || layout || sizeOf(shape) === type.size) return null;
   const { strides } = denseLayout(type.shape);
   if (
@@ -38,7 +39,13 @@ function contiguousCopy({ storage, layout, type }: Tensor, { starts, steps, shap
   )
     return null;
   const [from, length] = [positionOf(starts, strides), sizeOf(shape)].map((count) => count * DTYPES[type.dtype].planes);
-  return [fromElements(new ValueType(shape, type.dtype, type.weak), array.slice(from, from + length))];
+  return [
+    fromElements(
+      new ValueType(shape, type.dtype, type.weak),
+      array.slice(from, from + length),
+      isUncommitted ? anywhere : defaultBackend,
+    ),
+  ];
 }
 
 const positionOf = (starts: readonly number[], strides: readonly number[]): number =>

@@ -1,10 +1,11 @@
 /**
  * The softmax family. Where one probability is nearly 1, the textbook derivatives subtract nearly equal numbers.
  * The forms here are equal to those as functions, and so right at every order, but keep the small slopes' digits.
- * A slice that is all -Infinity has probabilities of 0.
+ * A logit of -Infinity is discarded, and a slice that has no others has probabilities of 0.
  */
 
 import type { Derivative } from "../core/derivative.js";
+import type { RuleContext, Saves } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import { select } from "../kernels/expr.js";
 import { checkRange, gather } from "../kernels/indexed.js";
@@ -17,7 +18,7 @@ import { exp } from "./exponential.js";
 import { shifted } from "./linear.js";
 import { equal, greater, logicalAnd, where } from "./logic.js";
 import { AXES_SAMPLES, type Reduction, reduction } from "./reductions.js";
-import { type AxesParams, batchAll, coordinates, detach, ensureDType, reducedType, sumOver } from "./structural.js";
+import { type AxesParams, batchAll, coordinates, detach, reducedType, sumOver } from "./structural.js";
 
 /** Subtracts each slice's largest value, where that is finite. */
 function centre(x: lazy.Lazy, axes: readonly number[]): { peak: lazy.Lazy; centred: lazy.Lazy } {
@@ -41,25 +42,29 @@ function logSoftmaxKernel(x: lazy.Lazy, axes: readonly number[]): lazy.Lazy {
   return lazy.map((value, shift) => value.sub(shift), [centred, lazy.broadcast(total, x.shape)]);
 }
 
+/** `x`, but discarded where `logit` is -Infinity. A probability that has merely underflowed to 0 discards nothing. */
+export const unlessExcluded = (logit: Tensor, x: Tensor): Tensor => where(equal(logit, -Infinity), 0, x);
+
 /** `t` less its mean under `p`. That ignores a shift of `t`, so `t` is first shifted to 0 where most of the mass is. */
-function deviation(t: Tensor, p: Tensor, params: AxesParams): Tensor {
+function deviation(t: Tensor, p: Tensor, logits: Tensor, params: AxesParams): Tensor {
   const relative = sub(t, sumOver(where(greater(p, 0.75), t, 0), params));
-  return sub(relative, sumOver(mul(relative, p), params));
+  return sub(relative, sumOver(unlessExcluded(logits, mul(relative, p)), params));
 }
 
 /** The result sums to 0, so its entry where most of the mass is comes from the others. */
 function logSoftmaxAdjoint(cotangent: Tensor, logP: Tensor, params: AxesParams): Tensor {
   const p = exp(logP);
   const dominates = greater(p, 0.75);
-  const others = where(dominates, 0, sub(cotangent, mul(p, sumOver(cotangent, params))));
+  const others = where(dominates, 0, sub(cotangent, unlessExcluded(logP, mul(p, sumOver(cotangent, params)))));
   return where(dominates, neg(sumOver(others, params)), others);
 }
 
-type Rule = (derivative: Tensor, output: Tensor, params: AxesParams) => Tensor;
+type Rule = (derivative: Tensor, call: RuleContext<AxesParams>) => Tensor;
 
 function normaliser(
   name: string,
   kernel: (x: lazy.Lazy, axes: readonly number[]) => lazy.Lazy,
+  saves: Saves,
   forward: Rule,
   backward: Rule,
 ): Reduction {
@@ -68,11 +73,13 @@ function normaliser(
     name,
     shape: (inputs) => inputs,
     kernel: ([x], { axes }) => [kernel(x, axes)],
-    saves: { outputs: [0] },
+    selects: true,
+    fills: true,
+    saves,
     backward:
-      ({ outputs: [y], params }) =>
-      ([cotangent]) => [backward(cotangent as Tensor, y, params)],
-    forward: ([tangent], { outputs: [y], params }) => [forward(tangent as Tensor, y, params)],
+      (saved) =>
+      ([cotangent]) => [backward(cotangent as Tensor, saved)],
+    forward: ([tangent], call) => [forward(tangent as Tensor, call)],
     batch: ([x], { axes }): Tensor[] => [run(x, { axes: shifted(axes) })],
     samples: AXES_SAMPLES,
   });
@@ -86,15 +93,24 @@ function softmaxKernel(x: lazy.Lazy, axes: readonly number[]): lazy.Lazy {
 }
 
 // The Jacobian is symmetric, so one rule serves both modes.
-const softmaxRule: Rule = (t, p, params) => mul(p, deviation(t, p, params));
-const logSoftmaxTangent: Rule = (t, logP, params) => deviation(t, exp(logP), params);
+const softmaxRule: Rule = (t, { inputs: [x], outputs: [p], params }) =>
+  unlessExcluded(x, mul(p, deviation(t, p, x, params)));
+const logSoftmaxTangent = (t: Tensor, logP: Tensor, params: AxesParams): Tensor =>
+  deviation(t, exp(logP), logP, params);
 
-export const softmaxOver: Reduction = normaliser("Softmax", softmaxKernel, softmaxRule, softmaxRule);
+export const softmaxOver: Reduction = normaliser(
+  "Softmax",
+  softmaxKernel,
+  { inputs: [0], outputs: [0] },
+  softmaxRule,
+  softmaxRule,
+);
 export const logSoftmaxOver: Reduction = normaliser(
   "LogSoftmax",
   logSoftmaxKernel,
-  logSoftmaxTangent,
-  logSoftmaxAdjoint,
+  { outputs: [0] },
+  (t, { outputs: [logP], params }) => logSoftmaxTangent(t, logP, params),
+  (cotangent, { outputs: [logP], params }) => logSoftmaxAdjoint(cotangent, logP, params),
 );
 
 export const logSumExpOver: Reduction = reduction("LogSumExp", {
@@ -103,14 +119,17 @@ export const logSumExpOver: Reduction = reduction("LogSumExp", {
     return lazy.map((total, shift) => total.add(shift), [logTotal(centred, axes), peak]);
   },
   savesOutput: false,
-  scale: (t, x, _, params) => mul(t, softmaxOver(x, params)),
+  selects: true,
+  fills: true,
+  scale: (t, x, _, params) => unlessExcluded(x, mul(t, softmaxOver(x, params))),
 });
 
 const lastAxis = ({ shape }: { shape: readonly number[] }): AxesParams => ({ axes: [shape.length - 1] });
 
-function probabilities(labels: Tensor, like: Tensor): Tensor {
-  if (labels.dtype !== "int32") return labels;
-  return ensureDType(equal(coordinates(like, like.shape, like.ndim - 1), labels), like.dtype);
+/** `x` times the probability of each class. A class that is ruled out, by its label and by its logit, is discarded. */
+function weighted(x: Tensor, labels: Tensor, logP: Tensor): Tensor {
+  if (labels.dtype === "int32") return where(equal(coordinates(logP, logP.shape, logP.ndim - 1), labels), x, 0);
+  return where(logicalAnd(equal(labels, 0), equal(logP, -Infinity)), 0, mul(x, labels));
 }
 
 /** A negative label is a mistake or a "none", not a count from the end, so it is pushed out of range. */
@@ -147,6 +166,8 @@ export const softmaxCrossEntropy = register({
   name: "SoftmaxCrossEntropy",
   shape: ([logits]) => [reducedType(logits, lastAxis(logits)), logits],
   kernel: crossEntropyKernel,
+  selects: true,
+  fills: true,
   saves: { inputs: [1], outputs: [1] },
   unusedGradients: [1],
   backward:
@@ -154,11 +175,7 @@ export const softmaxCrossEntropy = register({
     ([ofLoss, ofReserve], wanted) => {
       const weight = neg(ofLoss as Tensor);
       const ofLogits = (): Tensor =>
-        logSoftmaxAdjoint(
-          sumDerivatives(mul(weight, probabilities(labels, logP)), ofReserve) as Tensor,
-          logP,
-          lastAxis(logP),
-        );
+        logSoftmaxAdjoint(sumDerivatives(weighted(weight, labels, logP), ofReserve) as Tensor, logP, lastAxis(logP));
       return [wanted[0] ? ofLogits() : null, wanted[1] ? mul(weight, logP) : null];
     },
   forward([dLogits, dLabels], { inputs: [, labels], outputs: [, logP] }): Derivative[] {
@@ -166,7 +183,7 @@ export const softmaxCrossEntropy = register({
     // A masked class whose probability does not move adds nothing, although its logarithm is infinite.
     const moved =
       dLabels && mul(dLabels, where(logicalAnd(equal(detach(dLabels), 0), equal(logP, -Infinity)), 0, logP));
-    const terms = sumDerivatives(dLogP && mul(dLogP, probabilities(labels, logP)), moved) as Tensor;
+    const terms = sumDerivatives(dLogP && weighted(dLogP, labels, logP), moved) as Tensor;
     return [neg(sumOver(terms, lastAxis(logP))), dLogP];
   },
   batch: (inputs, _, context): Tensor[] => softmaxCrossEntropy.apply(batchAll(inputs, context)),

@@ -243,6 +243,7 @@ export function reducedType({ shape, dtype }: TensorType, { axes }: AxesParams):
 export const sumOver: (x: Tensor, params: AxesParams) => Tensor = linear<AxesParams>({
   name: "Sum",
   structure: "adds",
+  mixes: (_, { axes }) => axes,
   shape: reducedType,
   kernel: (x, { axes }) => lazy.reduce("add", x, axes),
   transpose: (cotangent, _, x) => ensureBroadcast(cotangent, x.shape),

@@ -2,6 +2,7 @@ import { checkInteger, checkOptions } from "../core/checks.js";
 import type { AnyPrimitive, Internals, Primitive } from "../core/primitive.js";
 import { show } from "../core/show.js";
 import { apply } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
 import { ValueType } from "../core/type.js";
 import { range } from "../kernels/layout.js";
 
@@ -9,13 +10,52 @@ export type Registered<Params> = Primitive<Params> & Internals<Params>;
 
 const table = new Map<string, Primitive>();
 
+/** With every field, in one order, all primitives have one hidden class, and the layers read their traits at no cost. */
+const blank = (): Record<keyof AnyPrimitive | "apply", undefined> => ({
+  apply: undefined,
+  name: undefined,
+  shape: undefined,
+  samples: undefined,
+  saves: undefined,
+  unusedGradients: undefined,
+  differentiable: undefined,
+  linear: undefined,
+  backward: undefined,
+  forward: undefined,
+  batch: undefined,
+  kernel: undefined,
+  complexKernel: undefined,
+  storageKernel: undefined,
+  shortcut: undefined,
+  setsWeakness: undefined,
+  isElementwise: undefined,
+  structure: undefined,
+  isView: undefined,
+  isGenerator: undefined,
+  passes: undefined,
+  isEffect: undefined,
+  nests: undefined,
+  selects: undefined,
+  fills: undefined,
+  squared: undefined,
+  squares: undefined,
+  isUserDefined: undefined,
+  ignoresInput: undefined,
+  movesTo: undefined,
+  jvp: undefined,
+  vjp: undefined,
+  expand: undefined,
+  stageRules: undefined,
+  mixes: undefined,
+  masked: undefined,
+});
+
 export function register<Params = undefined>(declaration: AnyPrimitive<Params>): Registered<Params> {
   if (table.has(declaration.name))
     throw new Error(`definePrimitive: the name "${declaration.name}" is taken; choose another`);
-  const primitive: Registered<Params> = {
-    ...declaration,
-    apply: (inputs, params) => apply(primitive, inputs, params as Params),
-  };
+  const primitive: Registered<Params> = Object.assign(blank() as object, declaration, {
+    apply: (inputs: readonly Tensor[], params?: Params) => apply(primitive, inputs, params as Params),
+  });
   table.set(primitive.name, primitive as Primitive);
   return primitive;
 }

@@ -37,6 +37,8 @@ export interface Nested {
   readonly programs: readonly Program[];
   readonly carries: number;
   readonly slices: number;
+  /** For a "while": it stops without a word after this many steps. Null for no bound. */
+  readonly maxSteps?: number | null;
 }
 
 type Call = Pick<Equation, "primitive" | "params">;

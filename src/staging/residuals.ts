@@ -4,14 +4,18 @@ import type { AnyPrimitive, Variable } from "../core/primitive.js";
 import { literalOf } from "../core/tensor.js";
 import type { Program } from "./program.js";
 
-const isFree = ({ isView, passes }: AnyPrimitive): boolean => isView === true || passes !== undefined;
+export const isFree = ({ isView, passes }: AnyPrimitive): boolean => isView === true || passes !== undefined;
 
 /** It fuses with whatever reads it, so running it again costs less than storing its result. */
 const isCheap = (primitive: AnyPrimitive): boolean =>
   isFree(primitive) || primitive.isElementwise === true || primitive.isGenerator === true;
 
-/** The least that must be kept, besides the inputs, for the `needed` variables to be had again by cheap operations alone. */
-export function chooseResiduals({ inputs, equations }: Program, needed: ReadonlySet<number>): Variable[] {
+/** The least that must be kept, besides the inputs, for the `needed` variables to be had again by operations that `mayRepeat`. */
+export function chooseResiduals(
+  { inputs, equations }: Program,
+  needed: ReadonlySet<number>,
+  mayRepeat = isCheap,
+): Variable[] {
   // A view is kept as what it views, which may be much smaller.
   const wanted = new Set(needed);
   for (const { primitive, inputs: operands, outputs } of equations.toReversed())
@@ -19,7 +23,7 @@ export function chooseResiduals({ inputs, equations }: Program, needed: Readonly
   const available = new Set(inputs.map(({ id }) => id));
   const residuals: Variable[] = [];
   for (const { primitive, inputs: operands, outputs } of equations) {
-    const isRecomputed = isCheap(primitive) && operands.every(({ id, literal }) => literal || available.has(id));
+    const isRecomputed = mayRepeat(primitive) && operands.every(({ id, literal }) => literal || available.has(id));
     for (const output of outputs) {
       if (!isRecomputed && !wanted.has(output.id)) continue;
       available.add(output.id);
@@ -42,10 +46,11 @@ export function placeResiduals(outputs: Variable[], residuals: readonly Variable
 export function withResiduals(
   programs: readonly Program[],
   residuals: readonly (readonly Variable[])[],
+  carries = 0,
 ): [programs: Program[], positions: number[]] {
   const outputs = programs.map((program) => [...program.outputs]);
   const positions = outputs.flatMap((own, branch) => {
-    const placed = placeResiduals(own, residuals[branch]);
+    const placed = placeResiduals(own, residuals[branch], carries);
     for (const other of outputs) other.push(...own.slice(other.length).map(zerosLike));
     return placed;
   });

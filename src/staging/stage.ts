@@ -60,13 +60,13 @@ class StagedNumber extends Placeholder {
  * Nothing passes down the stack, not even work on constants: a tensor from outside becomes an input of the program,
  * or an enclosing transform would lose sight of it on the second call.
  */
-class Staging extends Recording {
-  readonly stages = true;
-  readonly isBoundary = true;
+export class Staging extends Recording {
+  readonly stages: boolean = true;
+  readonly isBoundary: boolean = true;
 
   constructor(
     args: readonly Tensor[],
-    private readonly staged: Staged,
+    protected readonly staged: Placeholder,
   ) {
     super(args);
   }
@@ -90,13 +90,14 @@ export function stageOn(
   f: FlatFunction,
   variables: readonly Variable[],
   integerTests: readonly (IntegerTest | null)[] = [],
+  Kind = Staging,
 ): ClosedProgram {
   const staged = new Staged(transform);
   const inputs = variables.map(({ id, type }, i) => {
     const test = integerTests[i];
     return new Tensor(type, test ? new StagedNumber(staged, test) : staged, null, id);
   });
-  const staging = new Staging(inputs, staged);
+  const staging = new Kind(inputs, staged);
   staged.staging = staging;
   try {
     return staging.finish(withLayer(staging, () => f(inputs.map((input, i) => variables[i].literal ?? input))));

@@ -7,10 +7,10 @@ const EXPORTS = {
   index: `
     ForwardAccumulator GradientTape Tensor abs acos acosh add all allClose angle any arange argmax argmin argsort
     asin asinh atan atan2 atanh attention avgPool2d broadcastTo cast ceil checkpoint clip complex concat cond conj
-    conv1d conv2d convTranspose2d cos cosh crossEntropy cumprod cumsum customJvp customVjp detectAnomalies diag
+    conv1d conv2d convTranspose2d cos cosh crossEntropy cumprod cumsum customJvp customVjp debugCallback debugPrint detectAnomalies diag
     diagonal digamma div dropout einsum elu equal erf erfc evalShape exp expandDims explain expm1 eye fft flip
     floor full fusedBatchNorm gelu getThreads grad greater greaterEqual hessian hvp hypot imag intercept isFinite
-    isNaN jacfwd jacrev jit jvp layerNorm leakyRelu less lessEqual lgamma linalg linspace log log10 log1p log2
+    isNaN jacfwd jacrev jit jvp layerNorm leakyRelu less lessEqual lgamma linalg linearTranspose linearize linspace log log10 log1p log2
     logAddExp logSigmoid logSoftmax logSumExp logicalAnd logicalNot logicalOr matmul max maxPool2d maximum mean min
     minimum mod mul neg norm notEqual oneHot ones onesLike outer pad pow prod profile random real reciprocal relu
     reshape roll round rsqrt scan scatterAdd setThreads sigmoid sign silu sin sinh slice softmax softplus sort

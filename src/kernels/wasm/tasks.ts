@@ -27,13 +27,13 @@ function checkTask(step: StepOf<"check">): HostTask {
   return { kind: "host", args: argumentsOf(step), threshold: limit, run };
 }
 
-function hostTask(step: StepOf<"host">): HostTask {
+function hostTask(step: StepOf<"host" | "callback">): HostTask {
   const { operation, inputs, outputs } = step;
   const run = (addresses: readonly number[]): void => {
     const arrays = inputs.map(({ slot: { type }, shape }, i) =>
       heap().read(addresses[i], { type, size: sizeOf(shape) }),
     );
-    for (const [i, array] of operation.run(arrays).entries())
+    for (const [i, array] of (operation.run(arrays) ?? []).entries())
       heap().write(addresses[inputs.length + i], outputs[i], { array });
   };
   return { kind: "host", args: argumentsOf(step), run };
@@ -58,6 +58,7 @@ const SCHEDULES: Schedules = {
   routine: (step) => ROUTINES[step.operation.routine](step),
   check: checkTask,
   host: hostTask,
+  callback: hostTask,
   loop: (step) => loopTask(step, argumentsOf(step), tasksOf),
   while: (step) => whileTask(step, argumentsOf(step), tasksOf),
   branch: (step) => branchTask(step, argumentsOf(step), tasksOf),

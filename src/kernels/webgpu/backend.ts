@@ -80,32 +80,36 @@ export class GpuBackend implements Backend {
   compile(plan: Plan, name: string, specialise: boolean): Executable {
     const { maxStorageBuffersPerShaderStage: maxBindings } = this.gpuDevice.limits;
     const program = programOf(plan, name, { specialise, maxBindings });
-    const { temporaries, places, checks, verdicts } = program;
+    const { temporaries, places, journal } = program;
     for (const slot of places.keys()) this.checkSize(name, slot);
     let linked: LinkedProgram | undefined;
-    const receive = (words: ArrayBuffer): void => {
-      for (const [i, value] of new Uint32Array(words).entries()) if (value !== 0) throw checks[i].error(value);
+    const encode: Job["encode"] = (buffers, encoder) => {
+      linked ??= new LinkedProgram(this.pipelines, program);
+      linked.encode(encoder(), buffers);
     };
-    const shared: Omit<Job, "inputs" | "outputs"> = {
-      name,
-      temporaries,
-      readback:
-        checks.length > 0 ? { index: places.get(verdicts) as number, words: checks.length, receive } : undefined,
-      encode: (buffers, encoder) => {
-        linked ??= new LinkedProgram(this.pipelines, program);
-        linked.encode(encoder(), buffers);
-      },
-      // What failed may have been one of its own resources.
-      settle(error) {
+    // Made apart from the run's buffers, which its closures would keep alive.
+    const jobOn = (inputs: readonly Cell[], outputs: readonly Cell[]): Job => {
+      let calls: (() => void)[] = [];
+      const receive = (words: ArrayBuffer): void => {
+        calls = journal.callsIn(words);
+        journal.judge(words);
+      };
+      const { size: words } = journal.slot;
+      const readback = words > 0 ? { index: places.get(journal.slot) as number, words, receive } : undefined;
+      const settle = (error: Error | null): void => {
+        // What failed may have been one of its own resources.
         if (error?.cause) linked = undefined;
-      },
+        // Jobs settle in order. A callback that throws must not stop the queue.
+        for (const call of calls) queueMicrotask(call);
+      };
+      return { name, inputs, outputs, temporaries, encode, readback, settle };
     };
     return {
       run: (inputs, donated = []) => {
         const operands = inputs.map((elements, i) => this.resident(name, elements, plan.inputs[i]));
         const results = plan.outputs.map(({ type, size }) => new GpuBuffer(this, type, size, name));
         const [cellsIn, cellsOut] = [operands, results].map((buffers) => buffers.map(({ cell }) => cell));
-        this.queue.push({ ...shared, inputs: cellsIn, outputs: cellsOut });
+        this.queue.push(jobOn(cellsIn, cellsOut));
         for (const buffer of [...donated, ...operands.filter((_, i) => typeof inputs[i] === "number")])
           buffer.release();
         return results;

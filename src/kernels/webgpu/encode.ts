@@ -82,11 +82,11 @@ export class LinkedProgram {
   }
 
   encode(encoder: GPUCommandEncoder, buffers: readonly Allocation[]): void {
-    const { commands, dispatches, places, checks, verdicts } = this.program;
+    const { commands, dispatches, places, journal } = this.program;
     const allocationOf = (slot: Slot): Allocation => buffers[places.get(slot) as number];
     const bindGroups = new Map(dispatches.map((dispatch) => [dispatch, this.bindGroup(dispatch, allocationOf)]));
     const widest = this.pipelines.device.limits.maxComputeWorkgroupsPerDimension;
-    if (checks.length > 0) encoder.clearBuffer(allocationOf(verdicts).buffer);
+    if (journal.slot.size > 0) encoder.clearBuffer(allocationOf(journal.slot).buffer);
     const pass = encoder.beginComputePass();
     const record = (command: Command): void => {
       if ("times" in command) for (let i = 0; i < command.times; i++) command.commands.forEach(record);

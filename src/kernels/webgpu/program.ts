@@ -3,11 +3,12 @@
 import { type OperationStep, type Plan, type Slot, type StepOf, slotsRead } from "../plan.js";
 import { contractDispatches } from "./contract.js";
 import { branchCommands, loopCommands, type Scheduler, whileCommands } from "./control.js";
+import { Journal } from "./journal.js";
 import { kernelDispatches } from "./kernels.js";
 import { bytesFor } from "./pool.js";
 import { scanDispatches } from "./scan.js";
 import { scatterDispatches } from "./scatter.js";
-import { type Command, type Dispatch, Shader, type ShaderContext } from "./shader.js";
+import type { Command, Dispatch, ShaderContext } from "./shader.js";
 import { sortDispatches } from "./sort.js";
 import { wordsIn } from "./words.js";
 
@@ -22,9 +23,7 @@ export interface GpuProgram {
   readonly temporaries: readonly number[];
   /** The index of every slot among a run's buffers. */
   readonly places: ReadonlyMap<Slot, number>;
-  /** Has a word for each check, which is 0 or the first value that failed it. */
-  readonly verdicts: Slot;
-  readonly checks: readonly StepOf<"check">["operation"][];
+  readonly journal: Journal;
 }
 
 function refuse(_: ShaderContext, { operation: { name } }: StepOf<"host" | "routine">): never {
@@ -33,19 +32,7 @@ function refuse(_: ShaderContext, { operation: { name } }: StepOf<"host" | "rout
   );
 }
 
-function schedulerFor(verdicts: Slot, checks: StepOf<"check">["operation"][]): Scheduler {
-  const check = (context: ShaderContext, { operation, inputs: [{ slot, offset }] }: StepOf<"check">): Command[] => {
-    const shader = new Shader(context);
-    const record = (): void => {
-      const value = shader.let(shader.load(slot, shader.number(offset)));
-      const place = shader.number(checks.push(operation) - 1);
-      shader.nest(`if (${value} >= ${shader.number(operation.limit)} && ${shader.load(verdicts, place)} == 0u)`, () =>
-        shader.store(verdicts, place, value),
-      );
-    };
-    return [shader.forEach(1, record)];
-  };
-
+function schedulerFor({ check, callback }: Journal): Scheduler {
   const commandsOf: Scheduler = (outer, plan) => {
     const users = new Map<Slot, number>(plan.outputs.map((slot) => [slot, 1]));
     for (const slot of plan.steps.flatMap((step) => [...new Set(slotsRead(step))]))
@@ -62,6 +49,7 @@ function schedulerFor(verdicts: Slot, checks: StepOf<"check">["operation"][]): S
       scatter: scatterDispatches,
       sort: (context, { inputs, outputs }) => sortDispatches(context, inputs[0], outputs[0]),
       check,
+      callback,
       routine: refuse,
       host: refuse,
       loop: loopCommands,
@@ -114,10 +102,8 @@ export function programOf(
   name: string,
   settings: Pick<ShaderContext, "specialise" | "maxBindings">,
 ): GpuProgram {
-  const checks: StepOf<"check">["operation"][] = [];
-  const verdicts = { type: "u32" as const, size: 0 };
-  const commands = schedulerFor(verdicts, checks)({ ...settings, gate: null, resolve: (slot) => slot }, plan);
-  verdicts.size = checks.length;
+  const journal = new Journal(plan);
+  const commands = schedulerFor(journal)({ ...settings, gate: null, resolve: (slot) => slot }, plan);
   const count = countOf(commands);
   if (count > MAX_DISPATCHES) {
     throw new RangeError(
@@ -126,7 +112,7 @@ export function programOf(
   }
 
   const [dispatches, spans] = lifetimes(commands);
-  if (checks.length > 0) spans.set(verdicts, [0, dispatches.length]);
+  if (journal.slot.size > 0) spans.set(journal.slot, [0, dispatches.length]);
   const external = [...plan.inputs, ...plan.outputs];
   const places = new Map(external.map((slot, index) => [slot, index]));
   const temporaries: number[] = [];
@@ -145,5 +131,5 @@ export function programOf(
     if (place !== undefined) spare.push(place);
     else places.set(slot, spare.pop() ?? external.length + temporaries.push(bytes) - 1);
   }
-  return { commands, dispatches, temporaries, places, verdicts, checks };
+  return { commands, dispatches, temporaries, places, journal };
 }
