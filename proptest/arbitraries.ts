@@ -1,7 +1,7 @@
 /** fast-check arbitraries. Shapes shrink to fewer and shorter axes, and values to short decimals near zero. */
 
 import fc, { type Arbitrary } from "fast-check";
-import { checkDType, checkInteger, checkOptions, checkShape } from "../src/core/checks.js";
+import { checkDType, checkInteger, checkOptions, checkShape, checkSurplus } from "../src/core/checks.js";
 import { fromValues } from "../src/core/create.js";
 import { show, showShape } from "../src/core/show.js";
 import type { Tensor } from "../src/core/tensor.js";
@@ -77,6 +77,7 @@ function shapesFor(name: string, options: ShapeOptions): Arbitrary<number[]> {
  * @group Arbitraries
  */
 export function shapes(options: ShapeOptions = {}): Arbitrary<number[]> {
+  checkSurplus("shapes", arguments, 1);
   return shapesFor("shapes", checkOptions("shapes", options, SHAPE_OPTIONS));
 }
 
@@ -95,6 +96,7 @@ export function shapes(options: ShapeOptions = {}): Arbitrary<number[]> {
  */
 export function broadcastableShapes(count = 2, options: ShapeOptions = {}): Arbitrary<number[][]> {
   const name = "broadcastableShapes";
+  checkSurplus(name, arguments, 2);
   checkInteger(name, "count", count, 1);
   const whole = shapesFor(name, checkOptions(name, options, SHAPE_OPTIONS));
   const { minRank = 0, minSize = 0, maxRank = Math.max(3, minRank), maxSize = 1 } = options;
@@ -126,6 +128,7 @@ export function broadcastableShapes(count = 2, options: ShapeOptions = {}): Arbi
  * @group Arbitraries
  */
 export function tensors(options: TensorsOptions = {}): Arbitrary<Tensor> {
+  checkSurplus("tensors", arguments, 1);
   const {
     shape = shapes(),
     dtype = "float64",

@@ -1,5 +1,5 @@
 import fc, { type Arbitrary } from "fast-check";
-import { checkFunction, checkInteger, checkOptions } from "../src/core/checks.js";
+import { checkFunction, checkInteger, checkOptions, checkSurplus } from "../src/core/checks.js";
 import { show } from "../src/core/show.js";
 import { isArbitrary } from "./arbitraries.js";
 import {
@@ -45,6 +45,7 @@ export function assertGradients<Args extends unknown[]>(
   options: AssertOptions = {},
 ): void {
   const name = "assertGradients";
+  checkSurplus(name, arguments, 3);
   checkFunction(name, f);
   const global = fc.readConfigureGlobal();
   const { numRuns = global.numRuns ?? 100, seed = global.seed ?? Math.floor(Math.random() * 2 ** 31) } = checkOptions(

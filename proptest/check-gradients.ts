@@ -1,5 +1,5 @@
 import { flattened } from "../src/ad/transforms.js";
-import { checkFunction, checkInteger, checkOptions } from "../src/core/checks.js";
+import { checkFunction, checkInteger, checkOptions, checkSurplus } from "../src/core/checks.js";
 import type { FlatFunction } from "../src/core/primitive.js";
 import { show } from "../src/core/show.js";
 import { hasLayers } from "../src/core/stack.js";
@@ -201,6 +201,7 @@ export function checkGradients<Args extends unknown[]>(
   options: CheckOptions = {},
 ): void {
   const name = "checkGradients";
+  checkSurplus(name, arguments, 3);
   checkFunction(name, f);
   if (!Array.isArray(args))
     throw new TypeError(`${name}: args is ${show(args)}; give an array with one entry for each argument, such as [x]`);

@@ -1,6 +1,6 @@
 import { plainTangent, pushForward } from "../src/ad/accumulator.js";
 import { pullBack } from "../src/ad/tape.js";
-import { checkOptions } from "../src/core/checks.js";
+import { checkOptions, checkSurplus } from "../src/core/checks.js";
 import type { Derivative } from "../src/core/derivative.js";
 import { SparseCotangent } from "../src/core/derivative.js";
 import { lowerPrimitive } from "../src/core/evaluate.js";
@@ -252,6 +252,7 @@ function problemWith(trial: Trial): { heading: string; rows: readonly Row[] } | 
  * @group Checking gradients
  */
 export function checkPrimitive<Params>(primitive: Primitive<Params>, options: CheckOptions = {}): void {
+  checkSurplus("checkPrimitive", arguments, 2);
   if (typeof primitive?.shape !== "function" || typeof primitive.name !== "string")
     throw new TypeError(`checkPrimitive: expected what definePrimitive or primitives() gives, got ${show(primitive)}`);
   const name = `checkPrimitive(${primitive.name})`;

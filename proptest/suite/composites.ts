@@ -66,6 +66,8 @@ export const COMPOSITES: Record<string, Composite> = {
   qr: [(a) => ct.linalg.qr(separated(a)).map(ct.square), of([3, 2])],
   eigh: [(a) => ct.linalg.eigh(separated(a)).map(ct.square), of([3, 3])],
   svd: [(a) => ct.linalg.svd(separated(a)).map(ct.square), of([3, 2])],
+  symmetricFunction: [(a, k) => ct.linalg.symmetricFunction(a, (w) => w.mul(k).sin()), of([3, 3], [])],
+  polar: [(a) => [ct.linalg.polar(separated(a)), ct.linalg.polar(separated(a).transpose())], of([3, 2])],
   conv1d: [(x, w) => x.conv1d(w, { stride: 2, padding: "same" }), of([1, 4, 2], [2, 2, 1])],
   conv2d: [(x, w) => x.conv2d(w, { padding: "same", groups: 2 }), of([1, 2, 3, 2], [2, 2, 1, 2])],
   convTranspose2d: [(x, w) => x.convTranspose2d(w, { stride: 2 }), of([1, 2, 2, 1], [2, 2, 1, 1])],

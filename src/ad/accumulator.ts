@@ -116,12 +116,10 @@ function push(primitive: AnyPrimitive, inputs: readonly Tensor[], given: readonl
     return results;
   };
   const inspector = activeInspector();
-  if (!inspector?.blame || !inspector.callSite) return [outputs, run()];
+  const site = inspector?.callSite?.(primitive, inputs, outputs, params);
   return [
     outputs,
-    inspector.blame(inspector.callSite(name), "forward", run, (found) =>
-      found.flatMap((x) => (x ? [valuesOf(x)] : [])),
-    ),
+    (site && inspector?.blame?.({ site, pass: "forward", seeds: tangents, run, resultsOf: (found) => found })) ?? run(),
   ];
 }
 
@@ -129,7 +127,7 @@ function push(primitive: AnyPrimitive, inputs: readonly Tensor[], given: readonl
 export function pushForward(f: FlatFunction, inputs: readonly Tensor[], tangents: readonly Tangent[]): Pushed {
   const accumulator = new Accumulator();
   const handles = inputs.map((input, i) => {
-    if (!tangents[i]) return input;
+    if (!tangents[i] || !isDifferentiable(input)) return input;
     const handle = identity(input);
     accumulator.watch(handle, tangents[i]);
     return handle;

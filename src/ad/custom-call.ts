@@ -11,7 +11,8 @@ import { withoutEffects } from "../staging/effects.js";
 import type { Program } from "../staging/program.js";
 import { Recording } from "../staging/recording.js";
 import { replaying } from "../staging/replay.js";
-import { customRule, type RuleFunction, type Rules } from "./custom-rule.js";
+import { customRule } from "./custom-rule.js";
+import type { RuleFunction, Rules } from "./rules.js";
 
 /** Whether a derivative may yet be taken of what runs now. */
 const isObserved = (): boolean => activeLayers().some((layer) => layer.enter);

@@ -1,6 +1,6 @@
 /** The transforms that give a function rules of its own. */
 
-import { checkFunction, synchronous } from "../core/checks.js";
+import { checkFunction, checkSurplus, synchronous } from "../core/checks.js";
 import { ResultTree } from "../core/result-tree.js";
 import { show } from "../core/show.js";
 import { activeInspector, withRegion } from "../core/stack.js";
@@ -11,7 +11,7 @@ import { typesOf } from "../core/type.js";
 import { identity, orZeros } from "../primitives/structural.js";
 import { matchDerivatives, publish } from "./boundary.js";
 import { userRule, withRules } from "./custom-call.js";
-import type { RuleFunction } from "./custom-rule.js";
+import type { RuleFunction } from "./rules.js";
 
 function checkPair(name: string, who: string, expected: string, result: unknown): [unknown, unknown] {
   if (Array.isArray(result) && result.length === 2) return result as [unknown, unknown];
@@ -79,6 +79,7 @@ export function customVjp<Args extends unknown[] = Tensor[], Result = unknown>(
     (cotangent: Tensors<Result>) => readonly [...{ [Index in keyof Args]: NoInfer<TreeLike<Args[Index]>> | null }],
   ],
 ): (...args: ArgumentsLike<Args>) => Tensors<Result> {
+  checkSurplus("customVjp", arguments, 1);
   checkFunction("customVjp", f);
   const name = labelled("customVjp", f);
   return (...args) => {
@@ -126,6 +127,7 @@ export function customJvp<Args extends unknown[] = Tensor[], Result = unknown>(
     ) => readonly [TreeLike<Result>, TreeLike<Result>]
   >,
 ): (...args: ArgumentsLike<Args>) => Tensors<Result> {
+  checkSurplus("customJvp", arguments, 2);
   checkFunction("customJvp", f);
   checkFunction("customJvp", rule);
   const name = labelled("customJvp", f);
@@ -156,6 +158,7 @@ export function customJvp<Args extends unknown[] = Tensor[], Result = unknown>(
 export function checkpoint<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
 ): (...args: Args) => Tensors<Result> {
+  checkSurplus("checkpoint", arguments, 1);
   checkFunction("checkpoint", f);
   return (...args) => {
     const resultTree = new ResultTree("checkpoint");

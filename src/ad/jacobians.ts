@@ -1,6 +1,6 @@
 /** Whole Jacobians: one forward or backward pass under `vmap`, over a basis. */
 
-import { checkFunction, checkOptions } from "../core/checks.js";
+import { checkFunction, checkOptions, checkSurplus } from "../core/checks.js";
 import type { Derivative } from "../core/derivative.js";
 import { Masked } from "../core/derivative.js";
 import { showType } from "../core/show.js";
@@ -116,6 +116,7 @@ export function jacfwd<Args extends unknown[] = Tensor[], Result = unknown, cons
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
 ): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, Nums>> {
+  checkSurplus("jacfwd", arguments, 2);
   return jacobian("jacfwd", "forward", f as Untyped, options) as never;
 }
 
@@ -133,6 +134,7 @@ export function jacrev<Args extends unknown[] = Tensor[], Result = unknown, cons
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
 ): (...args: ArgumentsLike<Args>) => MapLeaves<Result, Picked<Args, Nums>> {
+  checkSurplus("jacrev", arguments, 2);
   return jacobian("jacrev", "reverse", f as Untyped, options) as never;
 }
 
@@ -150,6 +152,7 @@ export function hessian<Args extends unknown[] = Tensor[], Result = unknown, con
   f: (...args: Args) => Result,
   options: JacobianOptions<Nums> = {},
 ): (...args: ArgumentsLike<Args>) => MapLeaves<Result, MapLeaves<Picked<Args, Nums>, Picked<Args, Nums>>> {
+  checkSurplus("hessian", arguments, 2);
   return jacobian("hessian", "forward", jacobian("hessian", "reverse", f as Untyped, options), options) as never;
 }
 
@@ -168,6 +171,7 @@ export function hvp<Input = Tensor>(
   x: NoInfer<TreeLike<Input>>,
   v: NoInfer<TreeLike<Input>>,
 ): Tensors<Input> {
+  checkSurplus("hvp", arguments, 3);
   checkFunction("hvp", f);
   return jvp(grad(f) as Untyped, [x], [v])[1] as Tensors<Input>;
 }

@@ -1,5 +1,6 @@
 /** Derivatives as linear functions, and the transposes of those. */
 
+import { checkSurplus } from "../core/checks.js";
 import type { Derivative } from "../core/derivative.js";
 import { pick, unpick } from "../core/marks.js";
 import type { FlatFunction } from "../core/primitive.js";
@@ -34,6 +35,7 @@ export function linearize<Args extends unknown[] = Tensor[], Result = unknown>(
   primals: NoInfer<ArgumentsLike<Args>>,
 ): [Tensors<Result>, (...tangents: { [Index in keyof Args]: TreeLike<Args[Index]> | null }) => Tensors<Result>] {
   const name = "linearize";
+  checkSurplus(name, arguments, 2);
   checkList(name, "primals", primals);
   const [leaves, structure] = flattenTensors(name, "primals", primals);
   const [flat, resultTree] = flattened(name, f, (values) => structure.build(values));
@@ -73,6 +75,7 @@ export function linearTranspose<Args extends unknown[] = Tensor[], Result = unkn
   primals: NoInfer<ArgumentsLike<Args>>,
 ): (cotangent: TreeLike<Result>) => { [Index in keyof Args]: Tensors<Args[Index]> } {
   const name = "linearTranspose";
+  checkSurplus(name, arguments, 2);
   checkList(name, "primals", primals);
   const [leaves, structure] = flattenDifferentiable(name, "primals", primals);
   const [flat, resultTree] = flattened(name, f, (values) => structure.build(values));
@@ -88,7 +91,8 @@ export function linearTranspose<Args extends unknown[] = Tensor[], Result = unkn
     );
   const all = leaves.map(() => true);
   const pull = transposed(map, typesOf(leaves), all, () => image, { refusal, isStrict: true, refusesAtOnce: true });
-  return (cotangent) => {
+  return (cotangent, ...surplus: unknown[]) => {
+    checkSurplus(name, surplus, 0);
     const seeds = matchDerivatives(name, "cotangent", cotangent, resultTree.structure, image);
     const results = pull(seeds, { wanted: all, masks: all.map(() => false) });
     return structure.build(results.map((result, i) => publish(result && densify(result, false), leaves[i]))) as never;

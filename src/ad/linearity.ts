@@ -104,7 +104,7 @@ export class Linearity implements Layer {
       const zeros = states.map((state) => state === "zero");
       return [zeros.includes(true) && linearGroup(primitive, zeros)?.every((i) => zeros[i]) ? "zero" : "constant"];
     }
-    if (primitive.passes && primitive.differentiable === false) return ["detached"];
+    if (primitive.passes && primitive.differentiable === false) return [params === "standIn" ? "zero" : "detached"];
     if (states.some(isFault)) return [states.reduce(join)];
     if (isOpaque(primitive)) return ["affine"];
     const group = linearGroup(primitive, marks);

@@ -1,7 +1,7 @@
 /**
  * Discarded elements. A zero that means "not used" must not meet an infinite slope and become NaN, while a zero that
  * arithmetic made must. A derivative rule is a linear map, so this layer runs beneath any rule, the user's too, and needs to
- * know only how a mask passes through each linear primitive. No value of a derivative is ever tested.
+ * know only how a mask passes through each linear primitive. No element becomes dead because its value is 0.
  */
 
 import {
@@ -13,12 +13,13 @@ import {
   valuesOf,
   withMask,
 } from "../core/derivative.js";
+import { pick } from "../core/marks.js";
 import { type AnyPrimitive, linearGroup, outputTypes } from "../core/primitive.js";
 import { apply, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable, type ValueType } from "../core/type.js";
 import { isAllLive, restricted } from "../primitives/liveness.js";
-import { greater, logicalOr, where } from "../primitives/logic.js";
+import { greater, logicalOr, notEqual, where } from "../primitives/logic.js";
 import { maxOver } from "../primitives/reductions.js";
 import { constantLike, ensureDType, identity } from "../primitives/structural.js";
 import type { Nested } from "../staging/program.js";
@@ -95,10 +96,10 @@ class Liveness implements Layer {
 
   process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
     const states = inputs.map((x) => this.stateOf(x));
-    if (primitive.passes) {
-      // A rule is given a handle on a literal zero for a derivative that does not exist.
-      const passed = (x: Tensor, i: number): State => (states[i] === ZERO ? uniformMask(x.type, false) : states[i]);
+    if (primitive.passes && !primitive.masked) {
       const outputs = apply(primitive, inputs, params);
+      // A handle on a literal zero stands for a derivative that does not exist.
+      const passed = (x: Tensor, i: number): State => (states[i] === ZERO ? uniformMask(x.type, false) : states[i]);
       return primitive.differentiable === false ? outputs : outputs.map((x, i) => this.note(x, passed(x, i)));
     }
     const marks = states.map(isDerivative);
@@ -114,13 +115,40 @@ class Liveness implements Layer {
     if (group?.every((i) => isAllDead(states[i])))
       return outputTypes(primitive, inputs, params).map((type) => this.note(absent(type), uniformMask(type, false)));
     const { masked, expand, isUserDefined } = primitive;
-    const images =
-      group &&
-      !isUserDefined &&
-      (masked ? masked(inputs, masks, params) : linearImage(primitive, inputs, params, group, masks));
+    const images = masked
+      ? (group || primitive.passes) && masked(inputs, masks, params)
+      : group && !isUserDefined && linearImage(primitive, inputs, params, group, masks);
     if (images) return [images].flat().map((image) => this.note(valuesOf(image), liveOf(image) ?? LIVE));
+    if (primitive.isElementwise) return [this.nonlinearImage(primitive, inputs, params, masks, marks)];
     if (expand) return withLayer(this, () => expand(inputs, params).map(identity));
     return apply(primitive, inputs, params).map((x) => this.note(x, LIVE));
+  }
+
+  /** For a rule that clips or normalises its derivative. A product is dead with its factor, and anything else while it stays 0. */
+  private nonlinearImage(
+    primitive: AnyPrimitive,
+    inputs: readonly Tensor[],
+    params: unknown,
+    masks: readonly (Tensor | null)[],
+    marks: readonly boolean[],
+  ): Tensor {
+    const group = masks
+      .map(
+        (mask, at) =>
+          mask &&
+          linearGroup(
+            primitive,
+            masks.map((_, i) => i === at),
+          ),
+      )
+      .find((each) => each?.length === 1);
+    if (group) {
+      const image = linearImage(primitive, inputs, params, group, masks);
+      return this.note(valuesOf(image), liveOf(image) ?? LIVE);
+    }
+    const [values] = apply(primitive, inputs, params);
+    const live = isDifferentiable(values) && pick(masks, marks).reduce(eitherLive);
+    return this.note(values, live ? logicalOr(live, notEqual(values, 0)) : LIVE);
   }
 }
 

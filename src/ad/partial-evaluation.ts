@@ -46,14 +46,14 @@ function halvesOf(program: Program, unknown: Unknown): [known: Program, rest: Cl
   return [stage("linearize", first, typesOf(pick(program.inputs, opposite(unknown.inputs)))).program, rest];
 }
 
-interface Halves {
+interface KnownAndUnknown {
   readonly now: Nested;
   readonly later: Nested;
   /** The inputs of `later`, by their positions among the call's inputs followed by the outputs of `now`. */
   readonly operands: readonly number[];
 }
 
-function splitCall(primitive: AnyPrimitive, params: Nested, unknown: Unknown): Halves {
+function separateCall(primitive: AnyPrimitive, params: Nested, unknown: Unknown): KnownAndUnknown {
   const halves = params.programs.map((program) => halvesOf(program, unknown));
   const [carries, slices] = cut(opposite(unknown.inputs), params.carries, params.slices).map(countOf);
   const now = { ...params, programs: halves.map(([known]) => known), carries, slices };
@@ -110,7 +110,7 @@ class PartialEvaluation extends Staging {
     if (expand && params.maxSteps !== null) return withLayer(this, () => expand(inputs, params).map(identity));
 
     const halves = derived(params, `partial ${unknown.inputs.map(Number)}`, () =>
-      splitCall(primitive, params, unknown),
+      separateCall(primitive, params, unknown),
     );
     const known = apply(primitive, pick(inputs, opposite(unknown.inputs)), halves.now);
     const all = [...inputs, ...known];

@@ -7,7 +7,9 @@ import { callWithRulesStaged } from "../staging/closures.js";
 import type { Nested, Program } from "../staging/program.js";
 import { environmentOf, replayInto, valueIn } from "../staging/replay.js";
 import { Rebinding } from "./custom-call.js";
-import { type CustomParams, customRule, RULES, type RuleFunction } from "./custom-rule.js";
+import { customRule } from "./custom-rule.js";
+import type { CustomParams, RuleFunction } from "./rules.js";
+import { RULES } from "./rules.js";
 
 /** A rule that passes through it will see the same substitutions when it runs. */
 class Substitution extends Rebinding {

@@ -1,6 +1,6 @@
 /** Tapes and accumulators as objects, for code that does not have the shape of one function. */
 
-import { checkFunction, checkOptions, synchronous } from "../core/checks.js";
+import { checkFunction, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
 import type { DenseDerivative, Derivative } from "../core/derivative.js";
 import { Placeholder } from "../core/placeholder.js";
 import { show, showType } from "../core/show.js";
@@ -98,11 +98,13 @@ export class GradientTape {
 
   /** A tape that is not `persistent` gives one gradient, and frees what it saved on the way. */
   constructor(options: { readonly persistent?: boolean } = {}) {
+    checkSurplus("GradientTape", arguments, 1);
     this.isPersistent = checkOptions("GradientTape", options, ["persistent"]).persistent ?? false;
   }
 
   /** Follows a tensor, or all in a tree, from now on. */
   watch(tree: unknown): void {
+    checkSurplus("GradientTape.watch", arguments, 1);
     this.checkUsable("watch");
     for (const leaf of flattenHandles("GradientTape.watch", "the argument", tree)[0])
       if (isDifferentiable(leaf)) this.tape.watch(leaf);
@@ -110,12 +112,14 @@ export class GradientTape {
 
   /** Runs `f` with the tape recording, and gives its result. */
   record<Result>(f: () => Result): Result {
+    checkSurplus("GradientTape.record", arguments, 1);
     this.checkUsable("record");
     return this.whilePaused(false, () => recordWith("GradientTape.record", this.tape, f));
   }
 
   /** Runs `f` unseen by this tape. Other tapes go on recording. */
   stopRecording<Result>(f: () => Result): Result {
+    checkSurplus("GradientTape.stopRecording", arguments, 1);
     checkFunction("GradientTape.stopRecording", f);
     const layers = activeLayers();
     if (this.tape.isInRegion || layers.slice(0, Math.max(layers.indexOf(this.tape), 0)).some(({ stages }) => stages)) {
@@ -133,6 +137,7 @@ export class GradientTape {
     options: UnconnectedOptions<Unconnected> & { readonly outputGradients?: NoInfer<TreeLike<Targets>> } = {},
   ): Derivatives<Sources, Unconnected> {
     const name = "GradientTape.gradient";
+    checkSurplus(name, arguments, 3);
     const { outputGradients, unconnected } = checkOptions(name, options, ["outputGradients", "unconnected"]);
     const finish = finisher(name, unconnected);
     const [outputs, outputTree, inputs, inputTree] = this.ends("gradient", targets, sources);
@@ -157,6 +162,7 @@ export class GradientTape {
     options: UnconnectedOptions<Unconnected> = {},
   ): MapLeaves<Targets, Derivatives<Sources, Unconnected>> {
     const name = "GradientTape.jacobian";
+    checkSurplus(name, arguments, 3);
     const { unconnected } = checkOptions(name, options, ["unconnected"]);
     finisher(name, unconnected);
     const [outputs, outputTree, inputs, inputTree] = this.ends("jacobian", targets, sources);
@@ -230,6 +236,7 @@ export class ForwardAccumulator {
   /** `tangents` has the structure and shapes of `primals`, a tensor or a tree of them. */
   constructor(primals: unknown, tangents: unknown) {
     const name = "ForwardAccumulator";
+    checkSurplus(name, arguments, 2);
     flattenHandles(name, "primals", primals);
     const [leaves, structure] = flattenDifferentiable(name, "primals", primals);
     if (new Set(leaves).size < leaves.length)
@@ -240,6 +247,7 @@ export class ForwardAccumulator {
 
   /** Runs `f` with tangents being computed, and gives its result. */
   record<Result>(f: () => Result): Result {
+    checkSurplus("ForwardAccumulator.record", arguments, 1);
     return recordWith("ForwardAccumulator.record", this.accumulator, f);
   }
 
@@ -249,6 +257,7 @@ export class ForwardAccumulator {
     options: UnconnectedOptions<Unconnected> = {},
   ): Derivatives<Values, Unconnected> {
     const name = "ForwardAccumulator.jvp";
+    checkSurplus(name, arguments, 2);
     const { unconnected } = checkOptions(name, options, ["unconnected"]);
     const finish = finisher(name, unconnected);
     const [leaves, structure] = flattenHandles(name, "the argument", values);

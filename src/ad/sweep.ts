@@ -16,7 +16,7 @@ import { checkRuleCount, checkRuleResult, missingRule } from "../core/rule-check
 import type { CallSite, Inspector } from "../core/stack.js";
 import { activeInspector } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
-import { isDifferentiable, type ValueType } from "../core/type.js";
+import { isDifferentiable, isHalf, type ValueType } from "../core/type.js";
 import { range } from "../kernels/layout.js";
 import { constantLike } from "../primitives/structural.js";
 import { Cotangents, rounded } from "./cotangents.js";
@@ -177,6 +177,8 @@ function pullCall(
   if (pullback) return pullback(incoming, { wanted, masks: marksAt(needsMask, inputs) });
   const primitive = entry.primitive as AnyPrimitive;
   if (primitive.passes) return incoming;
+  // The total for a half-precision tensor is kept in float32, so a term that arrives as that is not rounded first.
+  if (primitive.isCast && isHalf(types[inputs[0]]) && types[firstOutput].dtype === "float32") return incoming;
   if (!backward) throw missingRule(primitive.name, "backward");
   const { unusedGradients: unused } = primitive;
   let hasMasks = primitive.selects === true && marksAt(needsMask, inputs).includes(true);
@@ -208,12 +210,10 @@ const withMasks = (
 const blamed =
   (inspector: Inspector): typeof pullCall =>
   (...call) => {
-    const [{ site, primitive }, , wanted] = call;
+    const [entry, seeds, wanted] = call;
     const run = (): ReturnType<typeof pullCall> => pullCall(...call);
-    const origin = site ?? { name: (primitive as AnyPrimitive).name, trace: null };
+    const site = entry.site ?? { name: (entry.primitive as AnyPrimitive).name, trace: null };
     return (
-      inspector.blame?.(origin, "backward", run, (found) =>
-        pick(found, wanted).flatMap((x) => (x ? [valuesOf(x)] : [])),
-      ) ?? run()
+      inspector.blame?.({ site, pass: "backward", seeds, run, resultsOf: (found) => pick(found, wanted) }) ?? run()
     );
   };

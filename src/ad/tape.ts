@@ -100,9 +100,9 @@ export class Tape implements Layer {
       isWatched ||= slot !== undefined;
     }
     if (!isWatched) return apply(primitive, inputs, params);
-    const site = activeInspector()?.callSite?.(primitive.name);
     if (primitive.vjp) {
       const { outputs, isTracked, residuals, pullback } = primitive.vjp(inputs, slots.map(isSlot), params);
+      const site = activeInspector()?.callSite?.(primitive, inputs, outputs, params);
       const firstOutput = this.allocate(outputs, isTracked);
       this.onSave?.(residuals);
       const outputCount = outputs.length;
@@ -110,6 +110,7 @@ export class Tape implements Layer {
       return outputs.slice();
     }
     const outputs = apply(primitive, inputs, params);
+    const site = activeInspector()?.callSite?.(primitive, inputs, outputs, params);
     const firstOutput = this.allocate(outputs);
     const { saves } = primitive;
     const saved = {

@@ -1,6 +1,6 @@
 /** The basic derivatives of functions of trees. */
 
-import { checkFunction, checkOptions, synchronous } from "../core/checks.js";
+import { checkFunction, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
 import type { FlatFunction } from "../core/primitive.js";
 import { ResultTree } from "../core/result-tree.js";
 import { show, showType } from "../core/show.js";
@@ -108,6 +108,7 @@ export function grad<
   f: (...args: Args) => Result,
   options: GradOptions<Nums, HasAux> = {},
 ): (...args: ArgumentsLike<Args>) => HasAux extends true ? [Picked<Args, Nums>, AuxOf<Result>] : Picked<Args, Nums> {
+  checkSurplus("grad", arguments, 2);
   const run = differentiate("grad", f as Untyped, options);
   return (...args) => {
     const { aux, gradient } = run(...args);
@@ -135,6 +136,7 @@ export function valueAndGrad<
   f: (...args: Args) => Result,
   options: GradOptions<Nums, HasAux> = {},
 ): (...args: ArgumentsLike<Args>) => [HasAux extends true ? [Tensor, AuxOf<Result>] : Tensor, Picked<Args, Nums>] {
+  checkSurplus("valueAndGrad", arguments, 2);
   const run = differentiate("valueAndGrad", f as Untyped, options);
   return (...args) => {
     const { value, aux, gradient } = run(...args);
@@ -170,12 +172,14 @@ export function vjp<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   primals: NoInfer<ArgumentsLike<Args>>,
 ): [Tensors<Result>, (cotangent: TreeLike<Result>) => { [Index in keyof Args]: Tensors<Args[Index]> }] {
+  checkSurplus("vjp", arguments, 2);
   checkList("vjp", "primals", primals);
   const [leaves, structure] = flattenDifferentiable("vjp", "primals", primals);
   const [flat, resultTree] = flattened("vjp", f, (values) => structure.build(values));
   const taped = new TapedFunction(flat, leaves);
   const { outputs } = taped;
-  const pullback = (cotangent: unknown): never => {
+  const pullback = (cotangent: unknown, ...surplus: unknown[]): never => {
+    checkSurplus("vjp's pullback", surplus, 0);
     const seeds = matchDerivatives("vjp", "cotangent", cotangent, resultTree.structure, typesOf(outputs));
     return structure.build(taped.pull(seeds, false).map((result, i) => publish(result, leaves[i]))) as never;
   };
@@ -198,6 +202,7 @@ export function jvp<Args extends unknown[] = Tensor[], Result = unknown>(
   primals: NoInfer<ArgumentsLike<Args>>,
   tangents: NoInfer<{ [Index in keyof Args]: TreeLike<Args[Index]> | null }>,
 ): [Tensors<Result>, Tensors<Result>] {
+  checkSurplus("jvp", arguments, 3);
   checkList("jvp", "primals", primals);
   checkList("jvp", "tangents", tangents);
   const [leaves, structure] = flattenTensors("jvp", "primals", primals);

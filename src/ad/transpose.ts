@@ -3,7 +3,15 @@
  * That would tell nothing of a function that is not linear, so the function is checked as it runs.
  */
 
-import { type Cotangent, type Derivative, liveOf, type Pullback, valuesOf, withMask } from "../core/derivative.js";
+import {
+  type Cotangent,
+  type Derivative,
+  liveOf,
+  Masked,
+  type Pullback,
+  valuesOf,
+  withMask,
+} from "../core/derivative.js";
 import { pick } from "../core/marks.js";
 import { activeLayers, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
@@ -16,7 +24,7 @@ import { dependentOutputs, type Flow } from "../staging/dependence.js";
 import { variableFor } from "../staging/program.js";
 import { Recording } from "../staging/recording.js";
 import { curvedAt, type Dependence, isFault, isOpaque, Linearity, STOPPED } from "./linearity.js";
-import { densify } from "./masks.js";
+import { densify, uniformMask } from "./masks.js";
 import { TapedFunction } from "./tape.js";
 
 interface Requirements {
@@ -98,7 +106,7 @@ export function transposed(
       const isNotZero = greater(abs(taped.outputs[i]), 0);
       cotangents = cotangents.map((cotangent, j) => {
         if (!isLinear[j] || !demand.wanted[j]) return null;
-        const dense = densify(cotangent ?? zeros[j], demand.masks[j]);
+        const dense = densify(cotangent ?? new Masked(zeros[j], uniformMask(domain[j], false)), demand.masks[j]);
         return withMask(unless(isNotZero, valuesOf(dense), message), liveOf(dense));
       });
     }

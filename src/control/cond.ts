@@ -18,7 +18,7 @@ import { mul } from "../primitives/arithmetic.js";
 import { gatherAlong, spreadIndices } from "../primitives/indexing.js";
 import { logicalNot, where } from "../primitives/logic.js";
 import { maxOver, minOver } from "../primitives/reductions.js";
-import { castLike, constantLike, coordinates, detach, ensureDType, ensureShape } from "../primitives/structural.js";
+import { asStandIn, castLike, constantLike, coordinates, ensureDType, ensureShape } from "../primitives/structural.js";
 import { sin } from "../primitives/trigonometric.js";
 import type { Registered } from "../registry/table.js";
 import { register } from "../registry/table.js";
@@ -97,7 +97,7 @@ function maskedBranch(
   const run = (): Tensor[] => {
     const standIn = minOver(where(mask, coordinates(mask, [size], 0), size - 1), { axes: [0] });
     const copies = (x: Tensor): Tensor =>
-      gatherAlong(detach(x), spreadIndices(standIn, x.shape, 0), { axis: 0, checkedAs: null });
+      gatherAlong(asStandIn(x), spreadIndices(standIn, x.shape, 0), { axis: 0, checkedAs: null });
     const safe = inputs.map((x, i) => (batched[i] ? where(alongBatch(mask, x), x, copies(x)) : x));
     return map(replaying(withEffectsGuarded(branch, freshVariable(PREDICATE))), [...safe, mask], [...batched, true]);
   };

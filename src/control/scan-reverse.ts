@@ -53,7 +53,7 @@ const MOST_LISTED = 2 ** 24;
 const bytesOf = (variables: readonly Variable[]): number =>
   variables.reduce((total, { type }) => total + type.size * DTYPES[type.dtype].bytes, 0);
 
-interface Halves {
+interface ScanHalves {
   readonly split: Split;
   readonly forward: ScanParams;
   readonly captured: readonly Tensor[];
@@ -61,7 +61,7 @@ interface Halves {
   readonly kept: readonly number[];
 }
 
-function splitScan(primitive: AnyPrimitive, params: ScanParams, isTracked: readonly boolean[]): Halves {
+function splitScan(primitive: AnyPrimitive, params: ScanParams, isTracked: readonly boolean[]): ScanHalves {
   const { programs, carries, slices, length } = params;
   const stackedAnyway = bytesOf(programs[0].inputs.slice(0, carries + slices));
   const affords = (residuals: readonly Variable[]): boolean =>
@@ -96,7 +96,7 @@ interface BackwardScan {
 function backwardScan(
   primitive: AnyPrimitive,
   params: ScanParams,
-  halves: Halves,
+  halves: ScanHalves,
   given: readonly Form[],
   demand: Demand,
 ): BackwardScan {
@@ -143,7 +143,7 @@ function backwardScan(
 function pullbackOf(
   primitive: AnyPrimitive,
   params: ScanParams,
-  halves: Halves,
+  halves: ScanHalves,
   outputTypes: readonly ValueType[],
   saved: readonly Tensor[],
 ): Pullback {

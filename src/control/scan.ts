@@ -1,4 +1,4 @@
-import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions, checkSurplus } from "../core/checks.js";
 import { cut } from "../core/marks.js";
 import { guarded, ResultTree } from "../core/result-tree.js";
 import { show } from "../core/show.js";
@@ -39,6 +39,7 @@ export function scan<Carry, Xs, Y>(
   xs: Xs,
   options: ScanOptions = {},
 ): [Tensors<Carry>, Tensors<Y>] {
+  checkSurplus("scan", arguments, 4);
   checkFunction("scan", f);
   const { length: given, reverse = false } = checkOptions("scan", options, ["length", "reverse"]);
   const [carries, carryTree] = flattenCarry("scan", "init", init);

@@ -2,7 +2,7 @@
 
 import { plainRules } from "../ad/compound.js";
 import { differentiatedAs } from "../ad/tape.js";
-import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
 import { countOf, cut } from "../core/marks.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
 import type { BatchContext, FlatFunction } from "../core/primitive.js";
@@ -166,6 +166,7 @@ export function whileLoop<State>(
   init: State,
   options: WhileOptions = {},
 ): Tensors<State> {
+  checkSurplus("whileLoop", arguments, 4);
   checkFunction("whileLoop", test);
   checkFunction("whileLoop", body);
   const { maxSteps } = checkOptions("whileLoop", options, ["maxSteps"]);

@@ -2,6 +2,7 @@
 
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import { type Shape, sizeOf } from "../kernels/layout.js";
+import { isPlainObject } from "./key.js";
 import { show, showType } from "./show.js";
 import { isComplex, type TensorType } from "./type.js";
 
@@ -61,10 +62,29 @@ export function checkOptions<Options extends object>(
   return options;
 }
 
+/**
+ * Every public function starts with this. It refuses options that the function would ignore because they come after its
+ * `count` parameters. Other surplus arguments are fine, since `map` and `reduce` pass them.
+ */
+export function checkSurplus(name: string, args: ArrayLike<unknown>, count: number): void {
+  for (let i = count; i < args.length; i++) {
+    const surplus = args[i];
+    if (!isPlainObject(surplus) || Object.keys(surplus).length === 0) continue;
+    // A map over an object passes the value, its key, and the object.
+    const key = args[i - 1];
+    if (i > 1 && typeof key === "string" && Object.is(surplus[key], args[i - 2])) continue;
+    throw new TypeError(`${name}: it takes no options there, and would ignore ${show(surplus)}; leave that out`);
+  }
+}
+
 /** An axis of `type`, counted from the front. `extra` allows for axes that the operation adds. */
 export function checkAxis(name: string, type: TensorType, axis: number, extra = 0): number {
   const rank = type.shape.length + extra;
   if (Number.isInteger(axis) && axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis + 0;
+  if (isPlainObject(axis))
+    throw new TypeError(
+      `${name}: the axis is ${show(axis)}; the axis comes first, as a number, and any options after it`,
+    );
   const fix = rank === 0 ? "a scalar has no axes" : `give a whole number from ${-rank} to ${rank - 1}`;
   throw new RangeError(`${name}: axis ${show(axis)} is out of range for ${showType(type)}; ${fix}`);
 }

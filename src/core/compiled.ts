@@ -88,13 +88,14 @@ export class Compiled {
   /** @param donated Inputs to make unusable, so that outputs can take their memory. */
   run(inputs: readonly Tensor[], donated?: readonly Tensor[]): Tensor[] {
     const { name, specialise } = this;
+    // First, since a back end refuses what is too large for it here, and making an input dense spends memory.
+    if (this.plan.steps.length > 0) this.executable ??= this.backend.compile(this.plan, name, specialise);
     const elements = inputs.map((input) => (specialise ? denseElements(input, name) : elementsOf(input, name)));
     const outputs = this.outputs.map(({ type, from, value, layout }) =>
       from === "input" ? view(type, this.resident(inputs[value], elements[value]), layout) : null,
     );
     let results: Elements[] = [];
-    if (this.plan.steps.length > 0) {
-      this.executable ??= this.backend.compile(this.plan, name, specialise);
+    if (this.executable) {
       const operands = this.used.map((index) => this.operand(inputs[index], elements[index]));
       const spare = donated
         ?.map(({ storage }) => storage)

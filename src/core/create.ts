@@ -4,6 +4,7 @@ import type { Backend, Device } from "../kernels/device.js";
 import { ARRAYS, DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
 import { type Shape, sameShape, sizeOf } from "../kernels/layout.js";
 import { checkDType, checkShape, checkSize } from "./checks.js";
+import { defaults } from "./default-float.js";
 import { HALF_FORMATS } from "./half.js";
 import { anywhere, backendFor, checkSupported, defaultBackend } from "./placement.js";
 import { show, showShape } from "./show.js";
@@ -146,10 +147,12 @@ function copyInto(name: string, array: ElementArray, data: unknown, shape: Shape
   visit(data, 0);
 }
 
+/** @param float The dtype of an array of numbers, if `options` gives none. */
 export function fromValues(
   name: string,
   data: TensorValues,
   options: TensorOptions & { readonly shape?: Shape } = {},
+  float: DType | "weak" = defaults.float,
 ): Tensor {
   const backend = backendFor(name, options.device ?? anywhere);
   if (typeof data === "number" && !options.dtype && !options.shape && backend.usesHostMemory)
@@ -159,8 +162,9 @@ export function fromValues(
     ? dtypeOfArray(name, innermost)
     : typeof innermost === "boolean" && isAllBoolean(data)
       ? "bool"
-      : "float32";
-  const dtype = checkDType(name, options.dtype ?? natural);
+      : float;
+  const dtype = checkDType(name, options.dtype ?? (natural === "weak" ? "float64" : natural));
+  const isWeak = natural === "weak" && !options.dtype;
   const { element, planes } = DTYPES[dtype];
 
   // Complex parts are interleaved in flat data, and pairs in nested data. A lone number is real.
@@ -182,7 +186,7 @@ export function fromValues(
   }
   const array = new ARRAYS[element](sizeOf(shape) * planes);
   copyInto(name, array, data, found, dtype, isPaired ? 1 : planes);
-  return fromElements(new ValueType(shape, dtype), array, backend, name);
+  return fromElements(new ValueType(shape, dtype, isWeak), array, backend, name);
 }
 
 function isAllBoolean(data: unknown, depth = 0): boolean {

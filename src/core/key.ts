@@ -18,7 +18,9 @@ export function identityKey(value: object): string {
 /** A text that is equal for equal plain data. Anything else is compared by identity. */
 export function keyOf(value: unknown, depth = 0): string {
   if (depth > MAX_DEPTH)
-    throw new TypeError("jit: a static argument or a parameter contains itself; pass data without cycles");
+    throw new TypeError(
+      `jit: a static argument or a parameter contains itself, or is nested past the limit of ${MAX_DEPTH} levels; pass flatter data without cycles`,
+    );
   if (typeof value === "symbol")
     return `$${symbols.includes(value) ? symbols.indexOf(value) : symbols.push(value) - 1}`;
   if (typeof value === "number") return Object.is(value, -0) ? "-0" : `${value}`;

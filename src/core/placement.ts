@@ -1,4 +1,4 @@
-/** Where tensors live, and where work on them runs. No other module outside `kernels` names a back end. */
+/** Where tensors live, and where work on them runs. No other module outside `kernels` asks which back end it has. */
 
 import type { Backend, Device, Elements } from "../kernels/device.js";
 import { DTYPES } from "../kernels/dtype.js";

@@ -161,6 +161,8 @@ export interface Traits<Params> {
   readonly isEffect?: boolean;
   /** Its parameters are `Nested`: it runs programs. The first input of a "branch" or a "while" is a predicate. */
   readonly nests?: "call" | "branch" | "scan" | "while";
+  /** It only changes the dtype. */
+  readonly isCast?: boolean;
   /** It picks among the elements of its inputs, and so discards the others. */
   readonly selects?: boolean;
   /** Some elements of its output may be constant. */
@@ -169,6 +171,8 @@ export interface Traits<Params> {
   squared?(squares: readonly Tensor[], params: Params): Tensor;
   /** Whether this call gives the square of its first input. */
   squares?(inputs: readonly Tensor[]): boolean;
+  /** Bools like its output: where a call is exactly at a kink or a tie, and so has a derivative only by convention. */
+  kinks?(inputs: readonly Tensor[], outputs: readonly Tensor[], params: Params): Tensor;
   /** A user declared it. */
   readonly isUserDefined?: boolean;
   /** Whether the outputs are constant in this input, as far as differentiation goes. */

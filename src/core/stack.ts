@@ -4,6 +4,7 @@
  * inner one, never the reverse, and perturbations cannot be confused.
  */
 
+import type { Cotangent, DenseDerivative } from "./derivative.js";
 import { evaluate } from "./evaluate.js";
 import { type Frame, frames, noteRead, type ReadObserver } from "./frames.js";
 import type { AnyPrimitive } from "./primitive.js";
@@ -24,14 +25,28 @@ export interface CallSite {
   readonly name: string;
   /** Made at the call, for its stack. Null if no inspector was there. */
   readonly trace: Error | null;
+  /** Where it is at a kink, if that was asked. */
+  readonly kinks?: Tensor;
+}
+
+/** One run of a derivative rule. */
+export interface RuleRun<Results> {
+  readonly site: CallSite;
+  readonly pass: "backward" | "forward";
+  readonly seeds: readonly (DenseDerivative | null)[];
+  run(): Results;
+  /** The derivatives that come of it. */
+  resultsOf(results: Results): readonly (Cotangent | null)[];
 }
 
 /** A layer that must see every operation, with its values, where the user called it. */
 export interface Inspector {
-  /** For an operation that is being called now. */
-  callSite?(name: string): CallSite;
-  /** Runs a derivative rule, and blames its work on `site`. `resultsOf` lists the tensors that come of it. */
-  blame?<T>(site: CallSite, pass: "backward" | "forward", rule: () => T, resultsOf: (results: T) => Tensor[]): T;
+  /** For a call that has just run, and is being differentiated. */
+  callSite?(primitive: AnyPrimitive, inputs: readonly Tensor[], outputs: readonly Tensor[], params: unknown): CallSite;
+  /** Runs a derivative rule, and blames its work on its call site. */
+  blame?<Results>(rule: RuleRun<Results>): Results;
+  /** Told of the result of an operation whose kinks none of its primitives has. Gives the tensor to go on with. */
+  markKinks?(name: string, result: Tensor, kinks: () => Tensor): Tensor;
 }
 
 export interface Layer extends ReadObserver {
@@ -112,6 +127,9 @@ export function withRegion<T>(kind: Region["kind"], run: () => T): T {
 export const hasLayers = (): boolean => stack.top !== null;
 
 export const activeInspector = (): Inspector | undefined => stack.top?.inspector;
+
+export const withKinks = (name: string, result: Tensor, kinks: () => Tensor): Tensor =>
+  activeInspector()?.markKinks?.(name, result, kinks) ?? result;
 
 /** From the top down. */
 export function activeLayers(): Layer[] {

@@ -1,3 +1,4 @@
+import type { Constant } from "./constant.js";
 import type { TensorValues, TypedArray } from "./create.js";
 import type { Tensor } from "./tensor.js";
 import type { Leaf } from "./tree.js";
@@ -12,7 +13,8 @@ export type TensorLike = Tensor | TensorValues | readonly TensorLike[];
  * What passes through a tree untouched.
  * @group Trees
  */
-export type TreeConstant = string | boolean | bigint | symbol | null | undefined | ((...args: never[]) => unknown);
+export type TreeConstant =
+  string | boolean | bigint | symbol | null | undefined | Constant | ((...args: never[]) => unknown);
 
 /**
  * The tree `T` with `Value` in place of each leaf.

@@ -3,6 +3,7 @@
  * @module cotangent/webgpu
  */
 
+import { checkSurplus } from "../core/checks.js";
 import "./index.js";
 import { checkInteger, checkOptions } from "../core/checks.js";
 import { fromElements } from "../core/create.js";
@@ -102,6 +103,7 @@ async function sharedDevice(): Promise<GPUDevice> {
  * @group Devices
  */
 export async function webgpu(options: WebGpuOptions | GPUDeviceLike = {}): Promise<WebGpuDevice> {
+  checkSurplus("webgpu", arguments, 1);
   const { device: given, memoryBudget = DEFAULT_BUDGET }: WebGpuOptions = isGpuDevice(options)
     ? { device: options }
     : checkOptions("webgpu", options as WebGpuOptions, ["device", "memoryBudget"]);
@@ -142,6 +144,7 @@ async function leafToCpu(leaf: unknown): Promise<unknown> {
  * @group Devices
  */
 export async function toCpu<Tree>(tree: Tree): Promise<Tree> {
+  checkSurplus("toCpu", arguments, 1);
   const [leaves, structure] = flattenLeaves("toCpu", "tree", tree);
   return structure.build(await Promise.all(leaves.map(leafToCpu))) as Tree;
 }

@@ -3,11 +3,12 @@
  * @module
  */
 
-import { checkAxis, checkInteger, checkSize } from "../core/checks.js";
+import { checkAxis, checkInteger, checkSize, checkSurplus } from "../core/checks.js";
+import { defaults } from "../core/default-float.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { isComplex } from "../core/type.js";
+import { isComplex, isDifferentiable } from "../core/type.js";
 import { sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
 import { real } from "../library/complex.js";
@@ -49,7 +50,7 @@ function prepare(name: string, value: TensorLike, n?: number | null, usual = (si
   const x = toTensor(name, value);
   const axis = checkAxis(name, x, -1);
   const length = checkInteger(name, `the length n for ${showType(x)}`, n ?? usual(x.shape[axis]), 1);
-  const dtype = joinDTypes(x.dtype, "complex64");
+  const dtype = joinDTypes(isDifferentiable(x) ? x.dtype : defaults.float, "complex64");
   checkSize(name, { shape: replaced(x.shape, axis, length), dtype });
   if (length > MAX_AWKWARD_LENGTH && !radicesOf(length))
     throw new RangeError(`${name}: the length ${length} is past 2^25 and has a prime factor above 7; pad it with n`);
@@ -87,6 +88,7 @@ function halfSpectrum(z: Tensor, n: number, paired: (half: Tensor) => Tensor): T
  * ```
  */
 export function fft(x: TensorLike, n?: number | null): Tensor {
+  checkSurplus("fft.fft", arguments, 2);
   return forward(...prepare("fft.fft", x, n));
 }
 
@@ -101,6 +103,7 @@ export function fft(x: TensorLike, n?: number | null): Tensor {
  * ```
  */
 export function ifft(x: TensorLike, n?: number | null): Tensor {
+  checkSurplus("fft.ifft", arguments, 2);
   return backward(...prepare("fft.ifft", x, n));
 }
 
@@ -116,6 +119,7 @@ export function ifft(x: TensorLike, n?: number | null): Tensor {
  */
 export function rfft(x: TensorLike, n?: number | null): Tensor {
   const name = "fft.rfft";
+  checkSurplus(name, arguments, 2);
   const signal = toTensor(name, x);
   if (isComplex(signal))
     throw new TypeError(`${name}: ${showType(signal)} is not real; use fft.fft, or apply it to real(z)`);
@@ -135,6 +139,7 @@ export function rfft(x: TensorLike, n?: number | null): Tensor {
  * ```
  */
 export function irfft(x: TensorLike, n?: number | null): Tensor {
+  checkSurplus("fft.irfft", arguments, 2);
   const [z, length] = prepare("fft.irfft", x, n, (size) => 2 * (size - 1));
   // A frequency and its mirror image add up to twice the real part of either.
   const doubled = halfSpectrum(z, length, (half) => add(half, half));

@@ -1,63 +1,90 @@
-/** Finds the first NaN, and the user's line that led to it. */
+/** Finds the first NaN, kink or loss of precision, and the user's line that led to it. */
 
-import { checkFunction, synchronous } from "../core/checks.js";
+import { checkFunction, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
+import { liveOf, valuesOf } from "../core/derivative.js";
 import { Placeholder } from "../core/placeholder.js";
 import type { AnyPrimitive } from "../core/primitive.js";
-import { operationName, showType } from "../core/show.js";
-import type { CallSite, Inspector, Layer } from "../core/stack.js";
+import { showType } from "../core/show.js";
+import type { CallSite, Inspector, Layer, RuleRun } from "../core/stack.js";
 import { apply, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable } from "../core/type.js";
-import { detach } from "../primitives/structural.js";
+import { sameShape } from "../kernels/layout.js";
+import { unless } from "../primitives/check.js";
+import { logicalAnd, logicalOr } from "../primitives/logic.js";
+import { batchAll, detach, sameValues } from "../primitives/structural.js";
+import { described, traceHere } from "./call-sites.js";
+import { PrecisionWatch } from "./precision.js";
 
-const LOCATION = /((?:[a-z]+:\/\/|\/|[A-Za-z]:\\)[^()]*):\d+:\d+/;
-
-/** The innermost frame outside the library, whose folder is that of the frame that made the trace. */
-function callerIn(trace: Error | null): string {
-  const frames = (trace?.stack ?? "")
-    .split("\n")
-    .flatMap((line) => (line.includes("node:") ? [] : (LOCATION.exec(line)?.slice(0, 1) ?? [])));
-  if (frames.length === 0) return "before detectAnomalies began";
-  const library = /^(.*[/\\](?:src|dist)[/\\])(?:inspect[/\\]anomalies\.ts|[^/\\]*):\d+:\d+$/.exec(frames[0])?.[1];
-  const caller = library && frames.find((frame) => !frame.startsWith(library));
-  return caller ? `at ${caller}` : "at the stack given as this error's cause";
+/**
+ * What {@link detectAnomalies} looks for besides NaN.
+ * @group Looking inside
+ */
+export interface AnomalyOptions {
+  /** A derivative that is taken exactly at a kink or a tie, as of `abs` at 0, where it is only a convention. */
+  readonly kinks?: boolean;
+  /** A float32 or half-precision result that flows into float64 work. */
+  readonly precision?: boolean;
 }
 
-const TRACE_FRAMES = 100;
-
 /** The derivative rule that is running. */
-interface Rule {
-  readonly site: CallSite;
-  readonly pass: "backward" | "forward";
+interface Rule extends Pick<RuleRun<unknown>, "site" | "pass"> {
   /** The first operation in it that gave NaN. That is no anomaly yet, since the rule may go on to discard it. */
   suspect?: string;
   hasEnded?: boolean;
 }
 
-const described = ({ name, trace }: CallSite): string => `${operationName(name)} (${name}), called ${callerIn(trace)}`;
+const SPECTRAL_FIX =
+  "at repeated values the vectors have no derivative; use linalg.symmetricFunction for a function of a symmetric matrix, or linalg.polar for u vᵀ";
+
+/** Gives its first input again. The second says where that is at a kink. */
+const kinkMark = (name: string): AnyPrimitive => {
+  const mark: AnyPrimitive = {
+    name,
+    setsWeakness: true,
+    shape: ([x]) => [x],
+    shortcut: ([x]) => sameValues([x]),
+    kinks: ([, kinks]) => kinks,
+    backward:
+      () =>
+      ([cotangent]) => [cotangent, null],
+    forward: ([tangent]) => [tangent],
+    batch: (inputs, _, context) => apply(mark, batchAll(inputs, context), undefined),
+    samples: [],
+  };
+  return mark;
+};
 
 class Detector implements Layer, Inspector {
   readonly inspector = this;
   private rule: Rule | null = null;
 
-  /** Work done by a rule is blamed on the operation whose rule it is. */
-  callSite(name: string): CallSite {
-    if (this.rule) return this.rule.site;
-    const limit = Error.stackTraceLimit;
-    Error.stackTraceLimit = TRACE_FRAMES;
-    const trace = new Error();
-    Error.stackTraceLimit = limit;
-    return { name, trace };
+  constructor(
+    private readonly findsKinks: boolean,
+    private readonly precision: PrecisionWatch | null,
+  ) {}
+
+  callSite(primitive: AnyPrimitive, inputs: readonly Tensor[], outputs: readonly Tensor[], params: unknown): CallSite {
+    const kinks =
+      this.findsKinks && !this.rule ? primitive.kinks?.(inputs.map(detach), outputs.map(detach), params) : undefined;
+    return { ...this.siteOf(primitive), kinks };
   }
 
-  blame<T>(site: CallSite, pass: Rule["pass"], run: () => T, resultsOf: (results: T) => Tensor[]): T {
+  markKinks(name: string, result: Tensor, kinks: () => Tensor): Tensor {
+    return this.findsKinks
+      ? apply(kinkMark(name[0].toUpperCase() + name.slice(1)), [result, kinks()], undefined)[0]
+      : result;
+  }
+
+  blame<Results>({ site, pass, seeds, run, resultsOf }: RuleRun<Results>): Results {
+    if (site.kinks) refuseKinks(site, site.kinks, seeds);
     const [outer, rule]: [Rule | null, Rule] = [this.rule, { site, pass }];
     this.rule = rule;
     try {
       const results = run();
       rule.hasEnded = true;
       // They may be tracers of `vmap`, whose values only the stack can bring down to this layer.
-      if (rule.suspect) for (const result of resultsOf(results)) detach(result);
+      if (rule.suspect) for (const result of resultsOf(results)) if (result) detach(valuesOf(result));
       return results;
     } finally {
       this.rule = outer;
@@ -66,18 +93,40 @@ class Detector implements Layer, Inspector {
 
   process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
     const outputs = apply(primitive, inputs, params);
-    if (!outputs.some(hasNaN)) return outputs;
+    const isAnomaly = outputs.some(hasNaN);
+    this.precision?.observe(primitive, inputs, outputs, () => this.siteOf(primitive));
+    if (!isAnomaly) return outputs;
     const { rule } = this;
     const source = `${primitive.name} of ${inputs.map(showType).join(", ")}`;
     if (rule) rule.suspect ??= source;
     if (rule && !rule.hasEnded) return outputs;
-    const site = this.callSite(primitive.name);
+    const site = this.siteOf(primitive);
     const place = !rule ? "result" : rule.pass === "backward" ? "backward pass" : "forward-mode derivative";
+    const fix =
+      rule && (site.name === "Eigh" || site.name === "Svd")
+        ? SPECTRAL_FIX
+        : "check that its input stays inside its domain";
     throw new Error(
-      `detectAnomalies: NaN in the ${place} of ${described(site)}, from ${rule?.suspect ?? source}; check that its input stays inside its domain`,
-      { cause: site.trace },
+      `detectAnomalies: NaN in the ${place} of ${described(site)}, from ${rule?.suspect ?? source}; ${fix}`,
+      {
+        cause: site.trace,
+      },
     );
   }
+
+  /** Work done by a rule is blamed on the operation whose rule it is. */
+  private siteOf({ name }: AnyPrimitive): CallSite {
+    return this.rule?.site ?? { name, trace: traceHere() };
+  }
+}
+
+/** A kink in an element that was discarded does not count. */
+function refuseKinks(site: CallSite, kinks: Tensor, seeds: RuleRun<unknown>["seeds"]): void {
+  const masks = seeds.flatMap((seed) => (seed ? [liveOf(seed)] : []));
+  const areMasked = masks.every((mask) => mask && sameShape(mask.shape, kinks.shape));
+  const counted = areMasked ? logicalAnd(kinks, (masks as Tensor[]).reduce(logicalOr)) : kinks;
+  const message = `detectAnomalies: a derivative is taken exactly at a kink or tie of ${described(site)}, where it is only a convention; move the input off that point, or use a smooth function`;
+  unless(counted, counted, message);
 }
 
 function hasNaN(x: Tensor): boolean {
@@ -91,7 +140,7 @@ function hasNaN(x: Tensor): boolean {
 /**
  * Runs `f`, and throws at the first NaN, forward or backward, naming the forward operation and the line that called
  * it.
- * Put it around the outermost transform. Compiled functions run operation by operation. It reads every result, so it
+ * With `options` it also throws at kinks, or where precision is lost. Put it around the outermost transform. Compiled functions run operation by operation. It reads every result, so it
  * is slow, and for the CPU only.
  * @group Looking inside
  * @example
@@ -105,7 +154,17 @@ function hasNaN(x: Tensor): boolean {
  * }
  * ```
  */
-export function detectAnomalies<Result>(f: () => Result): Result {
-  checkFunction("detectAnomalies", f);
-  return synchronous("detectAnomalies", withLayer(new Detector(), f));
+export function detectAnomalies<Result>(f: () => Result, options: AnomalyOptions | number = {}): Result {
+  const name = "detectAnomalies";
+  checkSurplus(name, arguments, 2);
+  checkFunction(name, f);
+  // `map` passes an index here.
+  const { kinks = false, precision = false } = checkOptions(name, typeof options === "number" ? {} : options, [
+    "kinks",
+    "precision",
+  ]);
+  const watch = precision ? new PrecisionWatch() : null;
+  const result = synchronous(name, withLayer(new Detector(kinks, watch), f));
+  watch?.finish();
+  return result;
 }

@@ -6,7 +6,7 @@ import { usesHostMemory } from "../core/placement.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
-import { flattenTensors } from "../core/tree.js";
+import { flattenLeaves, flattenTensors, withinDepth } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import type { ValueType } from "../core/type.js";
 import type { ElementArray } from "../kernels/dtype.js";
@@ -122,5 +122,8 @@ function textOf(tree: unknown): string {
 export function debugPrint(label: string, ...trees: unknown[]): void {
   if (typeof label !== "string")
     throw new TypeError(`debugPrint: the label is ${show(label)}; give a string first, and then the values`);
-  callWith("debugPrint", (...values: unknown[]) => console.log([label, ...values].map(textOf).join(" ")), trees);
+  const [, structure] = flattenLeaves("debugPrint", "trees", trees);
+  const line = (values: unknown[]): string =>
+    withinDepth("debugPrint", structure, () => [label, ...values].map(textOf).join(" "));
+  callWith("debugPrint", (...values: unknown[]) => console.log(line(values)), trees);
 }

@@ -1,4 +1,4 @@
-import { checkFunction, synchronous } from "../core/checks.js";
+import { checkFunction, checkSurplus, synchronous } from "../core/checks.js";
 import { type AnyPrimitive, outputTypes } from "../core/primitive.js";
 import { show, showType } from "../core/show.js";
 import { apply, type Layer, withLayer } from "../core/stack.js";
@@ -73,6 +73,7 @@ function interceptor(handler: InterceptHandler): Layer {
  * ```
  */
 export function intercept<Result>(handler: InterceptHandler, f: () => Result): Result {
+  checkSurplus("intercept", arguments, 2);
   checkFunction("intercept", handler);
   checkFunction("intercept", f);
   return synchronous("intercept", withLayer(interceptor(handler), f));

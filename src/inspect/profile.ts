@@ -1,4 +1,4 @@
-import { checkFunction } from "../core/checks.js";
+import { checkFunction, checkSurplus } from "../core/checks.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { intercept } from "./intercept.js";
 
@@ -43,6 +43,7 @@ export interface Profile<Result> {
  * ```
  */
 export function profile<Result>(f: () => Result): Profile<Result> {
+  checkSurplus("profile", arguments, 1);
   checkFunction("profile", f);
   const totals = new Map<string, ProfileEntry>();
   const result = intercept((call, next) => {

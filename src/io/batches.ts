@@ -1,6 +1,6 @@
 /** Mini-batches. Each epoch's order is a function of the key and the epoch, so two numbers say where a run is. */
 
-import { checkInteger, checkOptions } from "../core/checks.js";
+import { checkInteger, checkOptions, checkSurplus } from "../core/checks.js";
 import { usesHostMemory } from "../core/placement.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
@@ -82,6 +82,7 @@ export function batches<Data>(
   options: BatchOptions,
 ): Generator<[batch: Tensors<Data>, position: BatchPosition], void> {
   const name = "batches";
+  checkSurplus(name, arguments, 2);
   checkOptions(name, options, ["batchSize", "key", "position", "epochs", "dropLast"]);
   const { batchSize, key, epochs = 1, dropLast = false } = options;
   checkInteger(name, "batchSize", batchSize, 1);

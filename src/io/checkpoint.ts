@@ -1,7 +1,7 @@
 /** Whole trees in files, on Node. */
 
 import type { FileHandle } from "node:fs/promises";
-import { checkOptions } from "../core/checks.js";
+import { checkOptions, checkSurplus } from "../core/checks.js";
 import { backendFor } from "../core/placement.js";
 import { show } from "../core/show.js";
 import { denseElements } from "../core/storage.js";
@@ -102,9 +102,10 @@ let lastSave: Promise<unknown> = Promise.resolve();
  * @group Checkpoints
  */
 export async function save(path: string | URL, tree: unknown): Promise<void> {
+  checkSurplus("save", arguments, 2);
   checkPath("save", path);
   const [outline, tensors] = describe(tree);
-  const metadata = { [VERSION_FIELD]: VERSION, [TREE_FIELD]: JSON.stringify(outline) };
+  const metadata = { [VERSION_FIELD]: VERSION, [TREE_FIELD]: outline };
   const entries = Promise.all(
     Array.from(tensors, async ([key, tensor]) => [key, tensor.type, await snapshot(tensor)] as const),
   );
@@ -154,6 +155,7 @@ export interface LoadOptions<Tree> {
  * @group Checkpoints
  */
 export async function load<Tree = unknown>(path: string | URL, options: LoadOptions<Tree> = {}): Promise<Tree> {
+  checkSurplus("load", arguments, 2);
   checkPath("load", path);
   const { device, like } = checkOptions("load", options, ["device", "like"]);
   const backend = backendFor("load", device);

@@ -1,5 +1,6 @@
 /** NumPy's format for one array: a magic string, a header that is a Python dictionary, then the values. */
 
+import { checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -137,6 +138,7 @@ export function writeNpy(name: string, tensor: Tensor): Uint8Array<ArrayBuffer> 
  * @group Files
  */
 export function decodeNpy(bytes: Bytes): Tensor {
+  checkSurplus("decodeNpy", arguments, 1);
   return readNpy("decodeNpy", toBytes("decodeNpy", bytes));
 }
 
@@ -146,5 +148,6 @@ export function decodeNpy(bytes: Bytes): Tensor {
  * @group Files
  */
 export function encodeNpy(x: TensorLike): Uint8Array<ArrayBuffer> {
+  checkSurplus("encodeNpy", arguments, 1);
   return writeNpy("encodeNpy", toTensor("encodeNpy", x));
 }

@@ -1,7 +1,7 @@
 /** NumPy's format for several arrays: a zip of .npy files. */
 
 import { gzipSync, Inflate, type UnzipFileInfo, unzipSync, zipSync } from "fflate";
-import { checkOptions } from "../core/checks.js";
+import { checkOptions, checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { type Bytes, joined, toBytes, viewOf } from "./bytes.js";
@@ -102,6 +102,7 @@ const keyOf = ({ name }: UnzipFileInfo): string => name.replace(/\.npy$/, "");
  * @group Files
  */
 export function decodeNpz(bytes: Bytes): Record<string, Tensor> {
+  checkSurplus("decodeNpz", arguments, 1);
   const archive = toBytes(NAME, bytes);
   if (archive[0] !== 0x50 || archive[1] !== 0x4b)
     throw new TypeError(
@@ -145,6 +146,7 @@ export function encodeNpz(
   tensors: NamedTensors,
   options: { readonly compress?: boolean } = {},
 ): Uint8Array<ArrayBuffer> {
+  checkSurplus("encodeNpz", arguments, 2);
   const { compress = false } = checkOptions("encodeNpz", options, ["compress"]);
   const entries = entriesOf("encodeNpz", tensors);
   checkTotal(

@@ -1,9 +1,10 @@
 /** A tree as JSON that names its tensors. This is a stored format: docs/files.md defines it. */
 
+import { Constant } from "../core/constant.js";
 import { isPlainObject } from "../core/key.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
-import { flattenLeaves, isLeaf, leafToTensor, registeredClasses } from "../core/tree.js";
+import { flattenLeaves, isLeaf, leafToTensor, registeredClasses, withinDepth } from "../core/tree.js";
 import { METADATA } from "./safetensors.js";
 
 type Outline = null | boolean | string | number | Outline[] | { [tag: string]: Outline };
@@ -22,9 +23,9 @@ function describeConstant(value: unknown, path: string): Outline {
   throw new TypeError(`save: ${path} is ${show(value)}, which cannot be stored; leave it out, or store a name for it`);
 }
 
-/** The outline of a tree, and its tensors by their paths, such as `params.layers.0.w`. */
-export function describe(tree: unknown): [outline: Outline, tensors: Map<string, Tensor>] {
-  flattenLeaves("save", "tree", tree);
+/** The outline of a tree as JSON, and its tensors by their paths, such as `params.layers.0.w`. */
+export function describe(tree: unknown): [outline: string, tensors: Map<string, Tensor>] {
+  const [, structure] = flattenLeaves("save", "tree", tree);
   const tensors = new Map<string, Tensor>();
   const visit = (value: unknown, path: readonly unknown[]): Outline => {
     const where = (): string => ["tree", ...path].map(String).join(".");
@@ -43,12 +44,13 @@ export function describe(tree: unknown): [outline: Outline, tensors: Map<string,
         visit(child, [...path, key]),
       ]);
     if (Array.isArray(value)) return Array.from(value, (child, i) => visit(child, [...path, i]));
+    if (value instanceof Constant) return { constant: visit(value.value, path) };
     const opener = openerOf(value);
     if (!opener) return value instanceof Map ? { map: pairs(value) } : { object: pairs(Object.entries(value)) };
     const [children, names] = opener(value);
     return { instance: pairs(children.map((child, i) => [names?.[i] ?? i, child])) };
   };
-  return [visit(tree, []), tensors];
+  return [withinDepth("save", structure, () => JSON.stringify(visit(tree, []))), tensors];
 }
 
 /** @param like A tree with an instance wherever the outline has one. */
@@ -91,6 +93,7 @@ export function rebuild(name: string, outline: unknown, tensors: ReadonlyMap<str
     if (tag === "number" && SPECIAL_NUMBERS.includes(body as string)) return Number(body);
     if (tag === "bigint" && typeof body === "string" && /^-?\d+$/.test(body)) return BigInt(body);
     if (tag === "undefined") return undefined;
+    if (tag === "constant") return new Constant(visit(body, (model as Constant | undefined)?.value, path));
     if (Array.isArray(body) && body.every((pair) => Array.isArray(pair) && pair.length === 2)) {
       if (tag === "instance") return instanceOf(body, model, path);
       const entries = body.map(([stored, value]): [unknown, unknown] => {

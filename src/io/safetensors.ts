@@ -1,5 +1,6 @@
 /** The safetensors format: the length of a JSON header, the header, then every tensor's values with no gaps. */
 
+import { checkSurplus } from "../core/checks.js";
 import { isPlainObject } from "../core/key.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
@@ -177,6 +178,7 @@ export interface Safetensors {
  */
 export function decodeSafetensors(bytes: Bytes): Safetensors {
   const name = "decodeSafetensors";
+  checkSurplus(name, arguments, 1);
   const file = toBytes(name, bytes);
   const dataStart = dataStartOf(name, file, file.length);
   const { entries, metadata } = parseHeader(name, file.subarray(8, dataStart), file.length - dataStart);
@@ -197,6 +199,7 @@ export function encodeSafetensors(
   metadata: Readonly<Record<string, string>> = {},
 ): Uint8Array<ArrayBuffer> {
   const name = "encodeSafetensors";
+  checkSurplus(name, arguments, 2);
   if (PAIRED in checkMetadata(name, metadata))
     throw new RangeError(`${name}: the metadata "${PAIRED}" is reserved; use another name`);
   const entries = entriesOf(name, tensors).map(([key, tensor]) => {

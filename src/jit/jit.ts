@@ -1,6 +1,7 @@
-import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions, checkSurplus } from "../core/checks.js";
 import type { Compiled } from "../core/compiled.js";
-import { keyOf } from "../core/key.js";
+import { defaults } from "../core/default-float.js";
+import { keyOf, snapshot } from "../core/key.js";
 import { backendOf } from "../core/placement.js";
 import type { FlatFunction } from "../core/primitive.js";
 import { ResultTree } from "../core/result-tree.js";
@@ -12,6 +13,7 @@ import { typesOf } from "../core/type.js";
 import { BoundedCache } from "../kernels/cache.js";
 import type { Backend } from "../kernels/device.js";
 import { fitsIn } from "../primitives/operands.js";
+import { isSpent, withRulesStaged } from "../staging/closures.js";
 import { isReusable } from "../staging/derived.js";
 import type { Nested } from "../staging/program.js";
 import { simplify } from "../staging/simplify.js";
@@ -38,7 +40,7 @@ interface Trace {
   readonly call: Nested;
   readonly captured: readonly Tensor[];
   readonly resultTree: TreeStructure;
-  /** A custom rule may read these when it is staged, which is later. So the trace holds only while they are unchanged. */
+  /** Rules of higher order read these later, so the trace holds only while they are unchanged. */
   readonly staticArgs: readonly unknown[];
   /** For calls outside every transform, where work on captured tensors is folded. */
   direct?: WeakMap<Backend, { readonly compiled: Compiled; readonly constants: readonly Tensor[] }>;
@@ -90,6 +92,7 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   options: JitOptions = {},
 ): (...args: ArgumentsLike<Args>) => Tensors<Result> {
+  checkSurplus("jit", arguments, 2);
   checkFunction("jit", f);
   checkOptions("jit", options, ["staticArgnums", "donateArgnums"]);
   const statics = indicesOf("staticArgnums", options.staticArgnums);
@@ -113,25 +116,32 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
     structure: TreeStructure,
     inputs: readonly Tensor[],
   ): Trace => {
-    let key = structure.key;
+    let key = defaults.float + +defaults.areArraysWeak + structure.key;
     for (const input of inputs) key += input.type.key;
     const staticArgs = statics.map((index) => args[index]);
     const staticKey = statics.length > 0 ? keyOf(staticArgs) : "";
     key += staticKey;
     let cached = cache.get(key);
     if (cached === DEPENDS_ON_INTEGERS) cached = cache.get(key + integersKey(leaves));
-    if (typeof cached === "object" && (staticKey === "" || keyOf(cached.staticArgs) === staticKey)) return cached;
+    if (
+      typeof cached === "object" &&
+      !isSpent(cached.call) &&
+      (staticKey === "" || keyOf(cached.staticArgs) === staticKey)
+    )
+      return cached;
 
     const [flat, resultTree] = flatten(args, structure);
     // Noted in a list that is emptied afterwards, because staged tensors may outlive the call and must not hold its arguments.
     const asked = { leaves, any: false };
-    const closed = stage(
+    const staged = stage(
       "jit",
       flat,
       typesOf(inputs),
       inputs.map(({ type }, i) => (type.weak ? integerTestOf(asked, i) : null)),
     );
     asked.leaves = [];
+    // A rule must see static data as it is now, not as it may be by the time that a derivative is taken.
+    const closed = snapshot(staticArgs).some((copy, i) => copy !== staticArgs[i]) ? withRulesStaged(staged) : staged;
     const trace = {
       call: callOf(closed.program),
       captured: closed.captured,

@@ -1,16 +1,18 @@
 /** Operations that work along one axis and keep it. */
 
-import { type Axes, checkAxes, checkAxis, checkInteger, checkReal } from "../core/checks.js";
+import { type Axes, checkAxes, checkAxis, checkInteger, checkReal, checkSurplus } from "../core/checks.js";
 import { showType } from "../core/show.js";
+import { withKinks } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { sub } from "../primitives/arithmetic.js";
 import { gatherAlong, sortingIndices } from "../primitives/indexing.js";
+import { equal, logicalOr } from "../primitives/logic.js";
 import { promote, toFloat, toTensor } from "../primitives/operands.js";
 import { runningProduct, runningSum, type ScanParams } from "../primitives/scans.js";
-import { sliceAxis } from "../primitives/slicing.js";
+import { embed, sliceAxis } from "../primitives/slicing.js";
 import { logSoftmaxOver, softmaxOver } from "../primitives/softmax.js";
-import { ensureShape, moveAxis } from "../primitives/structural.js";
+import { constantLike, detach, ensureShape, moveAxis } from "../primitives/structural.js";
 
 /**
  * `exp(x)`, scaled to sum to 1 along `axis`. A slice that is all -Infinity gives zeros.
@@ -23,6 +25,7 @@ import { ensureShape, moveAxis } from "../primitives/structural.js";
  * ```
  */
 export function softmax(x: TensorLike, axis: Axes = -1): Tensor {
+  checkSurplus("softmax", arguments, 2);
   const logits = toFloat("softmax", x);
   return softmaxOver(logits, { axes: checkAxes("softmax", logits, axis) });
 }
@@ -38,6 +41,7 @@ export function softmax(x: TensorLike, axis: Axes = -1): Tensor {
  * ```
  */
 export function logSoftmax(x: TensorLike, axis: Axes = -1): Tensor {
+  checkSurplus("logSoftmax", arguments, 2);
   const logits = toFloat("logSoftmax", x);
   return logSoftmaxOver(logits, { axes: checkAxes("logSoftmax", logits, axis) });
 }
@@ -49,9 +53,8 @@ function running(
   axis: number | null | undefined,
 ): Tensor {
   const [x] = promote(name, [value], "number");
-  return axis === undefined || axis === null
-    ? scan(ensureShape(x, [x.size]), { axis: 0, reverse: false })
-    : scan(x, { axis: checkAxis(name, x, axis), reverse: false });
+  const values = axis === undefined || axis === null || x.ndim === 0 ? ensureShape(x, [x.size]) : x;
+  return scan(values, { axis: checkAxis(name, values, axis ?? 0), reverse: false });
 }
 
 /**
@@ -65,6 +68,7 @@ function running(
  * ```
  */
 export function cumsum(x: TensorLike, axis?: number | null): Tensor {
+  checkSurplus("cumsum", arguments, 2);
   return running("cumsum", runningSum, x, axis);
 }
 
@@ -79,7 +83,19 @@ export function cumsum(x: TensorLike, axis?: number | null): Tensor {
  * ```
  */
 export function cumprod(x: TensorLike, axis?: number | null): Tensor {
+  checkSurplus("cumprod", arguments, 2);
   return running("cumprod", runningProduct, x, axis);
+}
+
+/** Which elements of a sorted tensor equal a neighbour. */
+function tiesIn(sorted: Tensor, axis: number): Tensor {
+  const size = sorted.shape[axis];
+  if (size < 2) return constantLike(sorted.type.with("bool"), 0);
+  const pairs = equal(sliceAxis(sorted, axis, 0, size - 1), sliceAxis(sorted, axis, 1, size - 1));
+  const { shape } = sorted;
+  const placed = (start: number): Tensor =>
+    embed(pairs, { starts: shape.map((_, i) => (i === axis ? start : 0)), steps: shape.map(() => 1), shape });
+  return logicalOr(placed(0), placed(1));
 }
 
 const orderAlong = (x: Tensor, axis: number): Tensor =>
@@ -96,6 +112,7 @@ const orderAlong = (x: Tensor, axis: number): Tensor =>
  * ```
  */
 export function argsort(x: TensorLike, axis = -1): Tensor {
+  checkSurplus("argsort", arguments, 2);
   const keys = toTensor("argsort", x);
   return orderAlong(keys, checkAxis("argsort", keys, axis));
 }
@@ -111,9 +128,11 @@ export function argsort(x: TensorLike, axis = -1): Tensor {
  * ```
  */
 export function sort(x: TensorLike, axis = -1): Tensor {
+  checkSurplus("sort", arguments, 2);
   const keys = checkReal("sort", toTensor("sort", x));
   const along = checkAxis("sort", keys, axis);
-  return gatherAlong(keys, orderAlong(keys, along), { axis: along, checkedAs: null });
+  const sorted = gatherAlong(keys, orderAlong(keys, along), { axis: along, checkedAs: null });
+  return withKinks("sort", sorted, () => tiesIn(sorted, along));
 }
 
 /**
@@ -130,6 +149,7 @@ export function sort(x: TensorLike, axis = -1): Tensor {
  * ```
  */
 export function topK(x: TensorLike, k: number): [values: Tensor, indices: Tensor] {
+  checkSurplus("topK", arguments, 2);
   const keys = checkReal("topK", toTensor("topK", x));
   const axis = checkAxis("topK", keys, -1);
   const size = keys.shape[axis];
@@ -138,5 +158,6 @@ export function topK(x: TensorLike, k: number): [values: Tensor, indices: Tensor
   // The stable order of the reversed axis, read backwards, falls with ties in their first order.
   const backwards = (values: Tensor, count: number): Tensor => sliceAxis(values, axis, size - 1, count, -1);
   const indices = sub(size - 1, backwards(sortingIndices(backwards(keys, size)), k));
-  return [gatherAlong(keys, indices, { axis, checkedAs: null }), indices];
+  const ties = (): Tensor => backwards(tiesIn(sort(detach(keys)), axis), k);
+  return [withKinks("topK", gatherAlong(keys, indices, { axis, checkedAs: null }), ties), indices];
 }

@@ -1,5 +1,6 @@
 /** Complex tensors and their parts. */
 
+import { checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
@@ -20,6 +21,7 @@ import { zerosLike } from "./creation.js";
  * ```
  */
 export function complex(re: TensorLike, im: TensorLike): Tensor {
+  checkSurplus("complex", arguments, 2);
   const parts = promoteAndBroadcast("complex", [re, im], "float");
   const [a, b] = parts.map((part) => ensureDType(part, joinDTypes(part.dtype, "float32")));
   return fromParts(a, b);
@@ -35,6 +37,7 @@ function part(name: string, value: TensorLike, ofComplex: typeof realPart, ofRea
  * @group Complex
  */
 export function real(z: TensorLike): Tensor {
+  checkSurplus("real", arguments, 1);
   return part("real", z, realPart, identity);
 }
 
@@ -43,6 +46,7 @@ export function real(z: TensorLike): Tensor {
  * @group Complex
  */
 export function imag(z: TensorLike): Tensor {
+  checkSurplus("imag", arguments, 1);
   return part("imag", z, imaginaryPart, (x) => zerosLike(x));
 }
 
@@ -51,6 +55,7 @@ export function imag(z: TensorLike): Tensor {
  * @group Complex
  */
 export function conj(z: TensorLike): Tensor {
+  checkSurplus("conj", arguments, 1);
   return part("conj", z, conjugate, identity);
 }
 
@@ -65,6 +70,7 @@ export function conj(z: TensorLike): Tensor {
  * ```
  */
 export function angle(value: TensorLike): Tensor {
+  checkSurplus("angle", arguments, 1);
   const z = toTensor("angle", value);
   return atan2(imag(z), real(z));
 }

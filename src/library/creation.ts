@@ -1,11 +1,13 @@
-import { checkDType, checkInteger, checkOptions, checkShape, checkSize } from "../core/checks.js";
+import { checkDType, checkInteger, checkOptions, checkShape, checkSize, checkSurplus } from "../core/checks.js";
 import { filled, fromValues, type TensorOptions } from "../core/create.js";
+import { defaults } from "../core/default-float.js";
 import { backendFor } from "../core/placement.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { NUMBER, ValueType } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
+import { DTYPES } from "../kernels/dtype.js";
 import type { Shape } from "../kernels/layout.js";
 import { add, floor, mul } from "../primitives/arithmetic.js";
 import { checkFits } from "../primitives/fits.js";
@@ -21,7 +23,7 @@ const OPTIONS = ["dtype", "device"] as const;
 
 /**
  * Copies a number, a boolean, a nested array or a typed array into a tensor. Flat data with `shape` is reshaped.
- * Arrays of numbers default to float32, and typed arrays keep their type. A bare number is a weak float64, which takes
+ * Arrays of numbers are float32 unless {@link setDefaultFloat} says otherwise, and typed arrays keep their type. A bare number is a weak float64, which takes
  * the dtype of the tensor it meets. Complex data is `[real, imaginary]` pairs, nested or interleaved.
  * @group Tensors
  * @example
@@ -34,12 +36,13 @@ const OPTIONS = ["dtype", "device"] as const;
  * ```
  */
 export function tensor(data: TensorLike, options: TensorOptions & { readonly shape?: Shape } = {}): Tensor {
+  checkSurplus("tensor", arguments, 2);
   const { shape, dtype, device } = checkOptions("tensor", options, ["shape", ...OPTIONS]);
   // Made while staging, it is a constant of the program, and goes where that runs.
   const placed = device === undefined && !isStaging() ? { shape, dtype, device: backendFor("tensor") } : options;
   if (!holdsTensor(data)) return fromValues("tensor", data as Parameters<typeof fromValues>[1], placed);
-  const stacked = toTensor("tensor", data);
-  const result = reshape(dtype ? cast(stacked, dtype) : stacked, shape ?? stacked.shape);
+  const stacked = dtype ? cast(data, dtype) : toTensor("tensor", data);
+  const result = reshape(stacked, shape ?? stacked.shape);
   return device ? to(result, device) : result;
 }
 
@@ -54,15 +57,24 @@ export function tensor(data: TensorLike, options: TensorOptions & { readonly sha
  * ```
  */
 export function cast(x: TensorLike, dtype: DType): Tensor {
+  checkSurplus("cast", arguments, 2);
   checkDType("cast", dtype);
   // Straight to the dtype, so that an array of numbers does not pass through float32.
   return castAlways(
-    Array.isArray(x) && !holdsTensor(x) ? fromValues("cast", x, { dtype: "float64" }) : toTensor("cast", x),
+    Array.isArray(x) && !holdsTensor(x)
+      ? fromValues("cast", x, { dtype: "float64" })
+      : toTensor("cast", x, DTYPES[dtype].element === "f64"),
     dtype,
   );
 }
 
-function fill(name: string, shape: Shape, value: number, options: TensorOptions, natural: DType = "float32"): Tensor {
+function fill(
+  name: string,
+  shape: Shape,
+  value: number,
+  options: TensorOptions,
+  natural: DType = defaults.float,
+): Tensor {
   const { dtype = natural, device } = checkOptions(name, options, OPTIONS);
   const type = new ValueType(checkShape(name, shape), checkDType(name, dtype));
   checkSize(name, type);
@@ -80,13 +92,14 @@ function fill(name: string, shape: Shape, value: number, options: TensorOptions,
  * ```
  */
 export function full(shape: Shape, value: number | boolean | Tensor, options: TensorOptions = {}): Tensor {
+  checkSurplus("full", arguments, 3);
   if (value instanceof Tensor) {
     checkFits("full", "the value", value, checkShape("full", shape));
     return broadcastTo(tensor(value, checkOptions("full", options, OPTIONS)), shape);
   }
   if (typeof value !== "number" && typeof value !== "boolean")
     throw new TypeError(`full: the value is ${show(value)}; give a number, a boolean or a tensor`);
-  return fill("full", shape, Number(value), options, typeof value === "boolean" ? "bool" : "float32");
+  return fill("full", shape, Number(value), options, typeof value === "boolean" ? "bool" : defaults.float);
 }
 
 /**
@@ -100,6 +113,7 @@ export function full(shape: Shape, value: number | boolean | Tensor, options: Te
  * ```
  */
 export function zeros(shape: Shape, options: TensorOptions = {}): Tensor {
+  checkSurplus("zeros", arguments, 2);
   return fill("zeros", shape, 0, options);
 }
 
@@ -108,6 +122,7 @@ export function zeros(shape: Shape, options: TensorOptions = {}): Tensor {
  * @group Tensors
  */
 export function ones(shape: Shape, options: TensorOptions = {}): Tensor {
+  checkSurplus("ones", arguments, 2);
   return fill("ones", shape, 1, options);
 }
 
@@ -123,6 +138,7 @@ function fillLike(name: string, x: TensorLike, value: number, options: TensorOpt
  * @group Tensors
  */
 export function zerosLike(x: TensorLike, options: TensorOptions = {}): Tensor {
+  checkSurplus("zerosLike", arguments, 2);
   return fillLike("zerosLike", x, 0, options);
 }
 
@@ -131,6 +147,7 @@ export function zerosLike(x: TensorLike, options: TensorOptions = {}): Tensor {
  * @group Tensors
  */
 export function onesLike(x: TensorLike, options: TensorOptions = {}): Tensor {
+  checkSurplus("onesLike", arguments, 2);
   return fillLike("onesLike", x, 1, options);
 }
 
@@ -173,6 +190,7 @@ export function arange(
   step?: number | TensorOptions,
   options?: TensorOptions,
 ): Tensor {
+  checkSurplus("arange", arguments, 4);
   const given = [start, stop, step, options];
   const settingsAt = given.findLastIndex((argument) => argument !== undefined);
   const [settings = {}] = typeof given[settingsAt] === "object" ? (given.splice(settingsAt) as TensorOptions[]) : [];
@@ -180,7 +198,7 @@ export function arange(
   const [from, until] = second === undefined ? [0, first] : [first, second];
   checkFinite("arange", { start: from, stop: until, step: by });
   if (by === 0) throw new RangeError("arange: step is 0; give a positive or negative step");
-  const natural = [from, until, by].every((value) => (value | 0) === value) ? "int32" : "float32";
+  const natural = [from, until, by].every((value) => (value | 0) === value) ? "int32" : defaults.float;
   return fromSteps("arange", Math.max(0, Math.ceil((until - from) / by)), settings, natural, (steps) =>
     add(mul(steps, by), from),
   );
@@ -198,10 +216,11 @@ export function arange(
  * ```
  */
 export function linspace(start: number, stop: number, count = 50, options: TensorOptions = {}): Tensor {
+  checkSurplus("linspace", arguments, 4);
   checkFinite("linspace", { start, stop });
   checkInteger("linspace", "count", count, 0);
   const last = Math.max(count - 1, 1);
-  return fromSteps("linspace", count, options, "float32", (steps) => {
+  return fromSteps("linspace", count, options, defaults.float, (steps) => {
     const values = where(equal(steps, last), stop, add(mul(steps, (stop - start) / last), start));
     return options.dtype === "int32" ? floor(values) : values;
   });
@@ -218,6 +237,7 @@ export function linspace(start: number, stop: number, count = 50, options: Tenso
  * ```
  */
 export function eye(rows: number, columns?: number | TensorOptions, options: TensorOptions = {}): Tensor {
+  checkSurplus("eye", arguments, 3);
   const [width = rows, settings] = typeof columns === "object" ? [rows, columns] : [columns, options];
   const anchor = fill("eye", [rows, width], 0, settings);
   return castAlways(equal(iota(anchor, anchor.shape, [1, -1]), 0), anchor.dtype);
@@ -235,7 +255,8 @@ export function eye(rows: number, columns?: number | TensorOptions, options: Ten
  * ```
  */
 export function oneHot(indices: TensorLike, depth: number, options: TensorOptions = {}): Tensor {
-  const { dtype = "float32", device } = checkOptions("oneHot", options, OPTIONS);
+  checkSurplus("oneHot", arguments, 3);
+  const { dtype = defaults.float, device } = checkOptions("oneHot", options, OPTIONS);
   const labels = toIndices("oneHot", indices);
   const classes = coordinates(labels, [checkInteger("oneHot", "depth", depth, 0)], 0);
   const result = castAlways(equal(ensureShape(labels, [...labels.shape, 1]), classes), checkDType("oneHot", dtype));

@@ -1,6 +1,6 @@
 /** Diagonals and triangles of the last two axes. An `offset` above 0 is above the main diagonal. */
 
-import { checkInteger } from "../core/checks.js";
+import { checkInteger, checkSurplus } from "../core/checks.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -28,6 +28,7 @@ function toMatrices(name: string, x: TensorLike, offset: number): Tensor {
  * ```
  */
 export function diagonal(x: TensorLike, offset = 0): Tensor {
+  checkSurplus("diagonal", arguments, 2);
   const source = toMatrices("diagonal", x, offset);
   const [rows, columns] = source.shape.slice(-2);
   const [row, column] = [Math.max(0, -offset), Math.max(0, offset)];
@@ -52,6 +53,7 @@ export function diagonal(x: TensorLike, offset = 0): Tensor {
  * ```
  */
 export function trace(x: TensorLike, offset = 0): Tensor {
+  checkSurplus("trace", arguments, 2);
   return sum(diagonal(toMatrices("trace", x, offset), offset), -1);
 }
 
@@ -67,6 +69,7 @@ export function trace(x: TensorLike, offset = 0): Tensor {
  * ```
  */
 export function diag(x: TensorLike, offset = 0): Tensor {
+  checkSurplus("diag", arguments, 2);
   const source = toTensor("diag", x);
   if (source.ndim === 2) return diagonal(source, offset);
   if (source.ndim !== 1)
@@ -96,6 +99,7 @@ function triangle(name: string, keeps: typeof lessEqual, x: TensorLike, offset: 
  * ```
  */
 export function tril(x: TensorLike, offset = 0): Tensor {
+  checkSurplus("tril", arguments, 2);
   return triangle("tril", lessEqual, x, offset);
 }
 
@@ -110,5 +114,6 @@ export function tril(x: TensorLike, offset = 0): Tensor {
  * ```
  */
 export function triu(x: TensorLike, offset = 0): Tensor {
+  checkSurplus("triu", arguments, 2);
   return triangle("triu", greaterEqual, x, offset);
 }

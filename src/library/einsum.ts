@@ -1,5 +1,6 @@
 /** Einstein summation, as transposes and batched matrix products. */
 
+import { checkSurplus } from "../core/checks.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -147,6 +148,7 @@ export function einsum(spec: string, ...operands: readonly TensorLike[]): Tensor
  * ```
  */
 export function outer(a: TensorLike, b: TensorLike): Tensor {
+  checkSurplus("outer", arguments, 2);
   const [left, right] = promote("outer", [a, b], "number");
   return mul(ensureShape(left, [left.size, 1]), ensureShape(right, [1, right.size]));
 }

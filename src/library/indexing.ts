@@ -1,4 +1,4 @@
-import { checkAxis, checkInteger } from "../core/checks.js";
+import { checkAxis, checkInteger, checkSurplus } from "../core/checks.js";
 import { fromValues, type TensorValues } from "../core/create.js";
 import { show, showType } from "../core/show.js";
 import { hostElements } from "../core/storage.js";
@@ -111,6 +111,7 @@ const takenShape = ({ shape }: Tensor, indices: Tensor, axis: number): number[] 
  * ```
  */
 export function take(x: TensorLike, indices: TensorLike, axis = 0): Tensor {
+  checkSurplus("take", arguments, 3);
   const source = toTensor("take", x);
   const along = checkAxis("take", source, axis);
   const list = toIndices("take", indices);
@@ -131,6 +132,7 @@ export function take(x: TensorLike, indices: TensorLike, axis = 0): Tensor {
  * ```
  */
 export function takeAlongAxis(x: TensorLike, indices: TensorLike, axis = -1): Tensor {
+  checkSurplus("takeAlongAxis", arguments, 3);
   const source = toTensor("takeAlongAxis", x);
   const along = checkAxis("takeAlongAxis", source, axis);
   const list = toIndices("takeAlongAxis", indices);
@@ -160,6 +162,7 @@ export function takeAlongAxis(x: TensorLike, indices: TensorLike, axis = -1): Te
  * ```
  */
 export function scatterAdd(x: TensorLike, indices: TensorLike, updates: TensorLike, axis = 0): Tensor {
+  checkSurplus("scatterAdd", arguments, 4);
   const [target, values] = promote("scatterAdd", [x, updates], "number");
   const along = checkAxis("scatterAdd", target, axis);
   const list = toIndices("scatterAdd", indices);

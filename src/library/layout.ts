@@ -1,4 +1,4 @@
-import { type Axes, checkAxes, checkAxis, checkInteger, checkShape } from "../core/checks.js";
+import { type Axes, checkAxes, checkAxis, checkInteger, checkShape, checkSurplus } from "../core/checks.js";
 import { show, showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -28,6 +28,7 @@ import {
  * ```
  */
 export function reshape(x: TensorLike, shape: Shape): Tensor {
+  checkSurplus("reshape", arguments, 2);
   const source = toTensor("reshape", x);
   const free = Array.isArray(shape) ? shape.indexOf(-1) : -1;
   if (free >= 0 && shape.lastIndexOf(-1) > free)
@@ -53,6 +54,7 @@ export function reshape(x: TensorLike, shape: Shape): Tensor {
  * ```
  */
 export function transpose(x: TensorLike, axes?: readonly number[]): Tensor {
+  checkSurplus("transpose", arguments, 2);
   const source = toTensor("transpose", x);
   if (axes !== undefined && (!Array.isArray(axes) || checkAxes("transpose", source, axes).length !== source.ndim)) {
     throw new RangeError(
@@ -75,6 +77,7 @@ export function transpose(x: TensorLike, axes?: readonly number[]): Tensor {
  * ```
  */
 export function broadcastTo(x: TensorLike, shape: Shape): Tensor {
+  checkSurplus("broadcastTo", arguments, 2);
   const source = toTensor("broadcastTo", x);
   if (broadcastsTo(source.shape, checkShape("broadcastTo", shape)))
     return broadcastAlways(source, { shape: [...shape], batchRank: 0 });
@@ -94,6 +97,7 @@ export function broadcastTo(x: TensorLike, shape: Shape): Tensor {
  * ```
  */
 export function squeeze(x: TensorLike, axis?: Axes): Tensor {
+  checkSurplus("squeeze", arguments, 2);
   const source = toTensor("squeeze", x);
   const axes = checkAxes("squeeze", source, axis);
   const long = axes.find((i) => source.shape[i] !== 1);
@@ -115,6 +119,7 @@ export function squeeze(x: TensorLike, axis?: Axes): Tensor {
  * ```
  */
 export function expandDims(x: TensorLike, axis: number | readonly number[]): Tensor {
+  checkSurplus("expandDims", arguments, 2);
   const source = toTensor("expandDims", x);
   const list = [axis].flat();
   const axes = list.map((i) => checkAxis("expandDims", source, i, list.length)).sort((a, b) => a - b);
@@ -139,6 +144,7 @@ function checkParts(name: string, parts: readonly TensorLike[]): void {
  * ```
  */
 export function concat(parts: readonly TensorLike[], axis = 0): Tensor {
+  checkSurplus("concat", arguments, 2);
   checkParts("concat", parts);
   const tensors = promote("concat", parts, "any");
   const along = checkAxis("concat", tensors[0], axis);
@@ -163,6 +169,7 @@ export function concat(parts: readonly TensorLike[], axis = 0): Tensor {
  * ```
  */
 export function stack(parts: readonly TensorLike[], axis = 0): Tensor {
+  checkSurplus("stack", arguments, 2);
   checkParts("stack", parts);
   return stackAlong("stack", parts, checkAxis("stack", toTensor("stack", parts[0]), axis, 1));
 }
@@ -179,6 +186,7 @@ export function stack(parts: readonly TensorLike[], axis = 0): Tensor {
  * ```
  */
 export function split(x: TensorLike, sections: number | readonly number[], axis = 0): Tensor[] {
+  checkSurplus("split", arguments, 3);
   const source = toTensor("split", x);
   const along = checkAxis("split", source, axis);
   const size = source.shape[along];
@@ -210,6 +218,7 @@ export function split(x: TensorLike, sections: number | readonly number[], axis 
  * ```
  */
 export function flip(x: TensorLike, axis?: Axes): Tensor {
+  checkSurplus("flip", arguments, 2);
   const source = toTensor("flip", x);
   const axes = checkAxes("flip", source, axis);
   const { shape } = source;
@@ -231,6 +240,7 @@ export function flip(x: TensorLike, axis?: Axes): Tensor {
  * ```
  */
 export function tile(x: TensorLike, repeats: number | readonly number[]): Tensor {
+  checkSurplus("tile", arguments, 2);
   const source = toTensor("tile", x);
   const given = [repeats].flat().map((count) => checkInteger("tile", "a count", count, 0));
   const rank = Math.max(source.ndim, given.length);
@@ -258,6 +268,7 @@ export function tile(x: TensorLike, repeats: number | readonly number[]): Tensor
  * ```
  */
 export function roll(x: TensorLike, shift: number | readonly number[], axis?: Axes): Tensor {
+  checkSurplus("roll", arguments, 3);
   const source = toTensor("roll", x);
   if (axis === undefined || axis === null)
     return reshape(roll(ensureShape(source, [source.size]), shift, 0), source.shape);
@@ -290,6 +301,7 @@ export function pad(
   widths: readonly (readonly [before: number, after: number] | readonly number[])[],
   value: TensorLike = 0,
 ): Tensor {
+  checkSurplus("pad", arguments, 3);
   const source = toTensor("pad", x);
   if (
     !Array.isArray(widths) ||

@@ -1,7 +1,8 @@
 /** Elementwise functions that are composed of others. */
 
-import { checkOptions, checkReal } from "../core/checks.js";
+import { checkOptions, checkReal, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
+import { withKinks } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { TensorLike, Tensors } from "../core/tree-types.js";
@@ -18,8 +19,8 @@ import {
   logicalOr,
   where,
 } from "../primitives/logic.js";
-import { inFloat32, promote, promoteAndBroadcast, toFloat } from "../primitives/operands.js";
-import { detach, identity } from "../primitives/structural.js";
+import { inFloat32, promote, promoteAndBroadcast, toFloat, toTensors } from "../primitives/operands.js";
+import { detach, ensureBroadcast, identity } from "../primitives/structural.js";
 import { all } from "./statistics.js";
 
 /**
@@ -34,6 +35,7 @@ import { all } from "./statistics.js";
  * ```
  */
 export function stopGradient<T>(x: T): Tensors<T> {
+  checkSurplus("stopGradient", arguments, 1);
   const [leaves, structure] = flattenTensors("stopGradient", "x", x);
   return structure.build(leaves.map(detach)) as Tensors<T>;
 }
@@ -51,6 +53,7 @@ export function stopGradient<T>(x: T): Tensors<T> {
  * ```
  */
 export function clip(x: TensorLike, min: TensorLike | null, max: TensorLike | null = null): Tensor {
+  checkSurplus("clip", arguments, 3);
   const [value, low, high] = promoteAndBroadcast("clip", [x, min ?? x, max ?? x], "any");
   const raised = min === null || min === undefined ? identity(value) : maximum(value, low);
   return max === null ? raised : minimum(raised, high);
@@ -73,6 +76,7 @@ export function allClose(
   b: TensorLike,
   options: { readonly rtol?: number; readonly atol?: number } = {},
 ): boolean {
+  checkSurplus("allClose", arguments, 3);
   const { rtol = 1e-5, atol = 1e-8 } = checkOptions("allClose", options, ["rtol", "atol"]);
   const [x, y] = promote("allClose", [a, b], "float");
   const isNear = logicalAnd(isFiniteNumber(y), lessEqual(abs(sub(x, y)), add(mul(abs(y), rtol), atol)));
@@ -92,6 +96,7 @@ const toReal = (name: string, value: TensorLike): Tensor => checkReal(name, toFl
  * ```
  */
 export function logSigmoid(x: TensorLike): Tensor {
+  checkSurplus("logSigmoid", arguments, 1);
   return neg(softplus(neg(toReal("logSigmoid", x))));
 }
 
@@ -106,6 +111,7 @@ export function logSigmoid(x: TensorLike): Tensor {
  * ```
  */
 export function elu(x: TensorLike): Tensor {
+  checkSurplus("elu", arguments, 1);
   const value = toReal("elu", x);
   const isPositive = greater(value, 0);
   return where(isPositive, value, expm1(where(isPositive, 0, value)));
@@ -122,8 +128,10 @@ export function elu(x: TensorLike): Tensor {
  * ```
  */
 export function leakyRelu(x: TensorLike, slope: TensorLike = 0.01): Tensor {
-  const value = toReal("leakyRelu", x);
-  return where(greaterEqual(value, 0), value, mul(value, slope));
+  checkSurplus("leakyRelu", arguments, 2);
+  const value = toReal("leakyRelu", toTensors("leakyRelu", [x, slope])[0]);
+  const result = where(greaterEqual(value, 0), value, mul(value, slope));
+  return withKinks("leakyRelu", result, () => ensureBroadcast(equal(value, 0), result.shape));
 }
 
 /** The approximate gate is exactly 0 or 1 past this. */
@@ -141,6 +149,7 @@ const GATE_REACH = 30;
  * ```
  */
 export function gelu(x: TensorLike, options: { readonly approximate?: boolean } = {}): Tensor {
+  checkSurplus("gelu", arguments, 2);
   const value = toReal("gelu", x);
   const { approximate = false } = checkOptions("gelu", options, ["approximate"]);
   // PyTorch's "none" would count as true.

@@ -1,17 +1,25 @@
 /** Reductions, with their axes, options and dtypes as users give them. */
 
-import { type Axes, checkAxes, checkOptions, checkReal } from "../core/checks.js";
+import { type Axes, checkAxes, checkOptions, checkReal, checkSurplus } from "../core/checks.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
-import { denseLayout, sizeOf } from "../kernels/layout.js";
+import { denseLayout } from "../kernels/layout.js";
 import { abs, add, div, mul, nonZero, square, sub } from "../primitives/arithmetic.js";
 import { imaginaryPart, realPart } from "../primitives/complex-parts.js";
 import { pow } from "../primitives/exponential.js";
 import { equal, isFiniteNumber, isNotANumber, logicalOr, notEqual, where } from "../primitives/logic.js";
-import { type Domain, inFloat32, promote, stackAlong } from "../primitives/operands.js";
-import { maxOver, minOver, normOver, productOver, type Reduction } from "../primitives/reductions.js";
+import { type Domain, inFloat32, inFloat64, promote, stackAlong } from "../primitives/operands.js";
+import {
+  countAlong,
+  maxOver,
+  meanOver,
+  minOver,
+  normOver,
+  productOver,
+  type Reduction,
+} from "../primitives/reductions.js";
 import { logSumExpOver } from "../primitives/softmax.js";
 import { type AxesParams, detach, ensureDType, ensureShape, iota, sumOver } from "../primitives/structural.js";
 
@@ -31,7 +39,7 @@ export interface ReduceOptions {
  */
 export type ReduceOperation<Options = ReduceOptions> = (x: TensorLike, axis?: Axes, options?: Options) => Tensor;
 
-const countOf = ({ shape }: Tensor, { axes }: AxesParams): number => sizeOf(axes.map((axis) => shape[axis]));
+const countOf = (x: Tensor, { axes }: AxesParams): number => countAlong(x, axes);
 
 function reducer<Options extends ReduceOptions>(
   name: string,
@@ -39,7 +47,8 @@ function reducer<Options extends ReduceOptions>(
   reduce: (x: Tensor, params: AxesParams, options: Options) => Tensor,
   extra: (keyof Options & string)[] = [],
 ): ReduceOperation<Options> {
-  return (value, axis, options = {} as Options) => {
+  return function (value, axis, options = {} as Options) {
+    checkSurplus(name, arguments, 3);
     const [x] = promote(name, [value], domain);
     const axes = checkAxes(name, x, axis);
     const result = reduce(x, { axes }, checkOptions(name, options, ["keepDims", ...extra]));
@@ -59,8 +68,6 @@ const nonEmpty =
       throw new RangeError(`${name}: ${showType(x)} is empty along a reduced axis, so there is no element to pick`);
     return reduce(checkReal(name, x), params);
   };
-
-const meanOver: Reduction = (x, params) => inFloat32(x, (wide) => div(sumOver(wide, params), countOf(x, params)));
 
 /**
  * The sum. Bools count as int32. On the CPU, float32 is accumulated in float64.
@@ -238,12 +245,12 @@ export const variance: ReduceOperation<VarianceOptions> = reducer<VarianceOption
   "variance",
   "float",
   (x, params, options) =>
-    inFloat32(x, (wide) =>
-      div(
-        sumOver(squaredMagnitude(sub(wide, meanOver(wide, params))), params),
-        degreesOfFreedom("variance", x, params, options),
-      ),
-    ),
+    inFloat64(x, (wide) => {
+      const meanSquare = meanOver(squaredMagnitude(sub(wide, meanOver(wide, params))), params);
+      return options.ddof !== undefined
+        ? mul(meanSquare, countOf(x, params) / degreesOfFreedom("variance", x, params, options))
+        : meanSquare;
+    }),
   ["ddof"],
 );
 
@@ -261,7 +268,7 @@ export const std: ReduceOperation<VarianceOptions> = reducer<VarianceOptions>(
   "std",
   "float",
   (x, params, options) =>
-    inFloat32(x, (wide) =>
+    inFloat64(x, (wide) =>
       div(
         euclideanNorm(sub(wide, meanOver(wide, params)), params),
         Math.sqrt(degreesOfFreedom("std", x, params, options)),

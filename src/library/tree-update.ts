@@ -1,7 +1,7 @@
 import { enableMapSet, immerable, produce } from "immer";
-import { checkFunction, synchronous } from "../core/checks.js";
+import { checkFunction, checkSurplus, synchronous } from "../core/checks.js";
 import type { Leaf } from "../core/tree.js";
-import { flattenLeaves, isLeaf, registeredClasses } from "../core/tree.js";
+import { flattenLeaves, isLeaf, registeredClasses, withinDepth } from "../core/tree.js";
 import type { TreeConstant } from "../core/tree-types.js";
 
 /**
@@ -41,9 +41,12 @@ function markClasses(node: unknown, seen: Set<unknown>): void {
  * @group Trees
  */
 export function update<T>(tree: T, recipe: (draft: Draft<T>) => unknown): T {
+  checkSurplus("tree.update", arguments, 2);
   checkFunction("tree.update", recipe);
-  flattenLeaves("tree.update", "tree", tree);
+  const [, structure] = flattenLeaves("tree.update", "tree", tree);
   enableMapSet();
-  markClasses(tree, new Set());
-  return produce(tree, (draft) => synchronous("tree.update", recipe(draft as Draft<T>)) as undefined);
+  return withinDepth("tree.update", structure, () => {
+    markClasses(tree, new Set());
+    return produce(tree, (draft) => synchronous("tree.update", recipe(draft as Draft<T>)) as undefined);
+  });
 }

@@ -3,9 +3,10 @@
  * @module
  */
 
-import { checkFunction } from "../core/checks.js";
+import { checkFunction, checkSurplus } from "../core/checks.js";
+import { Constant } from "../core/constant.js";
 import { show } from "../core/show.js";
-import type { Tensor } from "../core/tensor.js";
+import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, isLeaf, leafToTensor, registeredClasses, TreeStructure, withFields } from "../core/tree.js";
 import type { MapLeaves, Tensors } from "../core/tree-types.js";
 
@@ -21,6 +22,7 @@ import type { MapLeaves, Tensors } from "../core/tree-types.js";
  * ```
  */
 export function flatten(tree: unknown): [leaves: Tensor[], structure: TreeStructure] {
+  checkSurplus("tree.flatten", arguments, 1);
   const [found, structure] = flattenLeaves("tree.flatten", "tree", tree);
   return [found.map((leaf) => leafToTensor("tree.flatten", leaf)), structure];
 }
@@ -36,6 +38,7 @@ export function flatten(tree: unknown): [leaves: Tensor[], structure: TreeStruct
  * ```
  */
 export function leaves(tree: unknown): Tensor[] {
+  checkSurplus("tree.leaves", arguments, 1);
   return flatten(tree)[0];
 }
 
@@ -51,6 +54,7 @@ export function leaves(tree: unknown): Tensor[] {
  * ```
  */
 export function unflatten<T = unknown>(structure: TreeStructure, values: readonly unknown[]): T {
+  checkSurplus("tree.unflatten", arguments, 2);
   if (!(structure instanceof TreeStructure))
     throw new TypeError(
       `tree.unflatten: the first argument is ${show(structure)}; give the structure from tree.flatten, then the leaves`,
@@ -78,18 +82,71 @@ export function map<T, Value>(
   ...others: readonly unknown[]
 ): Value extends Tensor ? Tensors<T> : MapLeaves<T, Value> {
   checkFunction("tree.map", f);
-  const [found, structure] = flattenLeaves("tree.map", "trees[0]", tree);
-  const columns = [found, ...others.map((other, i) => structure.match("tree.map", `trees[${i + 1}]`, other))];
+  const [rows, structure] = zipped("tree.map", tree, others);
+  return structure.build(rows.map((row) => f(...row()))) as never;
+}
+
+/** For each leaf of `tree`, a way to get it and those in its place in `others`. */
+function zipped(
+  name: string,
+  tree: unknown,
+  others: readonly unknown[],
+): [(() => [Tensor, ...Tensor[]])[], TreeStructure] {
+  const [found, structure] = flattenLeaves(name, "trees[0]", tree);
+  const columns = [found, ...others.map((other, i) => structure.match(name, `trees[${i + 1}]`, other))];
   const leafAt = (column: number, index: number): Tensor => {
     const leaf = columns[column][index];
-    if (isLeaf(leaf)) return leafToTensor("tree.map", leaf);
+    if (isLeaf(leaf)) return leafToTensor(name, leaf);
     throw new TypeError(
-      `tree.map: ${structure.paths(`trees[${column}]`)[index]} is ${show(leaf)}, where the first tree has a tensor; the trees must have one structure`,
+      `${name}: ${structure.paths(`trees[${column}]`)[index]} is ${show(leaf)}, where the first tree has a tensor; the trees must have one structure`,
     );
   };
+  return [found.map((_, index) => () => [leafAt(0, index), ...others.map((__, i) => leafAt(i + 1, index))]), structure];
+}
+
+/**
+ * Like {@link map}, with the path to the leaf as the first argument of `f`: a list of field names, array indices and `Map` keys.
+ * @group Trees
+ * @example
+ * ```ts
+ * import { tree } from "cotangent";
+ *
+ * const params = { layers: [{ w: 1, bias: 2 }] };
+ * console.log(tree.mapWithPath((path) => path.join("."), params).layers); // [ { w: 'layers.0.w', bias: 'layers.0.bias' } ]
+ * ```
+ */
+export function mapWithPath<T, Value>(
+  f: (path: (string | number)[], leaf: Tensor, ...others: Tensor[]) => Value,
+  tree: T,
+  ...others: readonly unknown[]
+): Value extends Tensor ? Tensors<T> : MapLeaves<T, Value> {
+  checkFunction("tree.mapWithPath", f);
+  const [rows, structure] = zipped("tree.mapWithPath", tree, others);
   return structure.build(
-    found.map((_, index) => f(leafAt(0, index), ...others.map((__, i) => leafAt(i + 1, index)))),
+    Array.from(structure.keyPaths(), (path, i) => f(path as (string | number)[], ...rows[i]())),
   ) as never;
+}
+
+/**
+ * A box for a setting in a tree, such as a size or a rate. Transforms and optimisers pass it through, and its `value` stays what it
+ * was, where a bare number would become a tensor. `jit` compiles anew for each value.
+ * @group Trees
+ * @example
+ * ```ts
+ * import { grad, type Tensor, tensor, tree } from "cotangent";
+ *
+ * const model = { w: tensor(3), power: tree.constant(2) };
+ * const gradient = grad((m: typeof model): Tensor => m.w.pow(m.power.value))(model);
+ * console.log(gradient.w.item(), gradient.power.value); // 6 2
+ * ```
+ */
+export function constant<Value>(value: Value): Constant<Value> {
+  checkSurplus("tree.constant", arguments, 1);
+  if (value instanceof Tensor)
+    throw new TypeError(
+      `tree.constant: the value is ${show(value)}; give a plain value, or hold a tensor fixed with stopGradient`,
+    );
+  return new Constant(value);
 }
 
 /**
@@ -116,6 +173,7 @@ export function register<T extends object, Children extends readonly unknown[], 
   flattenInstance?: (instance: T) => readonly [children: Children, extra: Extra],
   unflattenInstance?: (extra: Extra, children: Children) => T,
 ): void {
+  checkSurplus("tree.register", arguments, 3);
   checkFunction("tree.register", type);
   const { prototype } = type;
   if (!flattenInstance && !unflattenInstance) {

@@ -3,16 +3,18 @@
  * @module
  */
 
-import { checkOptions } from "../core/checks.js";
+import { checkFunction, checkOptions, checkSurplus } from "../core/checks.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
-import { broadcastShapes, promote, toTensor } from "../primitives/operands.js";
+import { broadcastShapes, promote, toTensors } from "../primitives/operands.js";
 import { concatAlong } from "../primitives/slicing.js";
-import { ensureDType, ensureShape, flipMatrix } from "../primitives/structural.js";
+import { castAlways, ensureDType, ensureShape, flipMatrix } from "../primitives/structural.js";
 import { detPrimitive, slogdetPrimitive } from "./determinant.js";
-import { asColumn, columnsOf, inner, rowsOf } from "./matrices.js";
+import { asColumn, columnsOf, inner, rowsOf, symmetric } from "./matrices.js";
+import { applyToSpectrum } from "./matrix-function.js";
+import { polarFactor } from "./polar.js";
 import { inverseOf, solveSystem } from "./solve.js";
 import { eighPrimitive, svdPrimitive } from "./spectral.js";
 import { choleskyPrimitive, halves, qrPrimitive } from "./triangular.js";
@@ -24,7 +26,7 @@ function run<Results extends Tensor[]>(
   needs: "square" | "any",
   compute: (...operands: Tensor[]) => readonly Tensor[],
 ): Results {
-  const given = values.map((value) => toTensor(name, value));
+  const given = toTensors(name, values);
   const [a] = given;
   const complex = given.find(isComplex);
   if (complex)
@@ -65,6 +67,7 @@ function solveFor(name: string, a: TensorLike, b: TensorLike, triangle?: "lower"
  * @group Linear algebra
  */
 export function cholesky(a: TensorLike): Tensor {
+  checkSurplus("linalg.cholesky", arguments, 1);
   return run("linalg.cholesky", [a], "square", (x) => choleskyPrimitive.apply([x]))[0];
 }
 
@@ -80,6 +83,7 @@ export function cholesky(a: TensorLike): Tensor {
  * @group Linear algebra
  */
 export function solve(a: TensorLike, b: TensorLike): Tensor {
+  checkSurplus("linalg.solve", arguments, 2);
   return solveFor("linalg.solve", a, b);
 }
 
@@ -103,6 +107,7 @@ export function solveTriangular(
   } = {},
 ): Tensor {
   const name = "linalg.solveTriangular";
+  checkSurplus(name, arguments, 3);
   const { lower = false } = checkOptions(name, options, ["lower"]);
   if (typeof lower !== "boolean") throw new TypeError(`${name}: lower is ${show(lower)}; give true or false`);
   return solveFor(name, a, b, lower ? "lower" : "upper");
@@ -119,6 +124,7 @@ export function solveTriangular(
  * @group Linear algebra
  */
 export function inv(a: TensorLike): Tensor {
+  checkSurplus("linalg.inv", arguments, 1);
   return run("linalg.inv", [a], "square", (x) => [inverseOf("linalg.inv", x)])[0];
 }
 
@@ -133,6 +139,7 @@ export function inv(a: TensorLike): Tensor {
  * @group Linear algebra
  */
 export function det(a: TensorLike): Tensor {
+  checkSurplus("linalg.det", arguments, 1);
   return run("linalg.det", [a], "square", (x) => detPrimitive.apply([x]))[0];
 }
 
@@ -149,6 +156,7 @@ export function det(a: TensorLike): Tensor {
  * @group Linear algebra
  */
 export function slogdet(a: TensorLike): [sign: Tensor, logAbsDet: Tensor] {
+  checkSurplus("linalg.slogdet", arguments, 1);
   return run("linalg.slogdet", [a], "square", (x) => slogdetPrimitive.apply([x]));
 }
 
@@ -166,6 +174,7 @@ export function slogdet(a: TensorLike): [sign: Tensor, logAbsDet: Tensor] {
  * @group Linear algebra
  */
 export function qr(a: TensorLike): [q: Tensor, r: Tensor] {
+  checkSurplus("linalg.qr", arguments, 1);
   return run("linalg.qr", [a], "any", (x) => {
     if (rowsOf(x) >= columnsOf(x)) return qrPrimitive.apply([x]);
     const [square, rest] = halves(x, -1, rowsOf(x));
@@ -187,6 +196,7 @@ export function qr(a: TensorLike): [q: Tensor, r: Tensor] {
  * @group Linear algebra
  */
 export function eigh(a: TensorLike): [values: Tensor, vectors: Tensor] {
+  checkSurplus("linalg.eigh", arguments, 1);
   return run("linalg.eigh", [a], "square", (x) => eighPrimitive.apply([x]));
 }
 
@@ -203,9 +213,50 @@ export function eigh(a: TensorLike): [values: Tensor, vectors: Tensor] {
  * @group Linear algebra
  */
 export function svd(a: TensorLike): [u: Tensor, s: Tensor, vt: Tensor] {
+  checkSurplus("linalg.svd", arguments, 1);
   return run("linalg.svd", [a], "any", (x) => {
     const isWide = rowsOf(x) < columnsOf(x);
     const [left, s, right] = svdPrimitive.apply([isWide ? flipMatrix(x) : x]);
     return isWide ? [right, s, flipMatrix(left)] : [left, s, flipMatrix(right)];
+  });
+}
+
+/**
+ * `V f(w) Vᵀ`, where `w` and `V` are what {@link eigh} gives for `a`: with `exp`, `log` or `sqrt` for `f`, that function of a
+ * symmetric matrix. Unlike those through `eigh`, its derivatives are right at repeated eigenvalues, also by what `f` captures.
+ * `f` works on each element of a float64 tensor, and cannot read values.
+ * @example
+ * ```ts
+ * import { eye, grad, linalg, sqrt, type Tensor } from "cotangent";
+ *
+ * const rootSum = (a: Tensor) => linalg.symmetricFunction(a, sqrt).sum();
+ * console.log(grad(rootSum)(eye(2)).toArray()); // [ [ 0.5, 0.5 ], [ 0.5, 0.5 ] ]
+ * ```
+ */
+export function symmetricFunction(a: TensorLike, f: (w: Tensor) => Tensor): Tensor {
+  const name = "linalg.symmetricFunction";
+  checkSurplus(name, arguments, 2);
+  return run(name, [a], "square", (x) => {
+    checkFunction(name, f);
+    return [applyToSpectrum(castAlways(x, "float64"), f)];
+  })[0];
+}
+
+/**
+ * `[u, p]` with `a = u p`, where `u` has orthonormal columns, or rows if `a` is wide, and `p` is symmetric and positive
+ * semidefinite. Unlike those through {@link svd}, its derivatives are right at repeated singular values, if `a` has full rank.
+ * @example
+ * ```ts
+ * import { linalg } from "cotangent";
+ *
+ * const [u, p] = linalg.polar([[0, -3], [2, 0]]);
+ * console.log(u.round().add(0).toArray(), p.diagonal().toArray()); // [ [ 0, -1 ], [ 1, 0 ] ] [ 2, 3 ]
+ * ```
+ */
+export function polar(a: TensorLike): [u: Tensor, p: Tensor] {
+  checkSurplus("linalg.polar", arguments, 1);
+  return run("linalg.polar", [a], "any", (x) => {
+    const u = rowsOf(x) < columnsOf(x) ? flipMatrix(polarFactor(flipMatrix(x))) : polarFactor(x);
+    return [u, symmetric(inner(u, x))];
   });
 }

@@ -31,5 +31,6 @@ for (const [name, operation] of Object.entries({ ...operations, to })) {
   const method = function (this: Tensor, ...rest: unknown[]): unknown {
     return (operation as (...args: unknown[]) => unknown)(this, ...rest);
   };
+  Object.defineProperty(method, "name", { value: name });
   Object.defineProperty(Tensor.prototype, name, { value: method, writable: true, configurable: true });
 }

@@ -1,4 +1,4 @@
-import { checkOptions, checkSize } from "../core/checks.js";
+import { checkOptions, checkSize, checkSurplus } from "../core/checks.js";
 import { withMask } from "../core/derivative.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
@@ -47,6 +47,7 @@ function checkOperands(q: Tensor, k: Tensor, v: Tensor): void {
  * @group Networks
  */
 export function attention(q: TensorLike, k: TensorLike, v: TensorLike, options: AttentionOptions = {}): Tensor {
+  checkSurplus("attention", arguments, 4);
   const { causal = false, mask = null } = checkOptions(name, options, ["causal", "mask"]);
   if (typeof causal !== "boolean") throw new TypeError(`${name}: causal is ${show(causal)}; give true or false`);
   const [queries, keys, values] = promote(name, [q, k, v], "float");

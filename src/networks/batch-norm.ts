@@ -1,6 +1,6 @@
 /** Batch normalisation over all axes but the last, as one primitive with a fused backward kernel. */
 
-import { checkOptions, checkReal } from "../core/checks.js";
+import { checkOptions, checkReal, checkSurplus } from "../core/checks.js";
 import type { Derivative } from "../core/derivative.js";
 import { pick, unpick } from "../core/marks.js";
 import type { RuleContext } from "../core/primitive.js";
@@ -149,6 +149,7 @@ export function fusedBatchNorm(
   options: BatchNormOptions = {},
 ): [y: Tensor, mean: Tensor, variance: Tensor] {
   const name = "fusedBatchNorm";
+  checkSurplus(name, arguments, 4);
   const { epsilon = 1e-5, ...given } = checkOptions(name, options, ["epsilon", "mean", "variance"]);
   checkEpsilon(name, epsilon);
   if ((given.mean === undefined) !== (given.variance === undefined))

@@ -1,6 +1,6 @@
 /** Convolutions, channels last. As in every network library, the kernel is not flipped. */
 
-import { checkInteger, checkOptions, checkSize } from "../core/checks.js";
+import { checkInteger, checkOptions, checkSize, checkSurplus } from "../core/checks.js";
 import { showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -97,6 +97,7 @@ function convolve(name: string, operands: TensorLike[], axes: string[], options:
  * @group Networks
  */
 export function conv2d(x: TensorLike, kernel: TensorLike, options: ConvOptions = {}): Tensor {
+  checkSurplus("conv2d", arguments, 3);
   return convolve("conv2d", [x, kernel], IMAGE, checkOptions("conv2d", options, OPTIONS));
 }
 
@@ -112,6 +113,7 @@ export function conv2d(x: TensorLike, kernel: TensorLike, options: ConvOptions =
  * @group Networks
  */
 export function conv1d(x: TensorLike, kernel: TensorLike, options: ConvOptions = {}): Tensor {
+  checkSurplus("conv1d", arguments, 3);
   return convolve("conv1d", [x, kernel], ["width"], checkOptions("conv1d", options, OPTIONS));
 }
 
@@ -129,6 +131,7 @@ export function conv1d(x: TensorLike, kernel: TensorLike, options: ConvOptions =
  */
 export function convTranspose2d(x: TensorLike, kernel: TensorLike, options: ConvTransposeOptions = {}): Tensor {
   const name = "convTranspose2d";
+  checkSurplus(name, arguments, 3);
   const { outputSize } = checkOptions(name, options, [...OPTIONS, "outputSize"]);
   const { x: source, kernel: filter, groups, stencils } = check(name, [x, kernel], IMAGE, options, true);
   const given = source.shape.slice(1, 3);

@@ -1,3 +1,4 @@
+import { checkSurplus } from "../core/checks.js";
 import { showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -21,6 +22,7 @@ import { ensureShape, reshapeTo } from "../primitives/structural.js";
  * ```
  */
 export function crossEntropy(logits: TensorLike, labels: TensorLike): Tensor {
+  checkSurplus("crossEntropy", arguments, 2);
   const scores = toFloat("crossEntropy", logits);
   const given = toTensor("crossEntropy", labels);
   const shape = scores.shape.slice(0, -1);
@@ -35,7 +37,11 @@ export function crossEntropy(logits: TensorLike, labels: TensorLike): Tensor {
     );
   }
   const inputs = isDense
-    ? promote("crossEntropy", [scores, given], "float")
+    ? promote(
+        "crossEntropy",
+        [Array.isArray(logits) ? logits : scores, Array.isArray(labels) ? labels : given],
+        "float",
+      )
     : [scores, ensureShape(toIndices("crossEntropy", labels), [...shape, 1])];
   return reshapeTo(softmaxCrossEntropy.apply(inputs)[0], { shape });
 }

@@ -1,3 +1,4 @@
+import { checkSurplus } from "../core/checks.js";
 import { usesHostMemory } from "../core/placement.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
@@ -24,6 +25,7 @@ import { checkKey } from "../random/keys.js";
  */
 export function dropout(key: Tensor, x: TensorLike, rate: number | Tensor): Tensor {
   const name = "dropout";
+  checkSurplus(name, arguments, 3);
   checkKey(name, key);
   const values = toFloat(name, x);
   if (typeof rate !== "object" && !(typeof rate === "number" && rate >= 0 && rate <= 1))

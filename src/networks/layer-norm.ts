@@ -1,4 +1,4 @@
-import { checkOptions } from "../core/checks.js";
+import { checkOptions, checkSurplus } from "../core/checks.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -60,6 +60,7 @@ export function layerNorm(
   options: LayerNormOptions = {},
 ): Tensor {
   const name = "layerNorm";
+  checkSurplus(name, arguments, 4);
   const { epsilon = 1e-5 } = checkOptions(name, options, ["epsilon"]);
   checkEpsilon(name, epsilon);
   const [rows, gain, bias] = promote(name, [x, scale, offset], "float");

@@ -3,13 +3,13 @@
 import type { Tensor } from "../core/tensor.js";
 import type { TensorType } from "../core/type.js";
 import { scalarTypeOf } from "../kernels/dtype.js";
-import { type Expr, select } from "../kernels/expr.js";
+import { type Expr, isFloat, select } from "../kernels/expr.js";
 import { range, type Shape } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
 import { combine, identityOf } from "../kernels/plan.js";
 import { fromWindows, reorder, type Slide, type Walk, walk, windowsOf } from "../kernels/windows.js";
 import { div } from "../primitives/arithmetic.js";
-import { isNotANumber, where } from "../primitives/logic.js";
+import { greater, isNotANumber, where } from "../primitives/logic.js";
 import { batchAll, constantLike, detach } from "../primitives/structural.js";
 import { register } from "../registry/table.js";
 
@@ -21,7 +21,7 @@ function overTaps(op: "add" | "max", term: lazy.ElementFunction, operands: reado
   const { shape } = operands[0];
   const [height, width] = shape.slice(-2);
   if (height * width > MAX_UNROLLED_TAPS) {
-    const terms = operands.length > 1 ? lazy.map(term, operands) : operands[0];
+    const terms = lazy.map(term, operands);
     return walk(lazy.reduce(op, terms, range(2, shape.length - 2)), [0, 0], []);
   }
   const taps = range(height * width);
@@ -34,8 +34,10 @@ function overTaps(op: "add" | "max", term: lazy.ElementFunction, operands: reado
   );
 }
 
-const atPeak = (value: Expr, pixel?: Expr, peak?: Expr): Expr =>
-  pixel && peak ? select(pixel.lt(peak), 0, value) : value;
+const termFor =
+  ({ scale }: PoolParams) =>
+  (value: Expr, pixel?: Expr, peak?: Expr): Expr =>
+    pixel && peak ? select(pixel.lt(peak), 0, value) : scale && isFloat(value.type) ? value.mul(scale) : value;
 const lowest = (x: lazy.Lazy): number => identityOf("max", scalarTypeOf(lazy.typeOf(x)));
 const tapsOf = (x: lazy.Lazy, slides: readonly Slide[], fill: number): lazy.Lazy =>
   reorder(windowsOf(x, slides, fill), [2, 0, 1]);
@@ -46,12 +48,14 @@ const repeatedLike = (x: lazy.Lazy, { shape }: lazy.Lazy): lazy.Lazy =>
     shape.slice(-2).map((size): Walk => [size, -1, 0]),
   );
 
-function sumKernel([values, x, peaks]: readonly lazy.Lazy[], slides: readonly Slide[]): lazy.Lazy {
+function sumKernel([values, x, peaks]: readonly lazy.Lazy[], params: PoolParams): lazy.Lazy {
+  const { slides } = params;
   const taps = tapsOf(values, slides, 0);
-  return overTaps("add", atPeak, x ? [taps, tapsOf(x, slides, lowest(x)), repeatedLike(peaks, taps)] : [taps]);
+  return overTaps("add", termFor(params), x ? [taps, tapsOf(x, slides, lowest(x)), repeatedLike(peaks, taps)] : [taps]);
 }
 
-function spreadKernel([values, x, peaks]: readonly lazy.Lazy[], slides: readonly Slide[], shape: Shape): lazy.Lazy {
+function spreadKernel([values, x, peaks]: readonly lazy.Lazy[], params: PoolParams, shape: Shape): lazy.Lazy {
+  const { slides } = params;
   return fromWindows({ type: lazy.typeOf(values), shape }, slides, (patch) => {
     const over = (y: lazy.Lazy): lazy.Lazy => {
       const windows = patch.windows(y);
@@ -64,7 +68,11 @@ function spreadKernel([values, x, peaks]: readonly lazy.Lazy[], slides: readonly
       );
     };
     const taps = over(values);
-    return overTaps("add", atPeak, x ? [taps, repeatedLike(patch.pixels(x, lowest(x)), taps), over(peaks)] : [taps]);
+    return overTaps(
+      "add",
+      termFor(params),
+      x ? [taps, repeatedLike(patch.pixels(x, lowest(x)), taps), over(peaks)] : [taps],
+    );
   });
 }
 
@@ -74,6 +82,8 @@ interface PoolParams {
   readonly spreads?: boolean;
   /** For a sum: whether an image and its windows' maxima follow the values. Only taps that are no less than their maximum count. */
   readonly atPeaks?: boolean;
+  /** For a sum: a factor for each term. */
+  readonly scale?: number;
 }
 
 function pooledType({ shape, dtype }: TensorType, { slides, spreads }: PoolParams): TensorType {
@@ -90,8 +100,8 @@ const SAMPLE = {
 const sumPrimitive = register<PoolParams>({
   name: "WindowSum",
   shape: ([values], params) => [pooledType(values, params)],
-  kernel: (inputs, { slides, spreads }, [{ shape }]) => [
-    spreads ? spreadKernel(inputs, slides, shape) : sumKernel(inputs, slides),
+  kernel: (inputs, params, [{ shape }]) => [
+    params.spreads ? spreadKernel(inputs, params, shape) : sumKernel(inputs, params),
   ],
   linear: [[0]],
   structure: "adds",
@@ -123,6 +133,7 @@ export const windowMax = register<PoolParams>({
   name: "MaxPool2d",
   shape: ([x], params) => [pooledType(x, params)],
   kernel: ([x], { slides }) => [overTaps("max", (value) => value, [tapsOf(x, slides, lowest(x))])],
+  kinks: ([x], [y], params) => greater(windowSum(constantLike(x, 1), params, [x, y]), 1),
   saves: { inputs: [0], outputs: [0] },
   backward:
     ({ inputs: [x], outputs: [y], params }) =>

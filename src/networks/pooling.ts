@@ -1,13 +1,14 @@
 /** Pooling over the height and width of images. Padding takes no part in a result. */
 
-import { checkOptions, checkReal } from "../core/checks.js";
+import { checkOptions, checkReal, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { overhang, type Slide } from "../kernels/windows.js";
 import { add, div, maximum, minimum, mul, sub } from "../primitives/arithmetic.js";
 import { type Domain, inFloat32, promote } from "../primitives/operands.js";
-import { iota } from "../primitives/structural.js";
+import { exactScale } from "../primitives/reductions.js";
+import { castLike, iota } from "../primitives/structural.js";
 import { checkLayout, type Padding, type PerAxis, perAxis, slidesOver, stencilsOf } from "./geometry.js";
 import { windowMax, windowSum } from "./pooling-primitives.js";
 
@@ -49,6 +50,7 @@ function check(
  * @group Networks
  */
 export function maxPool2d(x: TensorLike, window: PerAxis, options: PoolOptions = {}): Tensor {
+  checkSurplus("maxPool2d", arguments, 3);
   const [images, slides] = check("maxPool2d", x, window, options, "number");
   return windowMax.apply([images], { slides })[0];
 }
@@ -79,6 +81,14 @@ function countsOf(x: Tensor, slides: readonly Slide[]): Tensor | number {
  * @group Networks
  */
 export function avgPool2d(x: TensorLike, window: PerAxis, options: PoolOptions = {}): Tensor {
+  checkSurplus("avgPool2d", arguments, 3);
   const [images, slides] = check("avgPool2d", x, window, options, "float");
-  return inFloat32(images, (wide) => div(windowSum(wide, { slides }), countsOf(wide, slides)));
+  const scale = exactScale(slides[0].taps * slides[1].taps);
+  return inFloat32(images, (wide) => {
+    const counts = countsOf(wide, slides);
+    return div(
+      windowSum(wide, { slides, scale }),
+      typeof counts === "number" ? counts * scale : mul(castLike(counts, wide), scale),
+    );
+  });
 }

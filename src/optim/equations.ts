@@ -2,7 +2,7 @@
 
 import { plainTangent, pushForward } from "../ad/accumulator.js";
 import { pullBack } from "../ad/tape.js";
-import { checkFunction, checkInteger, checkOptions, synchronous } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
 import { apply, hasLayers, type Layer, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
@@ -143,6 +143,7 @@ function solveFixedPoint(f: VectorFunction, x0: Tensor, limits: Limits): Tensor 
  */
 export function fixedPoint<X>(f: (x: Tensors<X>) => unknown, x0: X, options: EquationOptions = {}): Tensors<X> {
   const name = "fixedPoint";
+  checkSurplus(name, arguments, 3);
   const defaults = { float64: 1e-12, float32: 1e-6, maxIterations: 10_000 };
   const { unknowns, start, outputs, limits } = setUp(name, f, x0, options, defaults, (result, structure, leaves) =>
     leavesShapedLike(name, "f(x)", result, structure, leaves),
@@ -174,6 +175,7 @@ export function fixedPoint<X>(f: (x: Tensors<X>) => unknown, x0: X, options: Equ
  */
 export function root<X>(f: (x: Tensors<X>) => unknown, x0: X, options: EquationOptions = {}): Tensors<X> {
   const name = "root";
+  checkSurplus(name, arguments, 3);
   const defaults = { float64: 1e-8, float32: 3e-4, maxIterations: 200 };
   const { unknowns, start, outputs, limits } = setUp(
     name,

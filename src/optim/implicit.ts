@@ -5,9 +5,9 @@
 
 import { plainTangent, pushForward } from "../ad/accumulator.js";
 import { withRules } from "../ad/custom-call.js";
-import type { Rules } from "../ad/custom-rule.js";
 import { jacfwd } from "../ad/jacobians.js";
 import { replayingRebound } from "../ad/rebound-replay.js";
+import type { Rules } from "../ad/rules.js";
 import { pullBack } from "../ad/tape.js";
 import type { Derivative } from "../core/derivative.js";
 import { hasLayers, withLayer } from "../core/stack.js";

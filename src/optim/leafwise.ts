@@ -1,10 +1,11 @@
 /** Makes an optimiser from a rule for one tensor. */
 
 import { freeze, produce } from "immer";
+import { checkSurplus } from "../core/checks.js";
 import { isPlainObject } from "../core/key.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
-import { flattenTensors, type TreeStructure } from "../core/tree.js";
+import { flattenTensors, type TreeStructure, withinDepth } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import type { ValueType } from "../core/type.js";
 import { jit } from "../jit/jit.js";
@@ -102,16 +103,20 @@ export function leafwise(name: string, rate: LearningRate, rule: LeafRule): Opti
 
   return {
     init(params) {
+      checkSurplus(`${name}.init`, arguments, 1);
       const [leaves, structure] = flattenTensors(name, "params", params);
       const filled = (value: number): unknown =>
         structure.build(
           leaves.map((leaf) => (value === 0 ? widened(zerosLike(leaf)) : mul(widened(onesLike(leaf)), value))),
         );
       const slots = Object.entries(rule.initial).map(([slot, value]) => [slot, filled(value)]);
-      return freeze({ count: zeros([], { dtype: "int32" }), ...Object.fromEntries(slots) }, true);
+      return withinDepth(name, structure, () =>
+        freeze({ count: zeros([], { dtype: "int32" }), ...Object.fromEntries(slots) }, true),
+      );
     },
 
     update<Grads>(grads: Grads, state: OptimizerState, params?: unknown): [Tensors<Grads>, OptimizerState] {
+      checkSurplus(`${name}.update`, arguments, 3);
       if (!isPlainObject(state) || !(state.count instanceof Tensor) || !slotNames.every((slot) => slot in state))
         throw new TypeError(
           `${name}: the state is ${show(state)}, without ${["count", ...slotNames].join(" and ")}; call update(grads, state, params) with the state from this optimiser's init`,

@@ -4,7 +4,7 @@
  */
 
 import { jacfwd, jacrev } from "../ad/jacobians.js";
-import { checkSize } from "../core/checks.js";
+import { checkSize, checkSurplus } from "../core/checks.js";
 import { fromElements } from "../core/create.js";
 import { withoutLayers } from "../core/stack.js";
 import { flattenTensors } from "../core/tree.js";
@@ -187,6 +187,7 @@ export function leastSquares<X>(
   options: SearchOptions = {},
 ): SearchResult<Tensors<X>> {
   const name = "leastSquares";
+  checkSurplus(name, arguments, 3);
   const search = new Search(name, residuals, x0, options);
   const vector: VectorFunction = (x) => {
     const [leaves] = flattenTensors(name, "the residuals", search.unknowns.call(residuals, x));

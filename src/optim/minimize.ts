@@ -1,7 +1,7 @@
 /** Limited-memory BFGS. */
 
 import { valueAndGrad } from "../ad/transforms.js";
-import { checkInteger } from "../core/checks.js";
+import { checkInteger, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import type { Tensors } from "../core/tree-types.js";
@@ -135,6 +135,7 @@ export function minimize<X>(
   x0: X,
   options: MinimizeOptions = {},
 ): SearchResult<Tensors<X>> {
+  checkSurplus("minimize", arguments, 3);
   const search = new Search("minimize", f, x0, options, ["memory"]);
   const memory = checkInteger("minimize", "memory", options.memory ?? 10, 1);
   const objective: VectorFunction = (x) => {

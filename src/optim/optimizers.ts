@@ -1,11 +1,12 @@
 /** The first-order optimisers, with Optax's formulas and defaults. */
 
-import { checkOptions } from "../core/checks.js";
+import { checkOptions, checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { isComplex } from "../core/type.js";
 import { add, div, mul, neg, rsqrt, sqrt, square, sub } from "../primitives/arithmetic.js";
 import { imaginaryPart, realPart } from "../primitives/complex-parts.js";
 import { expm1 } from "../primitives/exponential.js";
+import { equal, less, where } from "../primitives/logic.js";
 import { checkNumbers } from "./checks.js";
 import { type LeafRule, type LearningRate, leafwise, type OptimizerState, type Slots } from "./leafwise.js";
 import type { Optimizer } from "./transformations.js";
@@ -18,9 +19,20 @@ const squaredMagnitude = (x: Tensor): Tensor =>
 const average = (old: Tensor | undefined, value: Tensor, decay: number): Tensor =>
   add(mul(value, 1 - decay), mul(old as Tensor, decay));
 
-/** Divides by `1 - decay ** step`, which written that way would lose half of float32's digits. */
-const unbiased = (moment: Tensor, decay: number, step: Tensor): Tensor =>
-  div(moment, neg(expm1(mul(step, Math.log(decay)))));
+/** The share is applied first, since the square alone may overflow. */
+const averageSquare = (old: Tensor | undefined, value: Tensor, decay: number): Tensor =>
+  add(
+    isComplex(value) ? mul(squaredMagnitude(value), 1 - decay) : mul(mul(value, 1 - decay), value),
+    mul(old as Tensor, decay),
+  );
+
+/** The root of a mean of squares. Like a norm it has the slope 0 at 0, where the root alone would have NaN. */
+const rootOf = (meanSquare: Tensor): Tensor => where(equal(meanSquare, 0), 0, sqrt(meanSquare));
+
+/** `1 - decay ** step`, which written that way would lose half of float32's digits. */
+const biasOf = (decay: number, step: Tensor): Tensor => neg(expm1(mul(step, Math.log(decay))));
+
+const unbiased = (moment: Tensor, decay: number, step: Tensor): Tensor => div(moment, biasOf(decay, step));
 
 /**
  * Options of {@link sgd}.
@@ -63,6 +75,7 @@ function momentumRule(
  * @group Optimisers
  */
 export function sgd(rate: LearningRate, options: MomentumOptions = {}): Optimizer<OptimizerState> {
+  checkSurplus("sgd", arguments, 2);
   const [initial, carry] = momentumRule("sgd", checkOptions("sgd", options, ["momentum", "nesterov"]));
   return leafwise("sgd", rate, {
     initial,
@@ -84,7 +97,7 @@ export interface AdamOptions {
   readonly b2?: number;
   /** Added to the root of that mean. The default is 1e-8. */
   readonly eps?: number;
-  /** Added under the root; set it to differentiate through a step where a gradient is 0. The default is 0. */
+  /** Added under the root. The default is 0. */
   readonly epsRoot?: number;
   /** Whether to look one step ahead (NAdam). */
   readonly nesterov?: boolean;
@@ -100,12 +113,13 @@ function adamRule(name: string, options: AdamOptions, weightDecay: number): Leaf
     initial: { mu: 0, nu: 0 },
     update({ grad, slots, rate, step, param }) {
       const mu = average(slots.mu, grad, b1);
-      const nu = average(slots.nu, squaredMagnitude(grad), b2);
+      const nu = averageSquare(slots.nu, grad, b2);
       const mean = nesterov
         ? average(unbiased(mu, b1, add(step, 1)), unbiased(grad, b1, step), b1)
         : unbiased(mu, b1, step);
-      const meanSquare = unbiased(nu, b2, step);
-      const direction = div(mean, add(sqrt(epsRoot ? add(meanSquare, epsRoot) : meanSquare), eps));
+      const bias = biasOf(b2, step);
+      const root = mul(rootOf(epsRoot ? add(nu, mul(bias, epsRoot)) : nu), rsqrt(bias));
+      const direction = div(mean, add(root, eps));
       return [mul(param ? add(direction, mul(param, weightDecay)) : direction, neg(rate)), { mu, nu }];
     },
   };
@@ -130,6 +144,7 @@ function adamRule(name: string, options: AdamOptions, weightDecay: number): Leaf
  * @group Optimisers
  */
 export function adam(rate: LearningRate, options: AdamOptions = {}): Optimizer<OptimizerState> {
+  checkSurplus("adam", arguments, 2);
   return leafwise("adam", rate, adamRule("adam", checkOptions("adam", options, ADAM_OPTIONS), 0));
 }
 
@@ -159,6 +174,7 @@ export interface AdamWOptions extends AdamOptions {
  * @group Optimisers
  */
 export function adamw(rate: LearningRate, options: AdamWOptions = {}): Optimizer<OptimizerState> {
+  checkSurplus("adamw", arguments, 2);
   const { weightDecay = 1e-4, mask } = checkOptions("adamw", options, [...ADAM_OPTIONS, "weightDecay", "mask"]);
   return leafwise("adamw", rate, {
     ...adamRule("adamw", options, weightDecay),
@@ -200,6 +216,7 @@ export interface RmspropOptions extends MomentumOptions {
  */
 export function rmsprop(rate: LearningRate, options: RmspropOptions = {}): Optimizer<OptimizerState> {
   const name = "rmsprop";
+  checkSurplus(name, arguments, 2);
   const own = ["decay", "eps", "initialScale", "epsInSqrt", "centered", "biasCorrection"] as const;
   checkOptions(name, options, [...own, "momentum", "nesterov"]);
   const { decay = 0.9, eps = 1e-8, initialScale = 0, epsInSqrt = true, centered, biasCorrection } = options;
@@ -210,10 +227,12 @@ export function rmsprop(rate: LearningRate, options: RmspropOptions = {}): Optim
     initial: { nu: initialScale, ...(centered && { mu: 0 }), ...initial },
     update({ grad, slots, rate: size, step }) {
       const corrected = (moment: Tensor): Tensor => (biasCorrection ? unbiased(moment, decay, step) : moment);
-      const nu = average(slots.nu, squaredMagnitude(grad), decay);
+      const nu = averageSquare(slots.nu, grad, decay);
       const mu = centered ? average(slots.mu, grad, decay) : undefined;
-      const spread = mu ? sub(corrected(nu), squaredMagnitude(corrected(mu))) : corrected(nu);
-      const scaled = epsInSqrt ? mul(grad, rsqrt(add(spread, eps))) : div(grad, add(sqrt(spread), eps));
+      // For a steady gradient the two terms cancel, and rounding may leave less than 0.
+      const variance = mu && sub(corrected(nu), squaredMagnitude(corrected(mu)));
+      const spread = variance ? where(less(variance, 0), 0, variance) : corrected(nu);
+      const scaled = epsInSqrt ? mul(grad, rsqrt(add(spread, eps))) : div(grad, add(rootOf(spread), eps));
       const [update, kept] = carry(mul(scaled, neg(size)), slots);
       return [update, { nu, mu, ...kept }];
     },

@@ -1,6 +1,6 @@
 /** Learning rates that depend on the step. They are made of tensor operations, so one compiled step serves a whole run. */
 
-import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
+import { checkFunction, checkInteger, checkOptions, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { clip } from "../library/pointwise.js";
@@ -28,6 +28,7 @@ const schedule =
  * @group Schedules
  */
 export function constantSchedule(value: number): Schedule {
+  checkSurplus("constantSchedule", arguments, 1);
   checkNumbers("constantSchedule", "a finite number", { value });
   return schedule("constantSchedule", (step) => mul(constantLike(step.type, 1), value));
 }
@@ -75,6 +76,7 @@ export function linearSchedule(
   transitionSteps: number,
   options: TransitionOptions = {},
 ): Schedule {
+  checkSurplus("linearSchedule", arguments, 4);
   return transition("linearSchedule", initValue, endValue, 1, transitionSteps, options);
 }
 
@@ -89,6 +91,7 @@ export function polynomialSchedule(
   transitionSteps: number,
   options: TransitionOptions = {},
 ): Schedule {
+  checkSurplus("polynomialSchedule", arguments, 5);
   return transition("polynomialSchedule", initValue, endValue, power, transitionSteps, options);
 }
 
@@ -117,6 +120,7 @@ export function cosineDecaySchedule(
   options: { readonly alpha?: number; readonly exponent?: number } = {},
 ): Schedule {
   const name = "cosineDecaySchedule";
+  checkSurplus(name, arguments, 3);
   const { alpha = 0, exponent = 1 } = checkOptions(name, options, ["alpha", "exponent"]);
   checkNumbers(name, "a finite number", { initValue, alpha });
   checkNumbers(name, "a number above 0", { decaySteps });
@@ -143,6 +147,7 @@ export function warmupCosineDecaySchedule(
   options: { readonly endValue?: number; readonly exponent?: number } = {},
 ): Schedule {
   const name = "warmupCosineDecaySchedule";
+  checkSurplus(name, arguments, 5);
   const { endValue = 0, exponent = 1 } = checkOptions(name, options, ["endValue", "exponent"]);
   checkNumbers(name, "a finite number", { initValue, peakValue, endValue });
   checkNumbers(name, "a number, 0 or more", { warmupSteps, decaySteps });
@@ -177,6 +182,7 @@ export function exponentialDecay(
   options: TransitionOptions & { readonly staircase?: boolean; readonly endValue?: number } = {},
 ): Schedule {
   const name = "exponentialDecay";
+  checkSurplus(name, arguments, 4);
   const known = ["transitionBegin", "staircase", "endValue"] as const;
   const { transitionBegin = 0, staircase = false, endValue } = checkOptions(name, options, known);
   checkNumbers(name, "a finite number", { initValue, endValue: endValue ?? 0 });
@@ -204,6 +210,7 @@ export function piecewiseConstantSchedule(
   scalesByStep: Readonly<Record<number, number>> | ReadonlyMap<number, number> = {},
 ): Schedule {
   const name = "piecewiseConstantSchedule";
+  checkSurplus(name, arguments, 2);
   checkNumbers(name, "a finite number", { initValue });
   if (typeof scalesByStep !== "object" || scalesByStep === null || Array.isArray(scalesByStep))
     throw new TypeError(`${name}: the scales are ${show(scalesByStep)}; give them by step, such as { 1000: 0.1 }`);
@@ -232,6 +239,7 @@ export function piecewiseConstantSchedule(
  */
 export function joinSchedules(schedules: readonly Schedule[], boundaries: readonly number[]): Schedule {
   const name = "joinSchedules";
+  checkSurplus(name, arguments, 2);
   if (!Array.isArray(schedules) || !Array.isArray(boundaries) || schedules.length !== boundaries.length + 1)
     throw new RangeError(
       `${name}: got ${show(schedules)} and ${show(boundaries)}; give a list of schedules, and a list of the steps between them`,

@@ -87,7 +87,13 @@ export class Search {
         throw new TypeError(`${name}: x0 is on ${device.name}, and the search reads every value; solve on the CPU`);
     }
     this.precision = coarsestOf(name, typesOf(leaves));
-    this.unknowns = new Unknowns(name, structure, typesOf(leaves));
+    // With bare numbers for unknowns, plain arrays of data would otherwise pull the whole fit down to float32.
+    this.unknowns = new Unknowns(
+      name,
+      structure,
+      typesOf(leaves),
+      leaves.every(({ type }) => type.weak),
+    );
     this.start = withoutLayers(() => valuesOf(this.unknowns.pack(leaves)));
   }
 

@@ -1,6 +1,7 @@
 /** What an optimiser is, and the ways to combine and apply one. */
 
 import { freeze, produce } from "immer";
+import { checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor } from "../core/tree.js";
@@ -42,6 +43,7 @@ export function widened(x: Tensor): Tensor {
  */
 export function applyUpdates<Params>(params: Params, updates: unknown): Tensors<Params> {
   const name = "applyUpdates";
+  checkSurplus(name, arguments, 2);
   const [leaves, structure] = flattenTensors(name, "params", params);
   const given = structure.match(name, "updates", updates, (value) => value === null);
   const whole = structure.build(given.map((update, i) => (update === null ? leaves[i] : update)));
@@ -65,6 +67,7 @@ export function applyUpdates<Params>(params: Params, updates: unknown): Tensors<
  */
 export function globalNorm(tree: unknown): Tensor {
   const name = "globalNorm";
+  checkSurplus(name, arguments, 1);
   const norms = flattenLeaves(name, "tree", tree)[0].map((leaf) => norm(widened(leafToTensor(name, leaf))));
   return norms.length > 0 ? norm(stackAlong(name, norms, 0)) : toTensor(name, 0);
 }
@@ -83,10 +86,12 @@ export function globalNorm(tree: unknown): Tensor {
  * @group Optimisers
  */
 export function clipByGlobalNorm(max: number): Optimizer {
+  checkSurplus("clipByGlobalNorm", arguments, 1);
   checkNumbers("clipByGlobalNorm", "a number above 0", { max });
   return {
     init: () => freeze({}),
     update<Grads>(grads: Grads, state: unknown): [Tensors<Grads>, unknown] {
+      checkSurplus("clipByGlobalNorm.update", arguments, 3);
       const [leaves, structure] = flattenTensors("clipByGlobalNorm", "grads", grads);
       const excess = maximum(div(globalNorm(leaves), max), 1);
       const clipped = leaves.map((leaf) => {
@@ -125,6 +130,7 @@ export function chain(...optimizers: readonly Optimizer[]): Optimizer<readonly u
         true,
       ),
     update<Grads>(grads: Grads, state: readonly unknown[], params?: unknown): [Tensors<Grads>, readonly unknown[]] {
+      checkSurplus("chain.update", arguments, 3);
       if (!Array.isArray(state) || state.length !== optimizers.length)
         throw new TypeError(
           `chain: the state is ${show(state)}, not a list of ${optimizers.length}; call update(grads, state, params) with the state from this optimiser's init`,

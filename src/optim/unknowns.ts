@@ -1,6 +1,7 @@
 /** Solvers see a tree of unknowns as one real vector. */
 
 import { synchronous } from "../core/checks.js";
+import { withWeakArrays } from "../core/default-float.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
@@ -46,6 +47,7 @@ export class Unknowns {
     private readonly name: string,
     private readonly structure: TreeStructure,
     readonly types: readonly ValueType[],
+    private readonly areArraysWeak = false,
   ) {
     this.dtype = types.some(({ dtype }) => realDType(dtype) === "float64") ? "float64" : "float32";
   }
@@ -71,7 +73,8 @@ export class Unknowns {
 
   /** What a user's function of the tree returns at `vector`. */
   call(f: (x: never) => unknown, vector: Tensor): unknown {
-    return synchronous(this.name, f(this.unpack(vector) as never));
+    const run = (): unknown => synchronous(this.name, f(this.unpack(vector) as never));
+    return this.areArraysWeak ? withWeakArrays(run) : run();
   }
 }
 

@@ -81,6 +81,7 @@ const reluGate: BinaryOperation = binary("ReluGate", {
 export const relu: UnaryOperation = unary("Relu", {
   domain: "number",
   kernel: (x) => x.atLeast(0),
+  kinks: ([x]) => equal(x, 0),
   selects: true,
   fills: true,
   saves: { outputs: [0] },

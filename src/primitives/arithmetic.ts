@@ -1,3 +1,4 @@
+import { checkSurplus } from "../core/checks.js";
 import { apply } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -8,7 +9,7 @@ import * as math from "../kernels/math/index.js";
 import { imaginaryPart, realPart } from "./complex-parts.js";
 import type { PartialRule } from "./elementwise.js";
 import { add, type BinaryOperation, binary, elementwisePrimitive, type UnaryOperation, unary } from "./elementwise.js";
-import { equal, greater, isFiniteNumber, less, where } from "./logic.js";
+import { equal, greater, less, where } from "./logic.js";
 import { toTensor } from "./operands.js";
 import { constantLike } from "./structural.js";
 
@@ -51,10 +52,36 @@ export const div: BinaryOperation = binary("Div", {
   complex: complex.quotient,
   linear: [[0]],
   saves: { inputs: [1], outputs: [0] },
-  // Squaring the divisor would overflow long before the derivative does.
-  partials: [(t, [, b]) => div(t, b), (t, [, b], y) => mul(t, neg(div(y, b)))],
+  partials: [(t, [, b]) => div(t, b), (t, [, b], y) => neg(mulDiv(t, y, b))],
   ranges: [[-2, 2], POSITIVE],
 });
+
+const mulDivPrimitive = elementwisePrimitive("MulDiv", {
+  kernel: () => (a, b, c) => {
+    const product = a.mul(b);
+    const isNormal = product
+      .abs()
+      .lt(Infinity)
+      .and(product.abs().ge(a.type === "f32" ? 2 ** -126 : 2 ** -1022));
+    return select(isNormal, product, a)
+      .div(c)
+      .mul(select(isNormal, 1, b));
+  },
+  complex: (a, b, c) => complex.product(a, complex.quotient(b, c)),
+  linear: [[0], [1]],
+  saves: { inputs: [0, 1, 2], outputs: [0] },
+  partials: [
+    (t, [, b, c]) => mulDiv(t, b, c),
+    (t, [a, , c]) => mulDiv(t, a, c),
+    (t, [, , c], y) => neg(mulDiv(t, y, c)),
+  ],
+  samples: [{ inputs: [{ shape: [5] }, { shape: [5] }, { shape: [5], range: POSITIVE }] }],
+});
+
+/** `a * b / c`, for tensors of one type, in an order that neither overflows nor underflows unless the result does. */
+export function mulDiv(a: Tensor, b: Tensor, c: Tensor): Tensor {
+  return apply(mulDivPrimitive, [a, b, c], undefined)[0];
+}
 
 function integerMod(a: Expr, b: Expr): Expr {
   const rest = a.rem(b);
@@ -100,6 +127,7 @@ const realAbs = unary("Abs", {
   kernel: (x) => (x.type === "u32" ? x : x.abs()),
   saves: { inputs: [0] },
   squared: ([ofX]) => ofX,
+  kinks: ([x]) => equal(x, 0),
   partials: [(t, [x]) => mul(t, sign(x))],
 });
 
@@ -115,6 +143,7 @@ const realAbs = unary("Abs", {
  * ```
  */
 export function abs(x: TensorLike): Tensor {
+  checkSurplus("abs", arguments, 1);
   const z = toTensor("abs", x);
   return isComplex(z) ? hypot(realPart(z, undefined), imaginaryPart(z, undefined)) : realAbs(z);
 }
@@ -126,6 +155,7 @@ const realSign = unary("Sign", { domain: "number", kernel: (x) => select(x.gt(0)
  * @group Unary
  */
 export function sign(x: TensorLike): Tensor {
+  checkSurplus("sign", arguments, 1);
   const z = toTensor("sign", x);
   return isComplex(z) ? div(z, nonZero(abs(z))) : realSign(z);
 }
@@ -163,7 +193,7 @@ export const rsqrt: UnaryOperation = unary("Rsqrt", {
   kernel: math.rsqrt,
   complex: complex.rsqrt,
   saves: { inputs: [0], outputs: [0] },
-  partials: [(t, [x], y) => mul(t, div(mul(y, -0.5), x))],
+  partials: [(t, [x], y) => mulDiv(t, mul(y, -0.5), x)],
   ranges: [POSITIVE],
 });
 
@@ -230,6 +260,7 @@ export const maximum: BinaryOperation = binary("Maximum", {
   domain: "any",
   kernel: (a, b) => a.max(b),
   selects: true,
+  kinks: ([a, b]) => equal(a, b),
   saves: { inputs: [0, 1] },
   partials: [whenGreater, whenLess],
 });
@@ -242,6 +273,7 @@ export const minimum: BinaryOperation = binary("Minimum", {
   domain: "any",
   kernel: (a, b) => a.min(b),
   selects: true,
+  kinks: ([a, b]) => equal(a, b),
   saves: { inputs: [0, 1] },
   partials: [whenLess, whenGreater],
 });
@@ -249,22 +281,28 @@ export const minimum: BinaryOperation = binary("Minimum", {
 /** A divisor for a quotient that is taken to be 0 at 0 / 0. */
 export const nonZero = (x: Tensor): Tensor => where(equal(x, 0), 1, x);
 
-/**
- * A norm as the divisor in its own slope: 1 at the origin, so that the slope is 0 there. A norm has no second derivative at the
- * origin, and any number in its place would make that of `cos(norm(x))` wrong, so the divisor's derivative there is NaN.
- */
-export const normDivisor: UnaryOperation = unary("NormDivisor", {
-  kernel: (norm) => select(norm.eq(0), 1, norm),
-  saves: { inputs: [0] },
-  partials: [(t, [norm]) => mul(t, where(equal(norm, 0), Number.NaN, constantLike(norm, 1)))],
-  ranges: [POSITIVE],
+/** `a / hypot(a, b)`, which is finite even where that overflows. At the origin it is 0, and its slopes are NaN, as for a norm. */
+const cosine: BinaryOperation = binary("HypotSlope", {
+  kernel(a, b) {
+    const scale = select(
+      a
+        .abs()
+        .atLeast(b.abs())
+        .gt(2 ** 100),
+      a.like(0.5),
+      1,
+    );
+    const norm = math.hypot(a.mul(scale), b.mul(scale));
+    return a.mul(scale).div(select(norm.eq(0), 1, norm));
+  },
+  saves: { inputs: [0, 1], outputs: [0] },
+  // The square of the sine, where 1 less that of the cosine would cancel.
+  partials: [
+    (t, [a, b]) => mul(t, mulDiv(cosine(b, a), cosine(b, a), hypot(a, b))),
+    (t, [a, b], y) => mul(t, neg(mulDiv(y, cosine(b, a), hypot(a, b)))),
+  ],
+  ranges: [POSITIVE, POSITIVE],
 });
-
-/** `a / hypot(a, b)`, which is finite even where the length is not. */
-function cosine(a: Tensor, b: Tensor, length: Tensor): Tensor {
-  const [x, y] = [a, b].map((side) => where(isFiniteNumber(length), side, mul(side, 0.5)));
-  return div(x, normDivisor(hypot(x, y)));
-}
 
 /**
  * `sqrt(a * a + b * b)`, without overflow. Its gradient at the origin is 0.
@@ -278,9 +316,10 @@ function cosine(a: Tensor, b: Tensor, length: Tensor): Tensor {
  */
 export const hypot: BinaryOperation = binary("Hypot", {
   kernel: math.hypot,
-  saves: { inputs: [0, 1], outputs: [0] },
+  saves: { inputs: [0, 1] },
   squared: ([ofA, ofB]) => add(ofA, ofB),
-  partials: [(t, [a, b], y) => mul(t, cosine(a, b, y)), (t, [a, b], y) => mul(t, cosine(b, a, y))],
+  kinks: (_, [y]) => equal(y, 0),
+  partials: [(t, [a, b]) => mul(t, cosine(a, b)), (t, [a, b]) => mul(t, cosine(b, a))],
 });
 
 const saturatePrimitive = elementwisePrimitive<number>("Saturate", {

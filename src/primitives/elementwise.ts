@@ -1,6 +1,6 @@
 /** Derives a whole elementwise primitive from its kernel and its partial derivatives. */
 
-import { checkReal } from "../core/checks.js";
+import { checkReal, checkSurplus } from "../core/checks.js";
 import { roundTo } from "../core/create.js";
 import type { Derivative } from "../core/derivative.js";
 import { keyOf } from "../core/key.js";
@@ -34,7 +34,7 @@ type Interval = readonly [number, number];
 interface Rules<Params>
   extends Pick<
     AnyPrimitive<Params>,
-    "linear" | "selects" | "ignoresInput" | "fills" | "masked" | "forward" | "squared" | "squares"
+    "linear" | "selects" | "kinks" | "ignoresInput" | "fills" | "masked" | "forward" | "squared" | "squares"
   > {
   /** For a holomorphic function, whose partial derivatives then hold for complex numbers too. A test gives one part. */
   readonly complex?: (...args: Complex[]) => readonly Expr[];
@@ -169,12 +169,14 @@ export function unary(name: string, declaration: Declaration): UnaryOperation {
   const primitive = declare(name, 1, declaration);
   const { domain = "float" } = declaration;
   const label = operationName(name);
-  return (x) =>
-    apply(
+  return function (x) {
+    if (arguments.length > 1) checkSurplus(label, arguments, 1);
+    return apply(
       primitive,
       x instanceof Tensor && isReady(x.type, domain) ? [x] : promoteAndBroadcast(label, [x], domain),
       undefined,
     )[0];
+  };
 }
 
 export function binary(name: string, declaration: Declaration): BinaryOperation {
@@ -189,7 +191,10 @@ export function binary(name: string, declaration: Declaration): BinaryOperation 
     }
     return promoteAndBroadcast(label, [a, b], domain);
   };
-  return (a, b) => apply(primitive, operands(a, b), undefined)[0];
+  return function (a, b) {
+    if (arguments.length > 2) checkSurplus(label, arguments, 2);
+    return apply(primitive, operands(a, b), undefined)[0];
+  };
 }
 
 // Declared here because every forward rule sums its terms with it.

@@ -1,13 +1,15 @@
 /** Exponentials, logarithms and powers. */
 
+import { checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { type Expr, isFloat, select } from "../kernels/expr.js";
 import * as complex from "../kernels/math/complex.js";
 import * as math from "../kernels/math/index.js";
-import { abs, add, div, mul, nonZero, square, sub } from "./arithmetic.js";
+import { abs, add, div, mul, mulDiv, nonZero, square, sub } from "./arithmetic.js";
+import type { PartialRule } from "./elementwise.js";
 import { type BinaryOperation, binary, type UnaryOperation, unary } from "./elementwise.js";
-import { equal, less, logicalAnd, where } from "./logic.js";
+import { equal, isFiniteNumber, less, logicalAnd, logicalNot, notEqual, where } from "./logic.js";
 import { promote } from "./operands.js";
 
 const POSITIVE = [0.25, 4] as const;
@@ -108,7 +110,7 @@ export const xlogy: BinaryOperation = binary("Xlogy", {
   kernel: (a, b) => select(a.eq(0).and(b.eq(b)), 0, a.mul(math.log(b))),
   linear: [[0]],
   saves: { inputs: [0, 1] },
-  partials: [(t, [, b]) => mul(t, log(b)), (t, [a, b]) => mul(t, div(a, where(equal(a, 0), nonZero(b), b)))],
+  partials: [(t, [, b]) => mul(t, log(b)), (t, [a, b]) => mulDiv(t, a, where(equal(a, 0), nonZero(b), b))],
   ranges: [[-2, 2], POSITIVE],
 });
 
@@ -127,15 +129,20 @@ function safeBase(a: Tensor, b: Tensor): Tensor {
   return where(logicalAnd(equal(b, 0), less(abs(a), tiny)), 1, a);
 }
 
+/** Where the slope alone leaves the range of floats but the power does not, its product with `t` may still be inside. */
+const byBase: PartialRule = (t, [a, b], y) => {
+  const slope = mul(b, pow(safeBase(a, b), sub(b, 1)));
+  const isInRange = (x: Tensor): Tensor => logicalAnd(isFiniteNumber(x), notEqual(x, 0));
+  const isLost = logicalAnd(logicalAnd(isInRange(y), notEqual(b, 0)), logicalNot(isInRange(slope)));
+  return where(isLost, mulDiv(mul(t, b), y, a), mul(t, slope));
+};
+
 const generalPower = binary("Pow", {
   domain: "number",
   kernel: (a, b) => (isFloat(a.type) ? math.pow(a, b) : integerPower(a, b)),
   complex: complex.pow,
   saves: { inputs: [0, 1], outputs: [0] },
-  partials: [
-    (t, [a, b]) => mul(t, mul(b, pow(safeBase(a, b), sub(b, 1)))),
-    (t, [a], y) => mul(t, mul(y, log(nonZero(a)))),
-  ],
+  partials: [byBase, (t, [a], y) => mul(t, mul(y, log(nonZero(a))))],
   ranges: [
     [1, 3],
     [-2, 2],
@@ -154,6 +161,7 @@ const generalPower = binary("Pow", {
  * ```
  */
 export function pow(a: TensorLike, b: TensorLike): Tensor {
+  checkSurplus("pow", arguments, 2);
   if (b !== 2 && b !== 3 && b !== 4) return generalPower(a, b);
   const [x] = promote("pow", [a], "number");
   return b === 2 ? square(x) : b === 3 ? mul(square(x), x) : square(square(x));

@@ -12,6 +12,7 @@ type Shared =
   | "samples"
   | "structure"
   | "isView"
+  | "isCast"
   | "isElementwise"
   | "fills"
   | "shortcut"

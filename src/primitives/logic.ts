@@ -1,5 +1,6 @@
 /** Comparisons, logic and selection. */
 
+import { checkSurplus } from "../core/checks.js";
 import { withMask } from "../core/derivative.js";
 import { apply } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
@@ -131,6 +132,7 @@ const wherePrimitive = elementwisePrimitive("Where", {
  * ```
  */
 export function where(condition: TensorLike, a: TensorLike, b: TensorLike): Tensor {
+  checkSurplus("where", arguments, 3);
   const operands = [ensureDType(toTensor("where", condition), "bool"), ...promote("where", [a, b], "any")];
   const shape = broadcastShapes("where", operands);
   return apply(

@@ -1,3 +1,4 @@
+import { checkSurplus } from "../core/checks.js";
 import { valuesOf } from "../core/derivative.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
@@ -66,6 +67,7 @@ export function product(a: Factor, b: Factor): Tensor {
  * ```
  */
 export function matmul(a: TensorLike, b: TensorLike): Tensor {
+  checkSurplus("matmul", arguments, 2);
   const [left, right] = promote("matmul", [a, b], "number");
   const refuse = (cause: string): Error =>
     new RangeError(`matmul: cannot multiply ${showType(left)} by ${showType(right)}: ${cause}`);

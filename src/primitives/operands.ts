@@ -2,17 +2,18 @@
 
 import { checkSize } from "../core/checks.js";
 import { fromValues, roundTo, type TensorValues } from "../core/create.js";
+import { defaults } from "../core/default-float.js";
 import { Placeholder } from "../core/placeholder.js";
 import { show, showType } from "../core/show.js";
 import { literalOf, Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { NUMBER, SCALAR, type TensorType, ValueType } from "../core/type.js";
+import { isComplex, NUMBER, SCALAR, type TensorType, ValueType } from "../core/type.js";
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import { type Shape, sameShape } from "../kernels/layout.js";
 import { concatAlong } from "./slicing.js";
-import { ensureBroadcast, ensureDType, ensureShape } from "./structural.js";
+import { castLike, ensureBroadcast, ensureDType, ensureShape } from "./structural.js";
 
-/** The dtypes that an operation computes in. Bools count as int32 for "number"; all integers as float32 for "float". */
+/** The dtypes that an operation computes in. Bools count as int32 for "number"; all integers as the default float for "float". */
 export type Domain = "any" | "number" | "float";
 
 export function holdsTensor(value: unknown, depth = 0): boolean {
@@ -24,17 +25,23 @@ export function holdsTensor(value: unknown, depth = 0): boolean {
   );
 }
 
-export function toTensor(name: string, value: TensorLike): Tensor {
+/** @param isWide Whether it is about to meet float64, so that the numbers in an array must keep all their digits. */
+export function toTensor(name: string, value: TensorLike, isWide = false): Tensor {
   if (value instanceof Tensor) return value;
   if (typeof value === "number") return literalOf(NUMBER, value);
-  if (holdsTensor(value)) return stackAlong(name, value as TensorLike[], 0);
+  if (holdsTensor(value)) return stackAlong(name, value as TensorLike[], 0, isWide);
   if (typeof value === "boolean" || Array.isArray(value) || ArrayBuffer.isView(value))
-    return fromValues(name, value as TensorValues);
+    return fromValues(
+      name,
+      value as TensorValues,
+      {},
+      isWide ? "float64" : defaults.areArraysWeak ? "weak" : defaults.float,
+    );
   throw new TypeError(`${name}: expected a tensor, a number or an array of numbers, got ${show(value)}`);
 }
 
-export function stackAlong(name: string, values: readonly TensorLike[], axis: number): Tensor {
-  const parts = promote(name, values, "any");
+export function stackAlong(name: string, values: readonly TensorLike[], axis: number, isWide = false): Tensor {
+  const parts = promoteTo(name, values, "any", false, isWide);
   const { shape } = parts[0];
   const other = parts.find((part) => !sameShape(part.shape, shape));
   if (other)
@@ -92,12 +99,33 @@ function commonDType(values: readonly (Tensor | number)[], domain: Domain): DTyp
   if (dtype === null || DTYPES[dtype].differentiable) return dtype;
   const weak = values.filter((value) => typeof value === "number" || value.type.weak);
   const integer = dtype === "bool" && (domain === "number" || weak.length > 0) ? "int32" : dtype;
-  return domain !== "float" && weak.every((value) => fitsIn(value, integer)) ? integer : "float32";
+  return domain !== "float" && weak.every((value) => fitsIn(value, integer)) ? integer : defaults.float;
 }
 
-function promoteTo(name: string, values: readonly TensorLike[], domain: Domain, broadcasts: boolean): Tensor[] {
-  const operands = values.map((value) => (typeof value === "number" ? value : toTensor(name, value)));
-  const strong = commonDType(operands, domain);
+/** Whether it is, or holds, a float64 or complex128 tensor that is not weak. */
+function isDouble(value: unknown, depth = 0): boolean {
+  if (value instanceof Tensor) return DTYPES[value.dtype].element === "f64" && !value.type.weak;
+  if (!Array.isArray(value)) return value instanceof Float64Array;
+  return depth < 32 && value.some((item) => typeof item === "object" && isDouble(item, depth + 1));
+}
+
+/** The operands of one operation, each with its own dtype. An array of numbers is float64 if any other operand is. */
+export function toTensors(name: string, values: readonly TensorLike[]): Tensor[] {
+  const isWide = isDouble(values);
+  return values.map((value) => toTensor(name, value, isWide));
+}
+
+function promoteTo(
+  name: string,
+  values: readonly TensorLike[],
+  domain: Domain,
+  broadcasts: boolean,
+  meetsDouble = false,
+): Tensor[] {
+  const isWide = meetsDouble || (values.some(Array.isArray) && isDouble(values));
+  const operands = values.map((value) => (typeof value === "number" ? value : toTensor(name, value, isWide)));
+  const common = commonDType(operands, domain);
+  const strong = meetsDouble && common ? joinDTypes(common, "float64") : common;
   const dtype = strong ?? "float64";
   const shape = broadcasts
     ? broadcastShapes(
@@ -138,6 +166,12 @@ export function broadcastShapes(name: string, types: readonly TensorType[], skip
     checkSize(name, { shape: result, dtype: type.dtype });
   }
   return result;
+}
+
+/** Runs a function on float32 or half-precision input in float64, where the device has it, so that no step on the way overflows. */
+export function inFloat64(x: Tensor, compute: (x: Tensor) => Tensor): Tensor {
+  if (x.dtype === "float64" || isComplex(x)) return compute(x);
+  return castLike(compute(castLike(x, x.type.with("float64", true))), x.type);
 }
 
 /** Runs a composite function on half-precision input in float32, so that it rounds once. */

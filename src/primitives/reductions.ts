@@ -1,21 +1,26 @@
 /** The nonlinear reductions. All keep their axes, with size 1. */
 
 import { literalPlanes, type Planes } from "../core/planes.js";
-import type { Internals, Sample } from "../core/primitive.js";
+import type { Internals, RuleContext, Sample } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import { every } from "../kernels/complex-arrays.js";
 import { select } from "../kernels/expr.js";
+import type { Shape } from "../kernels/layout.js";
 import { range, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
+import type { Registered } from "../registry/table.js";
 import { register } from "../registry/table.js";
-import { div, mul, normDivisor } from "./arithmetic.js";
+import { div, mul, square, sub } from "./arithmetic.js";
 import { conjugate } from "./complex-parts.js";
-import { shifted } from "./linear.js";
-import { equal, isNotANumber, logicalOr, where } from "./logic.js";
+import { linear, shifted } from "./linear.js";
+import { equal, greater, isNotANumber, logicalOr, where } from "./logic.js";
+import { inFloat32 } from "./operands.js";
 import { complexScan, previous, runningProduct } from "./scans.js";
 import {
   type AxesParams,
+  batchAll,
   castLike,
+  ensureBroadcast,
   ensureDType,
   ensureShape,
   permute,
@@ -26,12 +31,19 @@ import {
 
 export type Reduction = (x: Tensor, params: AxesParams) => Tensor;
 
+export const countAlong = ({ shape }: { readonly shape: Shape }, axes: readonly number[]): number =>
+  sizeOf(axes.map((axis) => shape[axis]));
+
+/** A power of two, which scales without rounding, by which a sum of `count` finite terms is finite. */
+export const exactScale = (count: number): number => 2 ** -Math.ceil(Math.log2(Math.max(count, 1)));
+
 export const AXES_SAMPLES: readonly Sample<AxesParams>[] = [
   { inputs: [{ shape: [2, 3, 2] }], params: { axes: [0, 2] } },
   { inputs: [{ shape: [2, 5] }], params: { axes: [1] } },
 ];
 
-interface ReductionDeclaration extends Pick<Internals<AxesParams>, "complexKernel" | "selects" | "fills" | "squared"> {
+interface ReductionDeclaration
+  extends Pick<Internals<AxesParams>, "complexKernel" | "selects" | "fills" | "kinks" | "squared"> {
   kernel(x: lazy.Lazy, axes: readonly number[]): lazy.Lazy;
   readonly savesOutput: boolean;
   /** Multiplies `t`, which has the shape of `x` or of `y`, by each element's partial derivative. */
@@ -58,10 +70,41 @@ export function reduction(name: string, { kernel, savesOutput, scale, ...shared 
   return run;
 }
 
+/** Finite wherever the mean is, although the sum may not be. */
+export const meanOver: Reduction = linear<AxesParams>({
+  name: "Mean",
+  structure: "adds",
+  mixes: (_, { axes }) => axes,
+  shape: reducedType,
+  kernel(x, { axes }, { shape }, { backend }) {
+    const [type, count] = [lazy.typeOf(x), countAlong(x, axes)];
+    const over = (terms: lazy.Lazy, divisor: number): lazy.Lazy =>
+      lazy.map(
+        (total, n) => total.div(n),
+        [lazy.reduce("add", terms, axes), lazy.literal(lazy.typeOf(terms), divisor, shape)],
+      );
+    if (type === "f32" && backend.hasFloat64) return lazy.convert(over(lazy.convert(x, "f64"), count), "f32");
+    const scale = exactScale(count);
+    const scaled = lazy.map((value, factor) => value.mul(factor), [x, lazy.literal(type, scale, x.shape)]);
+    return lazy.map(
+      (plain, safe) => select(plain.abs().lt(Infinity), plain, safe),
+      [over(x, count), over(scaled, count * scale)],
+    );
+  },
+  transpose: (cotangent, { axes }, x) =>
+    ensureBroadcast(
+      inFloat32(cotangent, (wide) => div(wide, countAlong(x, axes))),
+      x.shape,
+    ),
+  batched: ({ axes }) => ({ axes: shifted(axes) }),
+  samples: AXES_SAMPLES,
+});
+
 function extremum(name: string, op: "min" | "max"): Reduction {
   return reduction(name, {
     kernel: (x, axes) => lazy.reduce(op, x, axes),
     selects: true,
+    kinks: ([x], [y], params) => greater(sumOver(ensureDType(equal(x, y), "int32"), params), 1),
     savesOutput: true,
     scale(t, x, y, params) {
       const isExtreme = equal(x, y);
@@ -119,5 +162,39 @@ export const normOver: Reduction = reduction("Norm", {
   },
   savesOutput: true,
   squared: ([squares], params) => sumOver(squares, params),
-  scale: (t, x, y) => mul(t, div(x, normDivisor(y))),
+  kinks: (_, [norm]) => equal(norm, 0),
+  scale: (t, x, y, params) => mul(t, directionPrimitive.apply([x, y], params)[0]),
+});
+
+/**
+ * The slope of the direction `u`, which is symmetric: the part of `t` across `u`, over the norm. For an element that is nearly all of
+ * the norm, 1 - u² would cancel, so it is summed from the others. At the origin it is NaN: the norm has no second derivative
+ * there, and any number in its place would make that of `cos(norm(x))` wrong.
+ */
+function turn(t: Tensor, { inputs: [, norm], outputs: [u], params }: RuleContext<AxesParams>): Tensor {
+  const dominates = greater(square(u), 0.75);
+  const rest = where(dominates, 0, u);
+  const [along, alongRest] = [u, rest].map((part) => sumOver(mul(t, part), params));
+  const across = where(dominates, sub(mul(t, sumOver(square(rest), params)), mul(u, alongRest)), sub(t, mul(u, along)));
+  return div(across, where(equal(norm, 0), Number.NaN, norm));
+}
+
+/** `x` over its norm, and 0 at the origin. The norm is the second input only to save work. */
+const directionPrimitive: Registered<AxesParams> = register<AxesParams>({
+  name: "Direction",
+  shape: ([x]) => [x],
+  kernel: ([x, norm]) => [
+    lazy.map((value, size) => value.div(select(size.eq(0), 1, size)), [x, lazy.broadcast(norm, x.shape)]),
+  ],
+  ignoresInput: (index) => index === 1,
+  saves: { inputs: [1], outputs: [0] },
+  backward:
+    (saved) =>
+    ([cotangent]) => [turn(cotangent as Tensor, saved), null],
+  forward: ([tangent], call) => [turn(tangent as Tensor, call)],
+  batch: (inputs, { axes }, context) => directionPrimitive.apply(batchAll(inputs, context), { axes: shifted(axes) }),
+  samples: AXES_SAMPLES.map((sample) => ({
+    ...sample,
+    complete: ([x]) => [x, normOver(x, sample.params as AxesParams)],
+  })),
 });

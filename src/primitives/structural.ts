@@ -14,6 +14,7 @@ import type { ScalarType } from "../kernels/expr.js";
 import { checkNone } from "../kernels/indexed.js";
 import { range, type Shape, sameShape } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
+import type { Registered } from "../registry/table.js";
 import { register } from "../registry/table.js";
 import { linear, shifted } from "./linear.js";
 
@@ -54,17 +55,20 @@ export function identity(x: Tensor): Tensor {
   return apply(identityPrimitive, [x], undefined)[0];
 }
 
-const stopGradientPrimitive = register({
+/** Its parameter marks a value that only fills the place of one that will be discarded. */
+const stopGradientPrimitive: Registered<"standIn" | undefined> = register<"standIn" | undefined>({
   name: "StopGradient",
   ...passThrough,
   differentiable: false,
-  batch: ([x]) => [detach(x)],
+  batch: (inputs, params) => stopGradientPrimitive.apply(inputs, params),
   samples: [{ inputs: [{ shape: [2, 3] }] }],
 });
 
 export function detach(x: Tensor): Tensor {
   return apply(stopGradientPrimitive, [x], undefined)[0];
 }
+
+export const asStandIn = (x: Tensor): Tensor => stopGradientPrimitive.apply([x], "standIn")[0];
 
 /** Like `identity`, but never merged with an equal call, so that what follows it is really computed again. */
 export const barrier = register({
@@ -96,6 +100,7 @@ interface CastParams {
 
 const castTo: (x: Tensor, params: CastParams) => Tensor = linear<CastParams>({
   name: "Cast",
+  isCast: true,
   isElementwise: true,
   setsWeakness: true,
   shape(x, { dtype, weak }) {

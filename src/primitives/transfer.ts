@@ -1,3 +1,4 @@
+import { checkSurplus } from "../core/checks.js";
 import { filled, fromElements } from "../core/create.js";
 import { anywhere, backendFor } from "../core/placement.js";
 import { denseElements } from "../core/storage.js";
@@ -43,5 +44,6 @@ const toPrimitive = register<Backend>({
 
 /** The same values on `device`. */
 export function to(x: Tensor, device: Device | "cpu"): Tensor {
+  checkSurplus("to", arguments, 2);
   return toPrimitive.apply([x], backendFor("to", device ?? null))[0];
 }

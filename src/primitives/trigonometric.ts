@@ -14,11 +14,18 @@ const ranges = [[-0.875, 0.875]] as const;
 const timesI = (z: Tensor): Tensor => fromParts(neg(imaginaryPart(z, undefined)), realPart(z, undefined));
 /** `x + 1`. Subtracting keeps the sign of a zero imaginary part, which picks the side of a branch cut. */
 const plusOne = (x: Tensor): Tensor => sub(x, -1);
-const oneMinus = (x: Tensor): Tensor => (isComplex(x) ? neg(sub(x, 1)) : sub(1, x));
-/** `t / (1 - x²)` and `t / sqrt(1 - x²)`, a factor at a time. */
-const overGap = (t: Tensor, x: Tensor): Tensor => div(div(t, oneMinus(x)), plusOne(x));
+const oneMinus = (x: Tensor): Tensor => neg(sub(x, 1));
+/** `1 - x²`. As a product its value keeps its digits near 1, and as one operation its slope keeps them near 0. */
+const oneMinusSquare: UnaryOperation = unary("OneMinusSquare", {
+  kernel: (x) => x.like(1).sub(x).mul(x.add(1)),
+  saves,
+  partials: [(t, [x]) => mul(mul(t, x), -2)],
+});
+/** `t / (1 - x²)` and `t / sqrt(1 - x²)`. A complex `x` may be large, so it takes a factor at a time. */
+const overGap = (t: Tensor, x: Tensor): Tensor =>
+  isComplex(x) ? div(div(t, oneMinus(x)), plusOne(x)) : div(t, oneMinusSquare(x));
 const overLeg = (t: Tensor, x: Tensor): Tensor =>
-  isComplex(x) ? div(div(t, sqrt(oneMinus(x))), sqrt(plusOne(x))) : div(t, sqrt(mul(oneMinus(x), plusOne(x))));
+  isComplex(x) ? div(div(t, sqrt(oneMinus(x))), sqrt(plusOne(x))) : div(t, sqrt(oneMinusSquare(x)));
 const overSquare = (x: Tensor, length: Tensor): Tensor => div(div(x, length), length);
 
 /**

@@ -1,6 +1,6 @@
 /** Primitives that users declare. */
 
-import { checkDType, checkOptions, checkShape } from "../core/checks.js";
+import { checkDType, checkOptions, checkShape, checkSurplus } from "../core/checks.js";
 import { decodeElements, HALF_FORMATS } from "../core/half.js";
 import { pinned, snapshot } from "../core/key.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
@@ -105,6 +105,7 @@ function checkLinear(name: string, linear: unknown): void {
  * ```
  */
 export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclaration<Params>): Primitive<Params> {
+  checkSurplus("definePrimitive", arguments, 1);
   const {
     name,
     shape,

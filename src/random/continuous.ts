@@ -1,6 +1,7 @@
 /** Draws of floating-point numbers. */
 
-import { checkDType, checkOptions } from "../core/checks.js";
+import { checkDType, checkOptions, checkSurplus } from "../core/checks.js";
+import { defaults } from "../core/default-float.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -51,7 +52,8 @@ export interface UniformOptions {
  */
 export function uniform(key: Tensor, shape: Shape = [], options: UniformOptions = {}): Tensor {
   const name = "random.uniform";
-  const { min = 0, max = 1, dtype = "float32" } = checkOptions(name, options, ["min", "max", "dtype"]);
+  checkSurplus(name, arguments, 3);
+  const { min = 0, max = 1, dtype = defaults.float } = checkOptions(name, options, ["min", "max", "dtype"]);
   if (typeof min === "number" && typeof max === "number" && min > max)
     throw new RangeError(`${name}: min is ${min} and max is ${max}; give a min that is at most max`);
   const unit = draw(name, key, { distribution: "uniform", shape, dtype: checkFloat(name, dtype) });
@@ -86,7 +88,8 @@ export interface NormalOptions {
  */
 export function normal(key: Tensor, shape: Shape = [], options: NormalOptions = {}): Tensor {
   const name = "random.normal";
-  const { mean = 0, std = 1, dtype = "float32" } = checkOptions(name, options, ["mean", "std", "dtype"]);
+  checkSurplus(name, arguments, 3);
+  const { mean = 0, std = 1, dtype = defaults.float } = checkOptions(name, options, ["mean", "std", "dtype"]);
   if (typeof std === "number" && std < 0) throw new RangeError(`${name}: std is ${std}; give a number, 0 or more`);
   // Half precision has too few fractions to reach the tails.
   const wide = checkFloat(name, dtype) === "float64" ? dtype : "float32";

@@ -1,6 +1,15 @@
 /** Draws of booleans, integers and orders. */
 
-import { checkAxis, checkInteger, checkOptions, checkReal, checkShape, checkSize } from "../core/checks.js";
+import {
+  checkAxis,
+  checkInteger,
+  checkOptions,
+  checkReal,
+  checkShape,
+  checkSize,
+  checkSurplus,
+} from "../core/checks.js";
+import { defaults } from "../core/default-float.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
@@ -22,7 +31,8 @@ const bits = (name: string, key: Tensor, shape: Shape): Tensor =>
   draw(name, key, { distribution: "uniform", shape, dtype: "uint32" });
 
 function precisionFor(name: string, x: Tensor): DType {
-  return checkReal(name, x).dtype === "float64" && !x.type.weak ? "float64" : "float32";
+  if (checkReal(name, x).type.weak) return defaults.float;
+  return x.dtype === "float64" ? "float64" : "float32";
 }
 
 /**
@@ -37,6 +47,7 @@ function precisionFor(name: string, x: Tensor): DType {
  */
 export function bernoulli(key: Tensor, p: TensorLike = 0.5, shape?: Shape): Tensor {
   const name = "random.bernoulli";
+  checkSurplus(name, arguments, 3);
   if ([p].flat().some((value) => typeof value === "number" && !(value >= 0 && value <= 1)))
     throw new RangeError(`${name}: p is ${show(p)}; give probabilities from 0 to 1, as in bernoulli(key, p, shape)`);
   const chance = toFloat(name, p);
@@ -57,6 +68,7 @@ export function bernoulli(key: Tensor, p: TensorLike = 0.5, shape?: Shape): Tens
  */
 export function randint(key: Tensor, shape: Shape, min: TensorLike, max: TensorLike): Tensor {
   const name = "random.randint";
+  checkSurplus(name, arguments, 4);
   const words = split(checkKey(name, key)).map((part) => bits(name, part, shape));
   const bounds = Object.entries({ min, max }).map(([what, bound]) => {
     if (max === undefined || (typeof bound === "number" && (bound | 0) !== bound))
@@ -91,6 +103,7 @@ export interface CategoricalOptions {
  */
 export function categorical(key: Tensor, logits: TensorLike, options: CategoricalOptions = {}): Tensor {
   const name = "random.categorical";
+  checkSurplus(name, arguments, 3);
   const { axis = -1, shape } = checkOptions(name, options, ["axis", "shape"]);
   const scores = detach(toFloat(name, logits));
   const along = checkAxis(name, scores, axis);
@@ -115,6 +128,7 @@ export function categorical(key: Tensor, logits: TensorLike, options: Categorica
  */
 export function permutation(key: Tensor, x: TensorLike, axis = 0): Tensor {
   const name = "random.permutation";
+  checkSurplus(name, arguments, 3);
   checkKey(name, key);
   if (typeof x !== "number") {
     const source = toTensor(name, x);

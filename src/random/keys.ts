@@ -1,6 +1,6 @@
 /** Making keys, and deriving keys from keys. */
 
-import { checkInteger } from "../core/checks.js";
+import { checkInteger, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import { DTYPES } from "../kernels/dtype.js";
@@ -45,6 +45,7 @@ function toSeed(name: string, what: string, value: number | Tensor): Tensor {
  * @group Random
  */
 export function key(seed: number | Tensor): Tensor {
+  checkSurplus("random.key", arguments, 1);
   return seedKey.apply([toSeed("random.key", "the seed", seed)])[0];
 }
 
@@ -62,6 +63,7 @@ export function key(seed: number | Tensor): Tensor {
  */
 export function split(key: Tensor, count = 2): Tensor[] {
   const name = "random.split";
+  checkSurplus(name, arguments, 2);
   checkKey(name, key);
   if (checkInteger(name, "the count", count, 0) > MAX_SPLIT)
     throw new RangeError(`${name}: ${count} keys are past the limit of ${MAX_SPLIT}; use vmap over random.foldIn`);
@@ -81,5 +83,6 @@ export function split(key: Tensor, count = 2): Tensor[] {
  */
 export function foldIn(key: Tensor, index: number | Tensor): Tensor {
   const name = "random.foldIn";
+  checkSurplus(name, arguments, 2);
   return deriveKey.apply([checkKey(name, key), toSeed(name, "the index", index)])[0];
 }

@@ -1,4 +1,4 @@
-import { checkInteger, checkOptions } from "../core/checks.js";
+import { checkInteger, checkOptions, checkSurplus } from "../core/checks.js";
 import type { AnyPrimitive, Internals, Primitive } from "../core/primitive.js";
 import { show } from "../core/show.js";
 import { apply } from "../core/stack.js";
@@ -31,6 +31,8 @@ const blank = (): Record<keyof AnyPrimitive | "apply", undefined> => ({
   isElementwise: undefined,
   structure: undefined,
   isView: undefined,
+  isCast: undefined,
+  kinks: undefined,
   isGenerator: undefined,
   passes: undefined,
   isEffect: undefined,
@@ -71,6 +73,7 @@ export function register<Params = undefined>(declaration: AnyPrimitive<Params>):
  * ```
  */
 export function primitives(): Primitive[] {
+  checkSurplus("primitives", arguments, 0);
   return [...table.values()];
 }
 
@@ -88,6 +91,7 @@ export function primitives(): Primitive[] {
  * ```
  */
 export function unusedGradients(name: string, options: { readonly outputCount?: number } | number = {}): number[] {
+  checkSurplus("unusedGradients", arguments, 2);
   const primitive = table.get(name);
   if (!primitive)
     throw new RangeError(`unusedGradients: there is no primitive named ${show(name)}; primitives() lists them`);

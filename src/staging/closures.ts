@@ -7,10 +7,15 @@
 
 import type { AnyPrimitive, Variable } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
-import { derived } from "./derived.js";
+import { derived, isReusable } from "./derived.js";
 import { anywhereIn, type ClosedProgram, type Nested, shareCaptured, variableFor } from "./program.js";
 
 export const holdsClosures = anywhereIn(({ primitive, params }) => Boolean(primitive.stageRules?.(params)));
+
+const spent = new WeakSet<Nested>();
+
+/** Whether a rule in the call has turned out to use a tensor of a running transform, which its closure will never let go of. */
+export const isSpent = (params: Nested): boolean => spent.has(params);
 
 /** The same program with no closure in it, except inside the rules that were staged. It may capture more. */
 export function withRulesStaged(closed: ClosedProgram): ClosedProgram {
@@ -50,6 +55,7 @@ export function callWithRulesStaged<Params extends Nested>(
     const { programs, captured } = shareCaptured(
       params.programs.map((program) => withRulesStaged({ program, captured: [] })),
     );
+    if (!isReusable(captured)) spent.add(params);
     return { params: { ...params, programs }, captured };
   });
   return [staged.params, [...inputs, ...staged.captured]];

@@ -5,7 +5,7 @@ import { escaped, Placeholder } from "../core/placeholder.js";
 import { type AnyPrimitive, type BatchContext, outputTypes } from "../core/primitive.js";
 import { checkRuleCount, missingRule } from "../core/rule-checks.js";
 import { show, showType } from "../core/show.js";
-import { apply, type Layer, withLayer } from "../core/stack.js";
+import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { sameType, ValueType } from "../core/type.js";
 import { ensureBroadcast } from "../primitives/structural.js";
@@ -29,7 +29,7 @@ class Batched extends Placeholder {
   }
 
   override unavailable(operation: string): Error {
-    if (!this.layer) return escaped(operation, "vmap");
+    if (!activeLayers().includes(this.batcher)) return escaped(operation, "vmap");
     return new Error(
       `${operation}: cannot read a value inside vmap, where it differs from example to example; use where, cond or whileLoop`,
     );

@@ -1,4 +1,4 @@
-import { checkAxis, checkFunction, checkOptions } from "../core/checks.js";
+import { checkAxis, checkFunction, checkOptions, checkSurplus } from "../core/checks.js";
 import { guarded } from "../core/result-tree.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
@@ -51,6 +51,7 @@ export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   options: VmapOptions = {},
 ): (...args: ArgumentsLike<Args>) => Tensors<Result> {
+  checkSurplus("vmap", arguments, 2);
   checkFunction("vmap", f);
   const { inAxes = 0, outAxes = 0 } = checkOptions("vmap", options, ["inAxes", "outAxes"]);
   return (...args) => {

@@ -15,6 +15,7 @@ import {
   vjp,
   vmap,
 } from "cotangent";
+import { fixedPoint } from "cotangent/optim";
 import { definePrimitive, unusedGradients } from "cotangent/registry";
 import { describe, expect, test } from "vitest";
 import { countingSine } from "../support/counting.js";
@@ -250,6 +251,15 @@ describe("what a cache key refers to cannot change under it", () => {
     expect([{ k: 2 }, settings].map((each) => grad(f)(f64(1), each).item())).toEqual([2, 5]);
   });
 
+  test("a static argument that changes after an outer jit has used it", () => {
+    const f = jit(scaledByRule, { staticArgnums: 1 });
+    const settings = { k: 2 };
+    const outer = jit((x) => f(x, settings));
+    outer(1);
+    settings.k = 3;
+    expect(grad(outer)(1).item()).toBe(2);
+  });
+
   test("a shape", () => {
     const shape = [2, 3];
     const [, pullback] = vjp((x) => x.broadcastTo(shape), [f64([1, 2, 3])]);
@@ -349,4 +359,49 @@ test("unusedGradients lists every output of a primitive that runs programs", () 
   // Zeros for the unused output would meet an infinite slope.
   const f = (x) => scan(([a, b]) => [[a.sin(), b.sqrt()], null], [x, x], null, { length: 2 })[0][0];
   expect(grad(f)(tensor(0)).item()).toBe(1);
+});
+
+test("a linear rule may branch or loop, example by example, on its primals", () => {
+  const steps = (x) =>
+    ct.whileLoop(
+      (y) => y.less(4),
+      (y) => y.mul(2),
+      x,
+      { maxSteps: 4 },
+    );
+  for (const f of [(x) => cond(x.greater(2), ct.sin, ct.square, x), steps]) {
+    const custom = customJvp(f, (primals, tangents) => jvp(f, primals, tangents));
+    expectClose(ct.jacrev(vmap(custom))(f64([1, 3])), ct.jacrev(vmap(f))(f64([1, 3])));
+  }
+});
+
+test("a compiled solver may use a custom rule that captures integers", () => {
+  const order = tensor([1, 0], { dtype: "int32" });
+  const swap = customJvp(
+    (x) => x.take(order),
+    ([x], [d]) => [x.take(order), d.take(order)],
+  );
+  const solve = jit((a) => fixedPoint((z) => z.mul(0.5).add(swap(a)), f64([0, 0])));
+  expectAll(
+    solve,
+    1,
+    [1, 2],
+    [
+      [0, 2],
+      [2, 0],
+    ],
+  );
+});
+
+test("jit traces again if only a rule captured a value that was being differentiated", () => {
+  let weight;
+  const f = jit((x) => {
+    const captured = weight;
+    return customVjp((y) => [y, (cotangent) => [cotangent.mul(captured)]])(x);
+  });
+  const slope = grad((w) => {
+    weight = w;
+    return grad(f)(1).square();
+  });
+  expect([slope(2).item(), slope(3).item()]).toEqual([4, 6]);
 });

@@ -1,6 +1,6 @@
 import * as ct from "cotangent";
 import { detectAnomalies, grad, intercept, jit, profile, vmap } from "cotangent";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { f64, noise } from "../support/values.js";
 
 test("intercept can stand in for a primitive, backward too", () => {
@@ -39,4 +39,74 @@ test("detectAnomalies finds a forward NaN inside a compiled loop", () => {
     /NaN in the result of log \(Log\), called at .*inspect\.test\.ts/,
   );
   expect(detectAnomalies(() => countdown(5))[0].item()).toBe(2);
+});
+
+describe("detectAnomalies with kinks", () => {
+  const run = (derivative, at) => () => detectAnomalies(() => derivative(f64(at)), { kinks: true });
+  const pooled = (x) => x.reshape([1, 1, 2, 1]).maxPool2d([1, 2]);
+
+  test.each([
+    ["abs", ct.abs, [0, 1]],
+    ["relu", ct.relu, [0, 1]],
+    ["leakyRelu", (x) => x.leakyRelu(), [0, 1]],
+    ["maximum", (x) => x.maximum(1), [0, 1]],
+    ["clip", (x) => x.clip(-1, 1), [0, 1]],
+    ["min", ct.min, [1, 1]],
+    ["norm", ct.norm, [0, 0]],
+    ["std", (x) => x.std(), [1, 1]],
+    ["hypot", (x) => x.hypot(0), [0, 1]],
+    ["sort", ct.sort, [1, 1]],
+    ["topK", (x) => x.topK(1)[0], [1, 1]],
+    ["maxPool2d", pooled, [1, 1]],
+  ])("names %s and its line, there and nowhere else", (name, f, at) => {
+    const message = new RegExp(`kink or tie of (?=.*${name}).*called at .*inspect\\.test\\.ts:\\d+`);
+    for (const transform of [ct.jacfwd, ct.jacrev, (g) => jit(ct.jacrev(g))]) {
+      expect(
+        run(
+          transform((x) => f(x)),
+          at,
+        ),
+      ).toThrow(message);
+      expect(run(transform(f), [0.25, 0.5])().toArray()).toEqual(transform(f)(f64([0.25, 0.5])).toArray());
+    }
+    expect(run(f, at)).not.toThrow();
+    expect(() => detectAnomalies(() => ct.jacrev(f)(f64(at)))).not.toThrow();
+  });
+
+  test("passes over a kink that is discarded, or that nothing moves", () => {
+    for (const f of [
+      (x) => x.abs().slice(1),
+      (x) => x.slice(0).abs().square(),
+      (x) => x.mul(f64(0).abs()).sum(),
+      (x) => x.pow(5).sum(),
+    ])
+      expect(run(grad(f), [0, 1])).not.toThrow();
+  });
+});
+
+describe("detectAnomalies with precision", () => {
+  const run = (f) => () => detectAnomalies(f, { precision: true });
+  const x = f64([1, 2]);
+
+  test("names the float32 result and the float64 work, with their lines", () => {
+    const leak = (y) => y.mul(ct.arange(1).add(1).sin());
+    for (const f of [leak, jit(leak), vmap(leak), ct.jacrev(leak)])
+      expect(run(() => f(x))).toThrow(
+        /float32 result of sin \(Sin\), called at .*inspect\.test\.ts.* float64 work in mul \(Mul\), called at .*inspect\.test\.ts/,
+      );
+    expect(run(() => x.add(ct.tensor([0.1, 0.2])))).toThrow(/float32 data flows into float64 work in add/);
+    expect(run(() => grad((y) => y.cast("float32").sin().sum())(x))).toThrow(/float32 result of sin/);
+  });
+
+  test("passes work in one precision, and round numbers", () => {
+    const network = (y) =>
+      y
+        .mul([0.1, 0.2])
+        .layerNorm(1, 0)
+        .add(ct.ones([2]))
+        .variance()
+        .add(y.prod());
+    for (const y of [x, x.cast("float32")]) expect(run(() => ct.hessian(network)(y))).not.toThrow();
+    expect(() => detectAnomalies(() => 1, { precise: true })).toThrow(/no option "precise"/);
+  });
 });

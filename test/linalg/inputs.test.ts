@@ -1,11 +1,16 @@
-import { evalShape, grad, jit, jvp, linalg, ones, stack, tensor, zeros } from "cotangent";
+import { evalShape, grad, jit, jvp, linalg, ones, sqrt, stack, tensor, zeros } from "cotangent";
 import { describe, expect, test } from "vitest";
 import { expectAllNaN, expectClose, f64, identity, positiveDefinite, seeded, tabulate } from "./support.js";
 
 const draw = seeded(3);
 const NAMES = Object.keys(linalg);
-const call = (name, a) =>
-  [name.startsWith("solve") ? linalg[name](a, ones([a.shape.at(-1)], { dtype: a.dtype })) : linalg[name](a)].flat();
+const secondArgument = (name, a) =>
+  name.startsWith("solve")
+    ? ones([a.shape.at(-1)], { dtype: a.dtype })
+    : name === "symmetricFunction"
+      ? sqrt
+      : undefined;
+const call = (name, a) => [linalg[name](a, secondArgument(name, a))].flat();
 const total = (name) => (a) => stack(call(name, a).map((x) => x.sum())).sum();
 
 describe("singular input", () => {
@@ -86,7 +91,7 @@ describe.each(NAMES)("%s", (name) => {
     );
     expect(() => call(name, ones([3]))).toThrow(`linalg.${name}: float32[3] is not a matrix`);
     expect(() => linalg[name]("a", [1])).toThrow(`linalg.${name}: expected a tensor`);
-    if (name !== "qr" && name !== "svd")
+    if (!["polar", "qr", "svd"].includes(name))
       expect(() => call(name, ones([2, 3]))).toThrow(`linalg.${name}: float32[2, 3] is not square`);
   });
 

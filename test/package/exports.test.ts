@@ -9,11 +9,11 @@ const EXPORTS = {
     asin asinh atan atan2 atanh attention avgPool2d broadcastTo cast ceil checkpoint clip complex concat cond conj
     conv1d conv2d convTranspose2d cos cosh crossEntropy cumprod cumsum customJvp customVjp debugCallback debugPrint detectAnomalies diag
     diagonal digamma div dropout einsum elu equal erf erfc evalShape exp expandDims explain expm1 eye fft flip
-    floor full fusedBatchNorm gelu getThreads grad greater greaterEqual hessian hvp hypot imag intercept isFinite
+    floor full fusedBatchNorm gelu getDefaultFloat getThreads grad greater greaterEqual hessian hvp hypot imag intercept isFinite
     isNaN jacfwd jacrev jit jvp layerNorm leakyRelu less lessEqual lgamma linalg linearTranspose linearize linspace log log10 log1p log2
     logAddExp logSigmoid logSoftmax logSumExp logicalAnd logicalNot logicalOr matmul max maxPool2d maximum mean min
     minimum mod mul neg norm notEqual oneHot ones onesLike outer pad pow prod profile random real reciprocal relu
-    reshape roll round rsqrt scan scatterAdd setThreads sigmoid sign silu sin sinh slice softmax softplus sort
+    reshape roll round rsqrt scan scatterAdd setDefaultFloat setThreads sigmoid sign silu sin sinh slice softmax softplus sort
     split sqrt square squeeze stack std stopGradient sub sum take takeAlongAxis tan tanh tensor tile topK trace
     transpose tree tril triu valueAndGrad variance vjp vmap where whileLoop xlogy zeros zerosLike`,
   registry: "definePrimitive primitives unusedGradients",
@@ -24,9 +24,9 @@ const EXPORTS = {
   io: "batches decodeNpy decodeNpz decodeSafetensors encodeNpy encodeNpz encodeSafetensors load save",
   webgpu: "toCpu webgpu",
   proptest: "assertGradients broadcastableShapes checkGradients checkPrimitive shapes tensors",
-  tree: "flatten leaves map register unflatten update",
+  tree: "constant flatten leaves map mapWithPath register unflatten update",
   random: "bernoulli categorical foldIn key normal permutation randint split uniform",
-  linalg: "cholesky det eigh inv qr slogdet solve solveTriangular svd",
+  linalg: "cholesky det eigh inv polar qr slogdet solve solveTriangular svd symmetricFunction",
   fft: "fft ifft irfft rfft",
 };
 

@@ -3,9 +3,9 @@
 import type { Backend, DeviceBuffer, Elements, Executable } from "../device.js";
 import { BYTES, type ElementArray, type ElementType } from "../dtype.js";
 import type { Plan, Slot } from "../plan.js";
-import { aligned, planArena } from "./arena.js";
+import { aligned, bytesOf, planArena } from "./arena.js";
 import type { AnyTask, Location } from "./control.js";
-import { type Cacheable, heap } from "./heap.js";
+import { type Cacheable, checkFrame, heap } from "./heap.js";
 import { add, i32 } from "./instructions.js";
 import { genericModule, Linker, type Module } from "./module.js";
 import type { HostTask, Task } from "./task.js";
@@ -127,6 +127,10 @@ function compile(plan: Plan, name: string, specialise: boolean): Executable {
   const arenaAt = aligned(4 * (plan.inputs.length + 1));
   const offsetOf = (slot: Slot): number => arenaAt + (arena.offsets.get(slot) as number);
   const layout = { offsetOf, argumentsAt: arenaAt + arena.bytes };
+  checkFrame(
+    name,
+    plan.inputs.reduce((bytes, slot) => bytes + bytesOf(slot), layout.argumentsAt),
+  );
   const flat = tasks.filter((task) => task.kind !== "control");
   const { callees, shared, execute } =
     specialise || flat.length < tasks.length ? link(plan, tasks, layout) : interpret(plan, flat, layout);

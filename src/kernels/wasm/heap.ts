@@ -77,7 +77,7 @@ class Heap {
       }
     }
     const frame = outer || FRAMES_START;
-    if (frame + transient + kept > LIMIT) throw tooLarge(name, transient + kept, "the heap's limit of 4 GiB");
+    checkFrame(name, transient + kept, frame);
     const end = outer ? outer + transient : this.arrange(transient, kept, missing);
     this.grow(name, end);
 
@@ -167,6 +167,10 @@ class Heap {
     const entries = Object.entries(ARRAYS).map(([type, View]) => [type, new View(this.memory.buffer)]);
     return Object.fromEntries(entries);
   }
+}
+
+export function checkFrame(name: string, bytes: number, start = FRAMES_START): void {
+  if (start + bytes > LIMIT) throw tooLarge(name, bytes, "the heap's limit of 4 GiB");
 }
 
 function tooLarge(name: string, bytes: number, limit: string, cause?: unknown): RangeError {

@@ -84,12 +84,7 @@ function startWorker(thread: number): void {
 let requested: number | undefined;
 let started = 1;
 
-/**
- * The number of threads that large CPU kernels use, the caller's included.
- * It is 1 where memory cannot be shared, as on a page that is not cross-origin isolated.
- * @group Compilation
- */
-export function getThreads(): number {
+export function threadCount(): number {
   if (!heap().isShared) return 1;
   if (requested === undefined) {
     const cores =
@@ -100,23 +95,7 @@ export function getThreads(): number {
   return requested;
 }
 
-/**
- * Sets the number of threads, from 1 to 64. The default is the number of cores, up to 16. Results do not depend on it.
- * @group Compilation
- * @example
- * ```ts
- * import { getThreads, setThreads } from "cotangent";
- *
- * setThreads(1);
- * console.log(getThreads()); // 1
- * ```
- */
-export function setThreads(count: number): void {
-  if (!Number.isInteger(count) || count < 1 || count > MAX_THREADS) {
-    throw new RangeError(
-      `setThreads: the count is ${typeof count === "number" ? count : `of type ${typeof count}`}; give a whole number from 1 to ${MAX_THREADS}`,
-    );
-  }
+export function requestThreads(count: number): void {
   requested = count;
 }
 
@@ -129,7 +108,7 @@ export interface SharedModule {
 
 /** Runs every part of a task. The module's bytes must be in the heap at `bytesAt`. */
 export function runParallel(module: SharedModule, bytesAt: number, task: number, frame: number, parts: number): void {
-  const threads = getThreads();
+  const threads = threadCount();
   if (threads === 1) {
     module.task(task, frame, 0, parts, 0);
     return;
