@@ -9,6 +9,9 @@ import { METADATA } from "./safetensors.js";
 
 type Outline = null | boolean | string | number | Outline[] | { [tag: string]: Outline };
 
+/** The name of the one field of a `tree.constant`, by which it loads without a model. */
+const CONSTANT = "cotangent.constant";
+
 const SPECIAL_NUMBERS = ["NaN", "Infinity", "-Infinity", "-0"];
 
 const openerOf = (value: unknown): ReturnType<typeof registeredClasses.get> =>
@@ -44,7 +47,7 @@ export function describe(tree: unknown): [outline: string, tensors: Map<string, 
         visit(child, [...path, key]),
       ]);
     if (Array.isArray(value)) return Array.from(value, (child, i) => visit(child, [...path, i]));
-    if (value instanceof Constant) return { constant: visit(value.value, path) };
+    if (value instanceof Constant) return { instance: [[CONSTANT, visit(value.value, path)]] };
     const opener = openerOf(value);
     if (!opener) return value instanceof Map ? { map: pairs(value) } : { object: pairs(Object.entries(value)) };
     const [children, names] = opener(value);
@@ -93,8 +96,9 @@ export function rebuild(name: string, outline: unknown, tensors: ReadonlyMap<str
     if (tag === "number" && SPECIAL_NUMBERS.includes(body as string)) return Number(body);
     if (tag === "bigint" && typeof body === "string" && /^-?\d+$/.test(body)) return BigInt(body);
     if (tag === "undefined") return undefined;
-    if (tag === "constant") return new Constant(visit(body, (model as Constant | undefined)?.value, path));
     if (Array.isArray(body) && body.every((pair) => Array.isArray(pair) && pair.length === 2)) {
+      if (tag === "instance" && body.length === 1 && body[0][0] === CONSTANT)
+        return new Constant(visit(body[0][1], (model as Constant | undefined)?.value, path));
       if (tag === "instance") return instanceOf(body, model, path);
       const entries = body.map(([stored, value]): [unknown, unknown] => {
         const key = visit(stored, undefined, path);

@@ -82,7 +82,7 @@ function fill(
 }
 
 /**
- * A tensor full of one value. The default dtype is float32, or bool for a boolean.
+ * A tensor full of one value. Without a dtype it has the default float, or bool for a boolean.
  * @group Tensors
  * @example
  * ```ts
@@ -103,7 +103,7 @@ export function full(shape: Shape, value: number | boolean | Tensor, options: Te
 }
 
 /**
- * A tensor of zeros, float32 by default.
+ * A tensor of zeros, of the default float unless given a dtype.
  * @group Tensors
  * @example
  * ```ts
@@ -118,7 +118,7 @@ export function zeros(shape: Shape, options: TensorOptions = {}): Tensor {
 }
 
 /**
- * A tensor of ones, float32 by default.
+ * A tensor of ones, of the default float unless given a dtype.
  * @group Tensors
  */
 export function ones(shape: Shape, options: TensorOptions = {}): Tensor {
@@ -174,7 +174,7 @@ function fromSteps(
 
 /**
  * The numbers from `start` up to but not including `stop`, `step` apart. With one number, from 0 up to it. As in
- * NumPy, whole numbers give integers (int32); others give float32.
+ * NumPy, whole numbers give integers (int32); others give the default float.
  * @group Tensors
  * @example
  * ```ts
@@ -205,7 +205,7 @@ export function arange(
 }
 
 /**
- * `count` evenly spaced numbers from `start` to `stop`, both included. The default dtype is float32; integers are
+ * `count` evenly spaced numbers from `start` to `stop`, both included. Without a dtype they have the default float; integers are
  * rounded down.
  * @group Tensors
  * @example
@@ -227,7 +227,7 @@ export function linspace(start: number, stop: number, count = 50, options: Tenso
 }
 
 /**
- * A matrix with ones on its diagonal, float32 by default. It is square unless `columns` is given.
+ * A matrix with ones on its diagonal, of the default float unless given a dtype. It is square unless `columns` is given.
  * @group Tensors
  * @example
  * ```ts

@@ -62,11 +62,12 @@ const tripwire = (w: Tensor, isTied: Tensor): Tensor => where(isTied, add(sqrt(s
 function ofValues(w: Tensor, isTied: Tensor, cotangent: Derivative, turn: Derivative): Tensor {
   const wire = tripwire(w, isTied);
   if (!turn) return mul(cotangent as Tensor, wire);
-  // Zeros, which are live for the vectors that are.
-  const ofVectors = mul(diagonal(turn), sub(wire, 1));
-  return cotangent
-    ? add(mul(cotangent, where(logicalAnd(isTied, detach(cotangent)), NaN, wire)), ofVectors)
-    : ofVectors;
+  // Zeros or NaN, which count only if the vectors are live.
+  const isHidden = cotangent ? logicalAnd(isTied, detach(cotangent)) : false;
+  return sumDerivatives(
+    cotangent && mul(cotangent, wire),
+    mul(diagonal(turn), where(isHidden, NaN, sub(wire, 1))),
+  ) as Tensor;
 }
 
 /** The same cotangent, live in all of a matrix or in none of it. The guards at ties rest on seeing every vector. */

@@ -44,7 +44,7 @@ export const mul: BinaryOperation = binary("Mul", {
 });
 
 /**
- * `a / b`. Integers divide as float32.
+ * `a / b`. Integers divide as the default float.
  * @group Binary
  */
 export const div: BinaryOperation = binary("Div", {

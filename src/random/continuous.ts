@@ -36,7 +36,7 @@ export interface UniformOptions {
   readonly min?: TensorLike;
   /** The upper bound. The default is 1. */
   readonly max?: TensorLike;
-  /** The default is float32. */
+  /** The default is float32, or what {@link setDefaultFloat} set. */
   readonly dtype?: DType;
 }
 
@@ -71,7 +71,7 @@ export interface NormalOptions {
   readonly mean?: TensorLike;
   /** The standard deviation. The default is 1. */
   readonly std?: TensorLike;
-  /** The default is float32. */
+  /** The default is float32, or what {@link setDefaultFloat} set. */
   readonly dtype?: DType;
 }
 

@@ -281,3 +281,16 @@ test("a product keeps an infinite slope to the entries that it belongs to", () =
   for (const jacobian of [jacfwd, jacrev])
     expect(jacobian((x) => a.matmul(x))(f64([1, 1])).toArray()).toEqual(a.toArray());
 });
+
+test("eigenvalues have their gradient at a tie, although a loop carries the vectors", () => {
+  const energy = (a) =>
+    ct
+      .scan(([, v]) => [ct.linalg.eigh(v), null], [a.slice(0), a], null, { length: 1 })[0][0]
+      .square()
+      .sum();
+  expect(grad(energy)(ct.eye(2)).toArray()).toEqual([
+    [2, 0],
+    [0, 2],
+  ]);
+  expect(jacrev(ct.linalg.eigh)(ct.eye(2))[0].isFinite().all().item()).toBe(1);
+});

@@ -19,6 +19,10 @@ test("clipping per-example gradients resists an outlier", () => {
   expect(figure("error without clipping")).toBeGreaterThan(1);
 });
 
+test("a network fits data with missing values", () => {
+  expect(run("missing-data")("error on all rows")).toBeLessThan(0.05);
+});
+
 test("Newton's method converges", () => {
   expect(run("newton")("distance from the minimum")).toBeLessThan(1e-10);
 });

@@ -48,6 +48,12 @@ class Dense {
 tree.register(Dense);
 
 describe("save and load", () => {
+  test("keep the value of a tree.constant, with no model", async () => {
+    await save(path, { w: tensor([1]), rate: tree.constant(0.1) });
+    const loaded = await load(path);
+    expect([loaded.rate.value, tree.leaves(loaded).length]).toEqual([0.1, 1]);
+  });
+
   test("any tree comes back as it was", async () => {
     const constant = fc.oneof(
       fc.double(),
