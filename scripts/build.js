@@ -1,12 +1,47 @@
 // Bundles the entry points into dist/. Each imports the whole main entry, which therefore becomes one shared chunk:
 // there is one core and one registry, and few files to load.
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { build } from "esbuild";
 import { ENTRY_POINTS } from "./entry-points.js";
 
+// A bundled namespace, such as `linalg`, is an object that mentions all its functions, so a user's bundler could drop none.
+// Each therefore stays a module: a small file that exports them from the shared chunk.
+const MAIN = resolve(ENTRY_POINTS.index);
+const NAMESPACE = /^export \* as (\w+) from (".*");$/gm;
+const main = readFileSync(MAIN, "utf8");
+const namespaces = [...main.matchAll(NAMESPACE)];
+const facades = Object.fromEntries([
+  [
+    "index",
+    ['export * from "./index.js";', ...namespaces.map(([, name]) => `export * as ${name} from "./${name}.js";`)].join(
+      "\n",
+    ),
+  ],
+  ...namespaces.map(([, name, path]) => [name, `import "./index.js"; export * from ${path};`]),
+]);
+
+const namespacesAsModules = {
+  name: "namespaces",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^facade:/ }, ({ path }) => ({ path: path.slice("facade:".length), namespace: "facade" }));
+    onResolve({ filter: /^\.\/\w+\.js$/, namespace: "facade" }, ({ path }) =>
+      path === "./index.js" ? undefined : { path, external: true },
+    );
+    onLoad({ filter: /./, namespace: "facade" }, ({ path }) => ({
+      contents: facades[path],
+      resolveDir: dirname(MAIN),
+    }));
+    onLoad({ filter: /index\.ts$/ }, ({ path }) =>
+      path === MAIN ? { contents: main.replace(NAMESPACE, "import $2;"), loader: "ts" } : undefined,
+    );
+  },
+};
+
 if (!process.argv.includes("--keep")) rmSync("dist", { recursive: true, force: true });
 await build({
-  entryPoints: ENTRY_POINTS,
+  entryPoints: { ...ENTRY_POINTS, ...Object.fromEntries(Object.keys(facades).map((name) => [name, `facade:${name}`])) },
+  plugins: [namespacesAsModules],
   outdir: "dist",
   bundle: true,
   splitting: true,

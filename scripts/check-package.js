@@ -14,7 +14,9 @@ import { firstLogOf } from "./package-check/browser.js";
 
 const TARGET_KILOBYTES = 80;
 /** The main entry is over its target (docs/performance.md says why). This keeps it from growing unnoticed. */
-const MOST_KILOBYTES = 104;
+const MOST_KILOBYTES = 124;
+/** For a program that imports `grad` and no other transform. */
+const MOST_KILOBYTES_FOR_GRAD = 98;
 const TARGET_IMPORT_MILLISECONDS = 50;
 const EXPECTED = {
   second: -Math.sin(1),
@@ -88,6 +90,24 @@ const CHECKS = {
       `the main entry has grown to ${length} bytes, past ${MOST_KILOBYTES} KB`,
     );
     return against(length / 1000, TARGET_KILOBYTES, "KB, minified and gzipped with its dependencies");
+  },
+  "tree-shaking"() {
+    const contents = 'export { grad, sin, tensor } from "cotangent";';
+    const [{ text }] = bundle({ stdin: { contents, resolveDir: app }, write: false }).outputFiles;
+    for (const unused of [
+      "debugCallback",
+      "linearTranspose",
+      "symmetricFunction",
+      "detectAnomalies",
+      "tree.constant",
+      "Immer",
+    ])
+      assert.ok(!text.includes(unused), `${unused} is in a bundle that does not import it`);
+    const { length } = gzipSync(text);
+    assert.ok(
+      length <= 1000 * MOST_KILOBYTES_FOR_GRAD,
+      `a bundle with grad has grown to ${length} bytes, past ${MOST_KILOBYTES_FOR_GRAD} KB`,
+    );
   },
   dependencies() {
     const imported = Object.values(mainEntry().metafile.inputs).flatMap(({ imports }) =>

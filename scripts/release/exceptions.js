@@ -3,6 +3,7 @@ export const RELEASE = "d9fef3b";
 
 const INTERNAL = "it imports from src/, which is not public";
 const UNTAKEN_BRANCH = "it pins the NaN gradient of where(x > 0, sqrt(x), 0), which is now 0";
+const NEEDS_FUNCTION = "it runs over all of linalg, and calls this new function without its second argument";
 
 /** Released test files that cannot run on the built package, and why. Their heirs run in `npm test`. */
 export const EXCLUDED_FILES = {
@@ -26,7 +27,7 @@ export const EXCLUDED_FILES = {
 
 /**
  * Released tests that must now fail, by file and full name, and why. Only a test that pinned a wrong result, or a
- * refusal that has been lifted, belongs here. One that passes again is an error too, so the list cannot go stale.
+ * refusal that has been lifted, or that lists the exports and so meets a new one, belongs here. One that passes again is an error too, so the list cannot go stale.
  */
 export const EXPECTED_FAILURES = {
   "proptest/suite/checker.test.ts": {
@@ -37,6 +38,20 @@ export const EXPECTED_FAILURES = {
     "detectAnomalies blames a backward NaN on the forward call, under plain": UNTAKEN_BRANCH,
     "detectAnomalies blames a backward NaN on the forward call, under jit": UNTAKEN_BRANCH,
     "detectAnomalies blames a backward NaN on the forward call, under vmap": UNTAKEN_BRANCH,
+  },
+  "test/linalg/inputs.test.ts": {
+    "polar refuses what is no real matrix, by name":
+      "it runs over all of linalg, and takes this new function to need a square matrix",
+    "symmetricFunction a NaN or an infinity spoils all of its own matrix of 3 rows, and no other": NEEDS_FUNCTION,
+    "symmetricFunction a NaN or an infinity spoils all of its own matrix of 35 rows, and no other": NEEDS_FUNCTION,
+    "symmetricFunction takes the empty shape [0,0], with derivatives": NEEDS_FUNCTION,
+    "symmetricFunction takes the empty shape [0,3,3], with derivatives": NEEDS_FUNCTION,
+    "symmetricFunction takes the empty shape [2,0,0], with derivatives": NEEDS_FUNCTION,
+    "symmetricFunction gives float32 input a float32 result": NEEDS_FUNCTION,
+    "symmetricFunction gives float16 input a float16 result": NEEDS_FUNCTION,
+    "symmetricFunction gives bfloat16 input a bfloat16 result": NEEDS_FUNCTION,
+    "symmetricFunction gives int32 input a float32 result": NEEDS_FUNCTION,
+    "symmetricFunction leaves its input as it was": NEEDS_FUNCTION,
   },
   "test/io/formats.test.ts": {
     "the entry point bundles for browsers": "it bundles a file of src/, which is not public",

@@ -73,7 +73,7 @@ export function linearize<Args extends unknown[] = Tensor[], Result = unknown>(
 export function linearTranspose<Args extends unknown[] = Tensor[], Result = unknown>(
   f: (...args: Args) => Result,
   primals: NoInfer<ArgumentsLike<Args>>,
-): (cotangent: TreeLike<Result>) => { [Index in keyof Args]: Tensors<Args[Index]> } {
+): (cotangent: TreeLike<Result>) => { [Index in keyof Args]: Tensors<NonNullable<Args[Index]>> } {
   const name = "linearTranspose";
   checkSurplus(name, arguments, 2);
   checkList(name, "primals", primals);

@@ -304,7 +304,8 @@ function isAmong(visits: readonly Visit[], value: object): boolean {
 }
 
 /** For work on a tree that recurses, in a library or in the engine: turns a stack overflow into an error that says why. */
-export function withinDepth<T>(name: string, { depth }: TreeStructure, run: () => T): T {
+export function withinDepth<T>(name: string, structure: TreeStructure, run: () => T): T {
+  const { depth } = structure;
   try {
     return run();
   } catch (cause) {
