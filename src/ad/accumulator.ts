@@ -144,7 +144,7 @@ export function plainTangent(tangent: Tangent): Derivative {
 
 const TANGENTS: ForwardPass<Tangent, Form | Error> = {
   key: "tangents",
-  absent: null,
+  none: null,
   run: pushForward,
   formOf: (tangent, type) => (tangent instanceof Error ? tangent : formOf(tangent, type)),
   join: (a, b) => (a instanceof Error ? a : b instanceof Error ? b : joinForms(a, b)),

@@ -127,7 +127,7 @@ export class Linearity implements Layer {
   ): [Tensor[], Dependence[]] {
     const pass: ForwardPass<Dependence, Dependence> = {
       key: `linearity ${callsCustomRule({ primitive, params }) ? this.inProgress.map(identityKey) : ""}`,
-      absent: "constant",
+      none: "constant",
       run: (f, tracers, given) => this.run(f, tracers, given),
       formOf: (state) => state,
       join,

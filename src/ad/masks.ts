@@ -154,7 +154,7 @@ class Liveness implements Layer {
 
 const LIVENESS: ForwardPass<State, Form> = {
   key: "masks",
-  absent: PRIMAL,
+  none: PRIMAL,
   run(f, inputs, states) {
     const layer = new Liveness();
     for (const [i, x] of inputs.entries()) layer.note(x, states[i]);

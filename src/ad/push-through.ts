@@ -23,7 +23,7 @@ export interface ForwardPass<Companion, Form> {
   /** Tells its programs from those of other passes. */
   readonly key: string;
   /** The companion of a tensor that the pass has nothing to say of. */
-  readonly absent: Companion;
+  readonly none: Companion;
   run(
     f: FlatFunction,
     inputs: readonly Tensor[],
@@ -116,7 +116,7 @@ export function pushThrough<Companion, Form>(
   known: readonly Companion[],
 ): [outputs: Tensor[], companions: Companion[]] {
   const [params, inputs] = callWithRulesStaged(primitive, operands, settings);
-  const companions = inputs.map((_, i) => (i < known.length ? known[i] : pass.absent));
+  const companions = inputs.map((_, i) => (i < known.length ? known[i] : pass.none));
   const given = companions.map((companion, i) => pass.formOf(companion, inputs[i].type));
   const { call, captured, inputForms, outputForms } = derived(params, pass.key + keyOf(given), () =>
     pushPrograms(pass, params, given),

@@ -139,7 +139,7 @@ const ROUGH: Square = { depth: 0, compute: () => square(0) };
 
 const SQUARES: ForwardPass<Square, boolean> = {
   key: "squares",
-  absent: ROUGH,
+  none: ROUGH,
   run(f, inputs, squares) {
     const layer = new SmoothSquares({ process: apply, tracks: isDifferentiable });
     for (const [i, input] of inputs.entries()) layer.note(input, squares[i]);

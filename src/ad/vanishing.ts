@@ -4,12 +4,20 @@ import { cut, pick, unpick } from "../core/marks.js";
 import type { FlatFunction } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import type { ValueType } from "../core/type.js";
-import { typesOf } from "../core/type.js";
-import { constantLike, orZeros } from "../primitives/structural.js";
+import { sameType, typesOf } from "../core/type.js";
+import { mul } from "../primitives/arithmetic.js";
+import { castLike, constantLike, orZeros } from "../primitives/structural.js";
 import { plainTangent, pushForward } from "./accumulator.js";
 import { withRules } from "./custom-call.js";
 import type { RuleFunction, Rules } from "./rules.js";
 import { pullBack } from "./tape.js";
+
+export interface Series {
+  /** For errors. */
+  readonly name: string;
+  /** The same cotangent, live wherever a derivative that comes of it may be. */
+  coarsen(cotangent: Tensor): Tensor;
+}
 
 /**
  * `f(inputs)`, where the first input is zero, and `f` vanishes there with all its derivatives by that input below `order`.
@@ -17,19 +25,20 @@ import { pullBack } from "./tape.js";
  * @param types Of its results.
  */
 export function vanishing(
-  name: string,
+  series: Series,
   order: number,
   f: FlatFunction,
   inputs: readonly Tensor[],
   types: readonly ValueType[],
+  zerosOf: (type: ValueType, inputs: readonly Tensor[]) => Tensor = (type) => constantLike(type, 0),
 ): readonly Tensor[] {
   if (order === 0) return f(inputs);
-  const rules = rulesFor(name, order, f, types);
-  return withRules(inputs, () => [types.map((type) => constantLike(type, 0)), rules]);
+  const rules = rulesFor(series, order, f, types);
+  return withRules(inputs, (handles) => [types.map((type) => zerosOf(type, handles)), rules]);
 }
 
 /** A derivative by the first input vanishes to one order less, and one by any other to the same order. */
-function rulesFor(name: string, order: number, f: FlatFunction, types: readonly ValueType[]): Rules {
+function rulesFor(series: Series, order: number, f: FlatFunction, types: readonly ValueType[]): Rules {
   const forward: RuleFunction = (tangents, _, inputs) => {
     const [count, moves] = [tangents.length, tangents.map(Boolean)];
     const pushed: FlatFunction = (values) => {
@@ -39,7 +48,7 @@ function rulesFor(name: string, order: number, f: FlatFunction, types: readonly 
       );
     };
     return vanishing(
-      name,
+      series,
       moves[0] ? order - 1 : order,
       pushed,
       [...inputs.slice(0, count), ...pick(tangents, moves)] as Tensor[],
@@ -56,11 +65,16 @@ function rulesFor(name: string, order: number, f: FlatFunction, types: readonly 
         wanted,
       );
     };
+    // Zeros that are live where a lone cotangent is. Plain ones would bring every discarded element back to life.
+    const zerosOf = (type: ValueType, handles: readonly Tensor[]): Tensor =>
+      handles.length === count + 1 && sameType(handles[count], type)
+        ? castLike(mul(series.coarsen(handles[count]), 0), type)
+        : constantLike(type, 0);
     const operands = [...inputs.slice(0, count), ...pick(cotangents, isSeeded)] as Tensor[];
     return unpick(
-      vanishing(name, wanted[0] ? order - 1 : order, pulled, operands, typesOf(pick(inputs, wanted))),
+      vanishing(series, wanted[0] ? order - 1 : order, pulled, operands, typesOf(pick(inputs, wanted)), zerosOf),
       wanted,
     );
   };
-  return { name, definition: f, isClosed: true, forward, backward };
+  return { name: series.name, definition: f, isClosed: true, forward, backward };
 }

@@ -1,3 +1,4 @@
+import type { ClassOpener } from "./tree.js";
 import { registeredClasses } from "./tree.js";
 
 /**
@@ -14,13 +15,9 @@ export class Constant<Value = unknown> {
     readonly value: Value,
   ) {
     // Not on import, so that a bundler can drop the class.
-    if (!registeredClasses.has(Constant.prototype))
-      registeredClasses.set(Constant.prototype, (box) => [
-        [],
-        [],
-        (box as Constant).value,
-        (_, kept) => new Constant(kept),
-      ]);
+    registeredClasses.set(new.target.prototype, openBox);
     Object.freeze(this);
   }
 }
+
+const openBox: ClassOpener = (box) => [[], [], (box as Constant).value, (_, value) => new Constant(value)];

@@ -3,6 +3,7 @@
 import type { Device, DeviceBuffer, Elements } from "../kernels/device.js";
 import { DTYPES, type DType } from "../kernels/dtype.js";
 import type { Layout, Shape } from "../kernels/layout.js";
+import { checkSurplus } from "./checks.js";
 import { formatValues } from "./format.js";
 import { noteRead } from "./frames.js";
 import { decodeElements } from "./half.js";
@@ -79,6 +80,7 @@ export class Tensor {
 
   /** The only value of a real tensor of size 1. A bool gives 0 or 1. */
   item(): number {
+    checkSurplus("item", arguments, 0);
     if (this.storage instanceof Placeholder) throw this.storage.unavailable("item");
     if (this.size !== 1)
       throw new RangeError(`item: ${showType(this.type)} has ${this.size} values, not one; use toArray() or data()`);
@@ -90,6 +92,7 @@ export class Tensor {
 
   /** The values as nested arrays. */
   toArray(): NestedArray {
+    checkSurplus("toArray", arguments, 0);
     const values = this.values("toArray");
     const { kind } = DTYPES[this.dtype];
     let next = 0;
@@ -106,11 +109,13 @@ export class Tensor {
 
   /** A flat, row-major copy of the values of a tensor on the CPU. */
   data(): TensorData {
+    checkSurplus("data", arguments, 0);
     return this.values("data").slice();
   }
 
   /** Like {@link data}, on any device. */
   async read(): Promise<TensorData> {
+    checkSurplus("read", arguments, 0);
     const elements = denseElements(this, "read");
     // On the CPU, copied before any await, in case the tensor is donated in between.
     return typeof elements === "number" || elements.array

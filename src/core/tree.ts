@@ -246,7 +246,9 @@ function childrenLike(
   if (theirs?.key === key && values.length === count && (names?.every((field) => positions?.has(field)) ?? true))
     return names?.map((field) => values[positions?.get(field) as number]) ?? values;
   const describe = (kind: Container, length: number): string =>
-    `${kind.label} ${kind.names ? `with ${kind.names.map(show).join(", ") || "nothing"}` : `of ${length}`}`;
+    length === 0 && kind.key.startsWith("@")
+      ? kind.label
+      : `${kind.label} ${kind.names ? `with ${kind.names.map(show).join(", ") || "nothing"}` : `of ${length}`}`;
   throw refuse(
     `${theirs ? describe(theirs, values.length) : show(value)}, but should be ${describe(container, count)}; the trees must have one structure`,
   );

@@ -29,9 +29,16 @@ export interface AnomalyOptions {
 
 /** The derivative rule that is running. */
 interface Rule extends Pick<RuleRun<unknown>, "site" | "pass"> {
-  /** The first operation in it that gave NaN. That is no anomaly yet, since the rule may go on to discard it. */
-  suspect?: string;
+  hasNaN?: boolean;
   hasEnded?: boolean;
+}
+
+/** Where a NaN came from. One inside a rule is no anomaly yet, since it may still be discarded. */
+interface Origin {
+  readonly site: CallSite;
+  readonly pass?: Rule["pass"];
+  /** The primitive that gave it, and its inputs. */
+  readonly source: string;
 }
 
 const SPECTRAL_FIX =
@@ -58,6 +65,7 @@ const kinkMark = (name: string): AnyPrimitive => {
 class Detector implements Layer, Inspector {
   readonly inspector = this;
   private rule: Rule | null = null;
+  private readonly origins = new WeakMap<Tensor, Origin>();
 
   constructor(
     private readonly findsKinks: boolean,
@@ -83,8 +91,9 @@ class Detector implements Layer, Inspector {
     try {
       const results = run();
       rule.hasEnded = true;
-      // They may be tracers of `vmap`, whose values only the stack can bring down to this layer.
-      if (rule.suspect) for (const result of resultsOf(results)) if (result) detach(valuesOf(result));
+      // They may be tracers of `vmap`, whose values only the stack can bring down to this layer. A rule that
+      // differentiates another rule has no results of its own to judge.
+      if (rule.hasNaN && !outer) for (const result of resultsOf(results)) if (result) detach(valuesOf(result));
       return results;
     } finally {
       this.rule = outer;
@@ -98,26 +107,32 @@ class Detector implements Layer, Inspector {
     if (!isAnomaly) return outputs;
     const { rule } = this;
     const source = `${primitive.name} of ${inputs.map(showType).join(", ")}`;
-    if (rule) rule.suspect ??= source;
-    if (rule && !rule.hasEnded) return outputs;
-    const site = this.siteOf(primitive);
-    const place = !rule ? "result" : rule.pass === "backward" ? "backward pass" : "forward-mode derivative";
-    const fix =
-      rule && (site.name === "Eigh" || site.name === "Svd")
-        ? SPECTRAL_FIX
-        : "check that its input stays inside its domain";
-    throw new Error(
-      `detectAnomalies: NaN in the ${place} of ${described(site)}, from ${rule?.suspect ?? source}; ${fix}`,
-      {
-        cause: site.trace,
-      },
-    );
+    const origin = inputs.map((input) => this.origins.get(input)).find(Boolean) ?? {
+      site: this.siteOf(primitive),
+      pass: rule?.pass,
+      source,
+    };
+    if (!rule || rule.hasEnded) throw anomaly(origin);
+    rule.hasNaN = true;
+    for (const output of outputs) this.origins.set(output, origin);
+    return outputs;
   }
 
   /** Work done by a rule is blamed on the operation whose rule it is. */
   private siteOf({ name }: AnyPrimitive): CallSite {
     return this.rule?.site ?? { name, trace: traceHere() };
   }
+}
+
+function anomaly({ site, pass, source }: Origin): Error {
+  const place = !pass ? "result" : pass === "backward" ? "backward pass" : "forward-mode derivative";
+  const fix =
+    pass && (site.name === "Eigh" || site.name === "Svd")
+      ? SPECTRAL_FIX
+      : "check that its input stays inside its domain";
+  return new Error(`detectAnomalies: NaN in the ${place} of ${described(site)}, from ${source}; ${fix}`, {
+    cause: site.trace,
+  });
 }
 
 /** A kink in an element that was discarded does not count. */

@@ -14,6 +14,9 @@ const isDouble = ({ type }: Tensor): boolean => DTYPES[type.dtype].element === "
 const isRound = (value: number): boolean =>
   !Number.isFinite(value) || (Number.isInteger(256 * value) && Math.abs(value) < 2 ** 15);
 
+const onlyCopies = ({ passes, structure, isCast, selects, linear }: AnyPrimitive): boolean =>
+  passes !== undefined || structure === "moves" || isCast === true || (selects === true && linear?.length === 1);
+
 interface Leak {
   readonly dtype: DType;
   /** What computed it; null if it came as data. */
@@ -40,10 +43,10 @@ export class PrecisionWatch {
     if (leak && !onlyMoves) throw this.error(leak, siteOf());
     const [input] = inputs;
     for (const output of outputs.filter(isDifferentiable)) {
-      const origin = this.origins.get(input);
+      const origin = inputs.map((each) => this.origins.get(each)).find(Boolean);
       if (leak) this.leaks.set(output, leak);
       else if (!isDouble(output)) {
-        const source = onlyMoves || primitive.isCast ? origin : siteOf();
+        const source = onlyCopies(primitive) ? origin : siteOf();
         if (source) this.origins.set(output, source);
       } else if (primitive.isCast && !output.type.weak && isDifferentiable(input) && !isDouble(input)) {
         if (!origin && input.data().every(isRound)) continue;

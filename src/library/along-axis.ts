@@ -5,10 +5,11 @@ import { showType } from "../core/show.js";
 import { withKinks } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
+import { isDifferentiable } from "../core/type.js";
 import { sub } from "../primitives/arithmetic.js";
 import { gatherAlong, sortingIndices } from "../primitives/indexing.js";
 import { equal, logicalOr } from "../primitives/logic.js";
-import { promote, toFloat, toTensor } from "../primitives/operands.js";
+import { inFloat64, promote, toFloat, toTensor } from "../primitives/operands.js";
 import { runningProduct, runningSum, type ScanParams } from "../primitives/scans.js";
 import { embed, sliceAxis } from "../primitives/slicing.js";
 import { logSoftmaxOver, softmaxOver } from "../primitives/softmax.js";
@@ -45,6 +46,10 @@ export function logSoftmax(x: TensorLike, axis: Axes = -1): Tensor {
   const logits = toFloat("logSoftmax", x);
   return logSoftmaxOver(logits, { axes: checkAxes("logSoftmax", logits, axis) });
 }
+
+/** A partial product in a derivative may leave the range of float32 while the derivative is inside it. */
+const wideProduct = (x: Tensor, params: ScanParams): Tensor =>
+  isDifferentiable(x) ? inFloat64(x, (wide) => runningProduct(wide, params)) : runningProduct(x, params);
 
 function running(
   name: string,
@@ -84,7 +89,7 @@ export function cumsum(x: TensorLike, axis?: number | null): Tensor {
  */
 export function cumprod(x: TensorLike, axis?: number | null): Tensor {
   checkSurplus("cumprod", arguments, 2);
-  return running("cumprod", runningProduct, x, axis);
+  return running("cumprod", wideProduct, x, axis);
 }
 
 /** Which elements of a sorted tensor equal a neighbour. */

@@ -237,7 +237,7 @@ export function linspace(start: number, stop: number, count = 50, options: Tenso
  * ```
  */
 export function eye(rows: number, columns?: number | TensorOptions, options: TensorOptions = {}): Tensor {
-  checkSurplus("eye", arguments, 3);
+  checkSurplus("eye", arguments, typeof columns === "object" ? 2 : 3);
   const [width = rows, settings] = typeof columns === "object" ? [rows, columns] : [columns, options];
   const anchor = fill("eye", [rows, width], 0, settings);
   return castAlways(equal(iota(anchor, anchor.shape, [1, -1]), 0), anchor.dtype);

@@ -8,9 +8,9 @@ import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
-import { broadcastShapes, promote, toTensors } from "../primitives/operands.js";
+import { broadcastShapes, inFloat64, promote, toTensors } from "../primitives/operands.js";
 import { concatAlong } from "../primitives/slicing.js";
-import { castAlways, ensureDType, ensureShape, flipMatrix } from "../primitives/structural.js";
+import { ensureDType, ensureShape, flipMatrix } from "../primitives/structural.js";
 import { detPrimitive, slogdetPrimitive } from "./determinant.js";
 import { asColumn, columnsOf, inner, rowsOf, symmetric } from "./matrices.js";
 import { applyToSpectrum } from "./matrix-function.js";
@@ -224,7 +224,7 @@ export function svd(a: TensorLike): [u: Tensor, s: Tensor, vt: Tensor] {
 /**
  * `V f(w) Vᵀ`, where `w` and `V` are what {@link eigh} gives for `a`: with `exp`, `log` or `sqrt` for `f`, that function of a
  * symmetric matrix. Unlike those through `eigh`, its derivatives are right at repeated eigenvalues, also by what `f` captures.
- * `f` works on each element of a float64 tensor, and cannot read values.
+ * `f` works on each element of a tensor, and cannot read values.
  * @example
  * ```ts
  * import { eye, grad, linalg, sqrt, type Tensor } from "cotangent";
@@ -238,7 +238,7 @@ export function symmetricFunction(a: TensorLike, f: (w: Tensor) => Tensor): Tens
   checkSurplus(name, arguments, 2);
   return run(name, [a], "square", (x) => {
     checkFunction(name, f);
-    return [applyToSpectrum(castAlways(x, "float64"), f)];
+    return [inFloat64(x, (wide) => applyToSpectrum(wide, f))];
   })[0];
 }
 

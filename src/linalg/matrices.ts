@@ -56,7 +56,10 @@ export const inner = (a: Tensor, b: Tensor): Tensor => product(flipMatrix(a), b)
 export const outer = (a: Tensor, b: Tensor): Tensor => product(a, flipMatrix(b));
 
 /** (x + xᵀ) / 2, or with `sub` the rest of `x`. */
-export const symmetric = (x: Tensor, combine = add): Tensor => mul(combine(x, flipMatrix(x)), 0.5);
+export function symmetric(x: Tensor, combine = add): Tensor {
+  const half = mul(x, 0.5);
+  return combine(half, flipMatrix(half));
+}
 
 /** True on the diagonal of a square matrix with as many columns as `x`. */
 export const onDiagonal = (x: Tensor): Tensor => equal(iota(x, [columnsOf(x), columnsOf(x)], [1, -1]), 0);

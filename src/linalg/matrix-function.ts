@@ -13,14 +13,17 @@ import { hasLayers } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { isComplex } from "../core/type.js";
 import { callOf, callPrimitive } from "../jit/call.js";
+import type { DType } from "../kernels/dtype.js";
 import { range, sameShape } from "../kernels/layout.js";
 import { einsum } from "../library/einsum.js";
-import { abs, add, div, maximum, minimum, mul, sub } from "../primitives/arithmetic.js";
+import { abs, add, div, maximum, minimum, mul, nonZero, sub } from "../primitives/arithmetic.js";
+import { unless } from "../primitives/check.js";
 import { equal, greater, lessEqual, logicalAnd, logicalOr, where } from "../primitives/logic.js";
 import { product } from "../primitives/matmul.js";
 import {
   castLike,
   constantLike,
+  coordinates,
   detach,
   ensureBroadcast,
   ensureShape,
@@ -32,10 +35,12 @@ import { withoutEffects } from "../staging/effects.js";
 import { replaying } from "../staging/replay.js";
 import { stage } from "../staging/stage.js";
 import { Batcher } from "../vmap/batcher.js";
-import { asRow, columnsOf, inner, outer, symmetric } from "./matrices.js";
-import { eighPrimitive } from "./spectral.js";
+import { asColumn, asRow, columnsOf, inner, outer, symmetric } from "./matrices.js";
+import { asWhole, eighPrimitive } from "./spectral.js";
 
 const NAME = "linalg.symmetricFunction";
+
+const SERIES = { name: NAME, coarsen: (x: Tensor): Tensor => asWhole(x, undefined) };
 
 type Elementwise = (x: Tensor) => Tensor;
 
@@ -49,51 +54,90 @@ const GAUSS = [
 /** Nodes farther apart than this share of their size, or of 1, always take the quotient. */
 const NEAR = 1 / 16;
 
+/** How many roundings a user's function may lose. */
+const SLACK = 4096;
+
+const EPSILONS: Partial<Record<DType, number>> = { float32: 2 ** -23, float16: 2 ** -10, bfloat16: 2 ** -7 };
+
 const slopeOf =
   (f: Elementwise): Elementwise =>
   (x) =>
     orZeros(plainTangent(pushForward(([at]) => [f(at)], [x], [constantLike(x.type, 1)])[1][0]), x.type);
 
-/** A divided difference over nodes that are close, from the derivative of its order. */
-function confluent(f: Elementwise, nodes: readonly Tensor[]): Tensor {
+/** A divided difference from the derivative of its order, and how much that bends over the nodes, which it must not do much. */
+function confluent(f: Elementwise, nodes: readonly Tensor[]): { estimate: Tensor; bend: Tensor; isStraight: Tensor } {
   const order = nodes.length - 1;
-  const derivative = range(order).reduce(slopeOf, f);
-  const centre = div(nodes.reduce(add), nodes.length);
-  if (order > 1)
-    return div(
-      derivative(centre),
-      range(order, 1).reduce((factorial, k) => factorial * k),
-    );
-  const gap = sub(nodes[1], nodes[0]);
-  return GAUSS.map(([place, weight]) => mul(derivative(add(centre, mul(gap, place))), weight)).reduce(add);
+  const factorial = range(order, 1).reduce((total, k) => total * k);
+  const derivative: Elementwise = (x) => div(range(order).reduce(slopeOf, f)(x), factorial);
+  const [low, high] = [nodes[0], nodes[order]];
+  const along = (place: number): Tensor => derivative(add(mul(add(low, high), 0.5), mul(sub(high, low), place)));
+  const [first, middle, last] = [derivative(low), along(0), derivative(high)].map(detach);
+  const bend = abs(sub(add(first, last), mul(middle, 2)));
+  return {
+    estimate:
+      order === 1
+        ? GAUSS.map(([place, weight]) => mul(along(place), weight)).reduce(add)
+        : derivative(div(nodes.reduce(add), nodes.length)),
+    bend,
+    // The error of Gauss's rule goes as the cube of the bend, and that of the centroid as the bend itself.
+    isStraight: lessEqual(bend, mul(add(abs(first), abs(last)), order === 1 ? 1e-4 : 1e-8)),
+  };
 }
 
 /**
- * Newton's table, over nodes in rising order. Each entry has a bound on its rounding error. The estimate from derivatives takes a
- * quotient's place only if it lies within that bound, so no scale of `f` has to be guessed.
+ * Newton's table, over nodes in rising order. The estimate from derivatives takes a quotient's place where it has converged, or
+ * is better than the quotient's least rounding error. It is blind to a jump in `f`, so it must also be within the most
+ * rounding error that `f` may plausibly have, as `log(1 + x)` has at 0.
  */
 function dividedDifference(f: Elementwise, nodes: readonly Tensor[], epsilon: number): Tensor {
-  let column = nodes.map(f).map((value) => ({ value, error: mul(abs(detach(value)), 4 * epsilon) }));
+  let column = nodes.map(f).map((value) => {
+    const size = abs(detach(value));
+    return { value, least: mul(size, 4 * epsilon), most: mul(add(size, 1), SLACK * epsilon) };
+  });
   for (let order = 1; order < nodes.length; order++) {
     column = column.slice(1).map((upper, i) => {
-      const [lower, low, high] = [column[i], nodes[i], nodes[i + order]];
-      const gap = sub(high, low);
-      const quotient = div(sub(upper.value, lower.value), gap);
-      const error = div(add(upper.error, lower.error), gap);
-      const estimate = confluent(f, nodes.slice(i, i + order + 1));
-      const [plain, smooth] = [detach(quotient), detach(estimate)];
-      const isNear = logicalAnd(
-        lessEqual(gap, mul(maximum(abs(high), 1), NEAR)),
-        greater(error, mul(abs(plain), 64 * epsilon)),
+      const [lower, high] = [column[i], nodes[i + order]];
+      const gap = sub(high, nodes[i]);
+      const overGap = (x: Tensor): Tensor => div(x, nonZero(gap));
+      const quotient = overGap(sub(upper.value, lower.value));
+      const { estimate, bend, isStraight } = confluent(f, nodes.slice(i, i + order + 1));
+      const noise = mul(abs(detach(estimate)), SLACK * epsilon);
+      const [least, most] = [
+        overGap(add(upper.least, lower.least)),
+        add(overGap(add(add(upper.most, lower.most), noise)), noise),
+      ];
+      const isSound = logicalAnd(
+        logicalOr(isStraight, lessEqual(bend, least)),
+        lessEqual(abs(detach(sub(estimate, quotient))), most),
       );
-      const isBetter = logicalOr(equal(gap, 0), logicalAnd(isNear, lessEqual(abs(sub(smooth, plain)), error)));
+      const isBetter = logicalOr(equal(gap, 0), logicalAnd(lessEqual(gap, mul(maximum(abs(high), 1), NEAR)), isSound));
       return {
         value: where(isBetter, estimate, quotient),
-        error: where(isBetter, mul(abs(smooth), 4096 * epsilon), add(error, mul(abs(plain), epsilon))),
+        least: where(isBetter, div(noise, SLACK), least),
+        most: where(isBetter, noise, most),
       };
     });
   }
   return column[0].value;
+}
+
+/**
+ * `result`, or an error if `f` gives an eigenvalue something else when all the others are equal to it. It is tried on a
+ * spectrum that is spread out too, in case this one is all equal.
+ */
+function ifElementwise(f: Elementwise, w: Tensor, epsilon: number, result: Tensor): Tensor {
+  const spread = mul(castLike(coordinates(w, w.shape, w.ndim - 1), w), 1 / 16 / columnsOf(w));
+  return [w, add(w, mul(spread, add(abs(w), 2 ** -10)))].reduce((checked, spectrum) => {
+    const alone = (x: Tensor): Tensor => moveAxis(asColumn(x), w.ndim - 1, 0);
+    const together = alone(ensureShape(detach(f(ensureShape(spectrum, [1, ...w.shape]))), w.shape));
+    const apart = detach(f(ensureBroadcast(alone(spectrum), [columnsOf(w), ...w.shape])));
+    const differs = greater(abs(sub(apart, together)), mul(abs(together), Math.sqrt(epsilon)));
+    return unless(
+      differs,
+      checked,
+      `${NAME}: f is not elementwise, so this derivative would be wrong; compute what the eigenvalues share outside f, from eigh(a), and let f capture it`,
+    );
+  }, result);
 }
 
 function sorted(values: readonly Tensor[]): Tensor[] {
@@ -131,6 +175,7 @@ function term(f: Elementwise, order: number, w: Tensor, change: Tensor, epsilon:
 export function applyToSpectrum(a: Tensor, f: (w: Tensor) => unknown): Tensor {
   const fixed = detach(a);
   const [w, v] = eighPrimitive.apply([fixed]);
+  /** Of the dtype that `f` turns out to give. */
   let epsilon = Number.EPSILON;
   const checked: FlatFunction = ([values]) => {
     const result = synchronous(NAME, f(values));
@@ -138,7 +183,7 @@ export function applyToSpectrum(a: Tensor, f: (w: Tensor) => unknown): Tensor {
       throw new TypeError(
         `${NAME}: f gave ${show(result)} for the eigenvalues ${showType(w)}; give a real value for each, by tensor operations`,
       );
-    if (result.dtype !== "float64") epsilon = 2 ** -23;
+    epsilon = EPSILONS[result.dtype] ?? Number.EPSILON;
     return [castLike(result, w.type)];
   };
   const staged = stage(NAME, checked, [w.type]);
@@ -154,9 +199,10 @@ export function applyToSpectrum(a: Tensor, f: (w: Tensor) => unknown): Tensor {
       const onSpectra: Elementwise = (x) =>
         new Batcher(x.shape[0]).map(([each]) => replaying(program)([each, ...others]), [x], [true])[0];
       const own = term(onSpectra, order, spectrum, inner(basis, product(change, basis)), epsilon);
-      return [add(outer(product(basis, own), basis), remainder(order + 1, all))];
+      const sound = order === 1 ? ifElementwise(onSpectra, spectrum, epsilon, own) : own;
+      return [add(outer(product(basis, sound), basis), remainder(order + 1, all))];
     };
-    return vanishing(NAME, order, terms, inputs, [a.type])[0];
+    return vanishing(SERIES, order, terms, inputs, [a.type])[0];
   };
   return add(value, remainder(1, [symmetric(sub(a, fixed)), w, v, ...captured]));
 }

@@ -60,6 +60,7 @@ const masked = (x: Tensor, { triangle }: SystemParams): Tensor =>
 const solvePrimitive: Registered<SystemParams> = matrixPrimitive<SystemParams>({
   name: "Solve",
   linear: [[0]],
+  selects: true,
   mixes: (rank) => [rank - 2],
   shape: ([b]) => [b],
   compute: solution,

@@ -71,7 +71,7 @@ function ofValues(w: Tensor, isTied: Tensor, cotangent: Derivative, turn: Deriva
 }
 
 /** The same cotangent, live in all of a matrix or in none of it. The guards at ties rest on seeing every vector. */
-const asWhole: (x: Tensor, params: undefined) => Tensor = linear({
+export const asWhole: (x: Tensor, params: undefined) => Tensor = linear({
   name: "WholeMatrices",
   mixes: matrixAxes,
   shape: (x) => x,

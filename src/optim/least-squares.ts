@@ -7,10 +7,12 @@ import { jacfwd, jacrev } from "../ad/jacobians.js";
 import { checkSize, checkSurplus } from "../core/checks.js";
 import { fromElements } from "../core/create.js";
 import { withoutLayers } from "../core/stack.js";
+import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
 import { ValueType } from "../core/type.js";
 import { svd } from "../linalg/index.js";
+import { castLike } from "../primitives/structural.js";
 import { type Outcome, Search, type SearchOptions, type SearchResult, type StopReason } from "./search.js";
 import { EPSILON, toVector, type VectorFunction } from "./unknowns.js";
 import { dot, largest, length, type Vector, valuesOf } from "./vectors.js";
@@ -165,6 +167,9 @@ function levenbergMarquardt(
   }
 }
 
+/** The search's own widening, which `detectAnomalies` is not to take for the user's. */
+const asWeakDouble = (x: Tensor): Tensor => (x.dtype === "float32" ? castLike(x, x.type.with("float64", true)) : x);
+
 /**
  * The tree `x` that minimises the sum of the squares of `residuals(x)`, a tensor or a tree, by Levenberg–Marquardt
  * with exact Jacobians. Check `converged`: a search that fails returns, and says why. Under `grad` or `jvp`, `x` is
@@ -192,7 +197,7 @@ export function leastSquares<X>(
   const vector: VectorFunction = (x) => {
     const [leaves] = flattenTensors(name, "the residuals", search.unknowns.call(residuals, x));
     search.noteResults(leaves);
-    const values = toVector(leaves, "float64");
+    const values = toVector(leaves.map(asWeakDouble), "float64");
     if (values.size === 0)
       throw new RangeError(`${name}: the function returned no residuals; return a tensor or a tree of them`);
     checkSize(`${name}: the Jacobian`, { shape: [values.size, x.size], dtype: "float64" });

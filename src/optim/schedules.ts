@@ -20,8 +20,10 @@ export type Schedule = (step: Tensor | number) => Tensor;
 
 const schedule =
   (name: string, at: (step: Tensor) => Tensor): Schedule =>
-  (step) =>
-    at(toFloat(name, step));
+  (step, ...surplus: unknown[]) => {
+    checkSurplus(name, surplus, 0);
+    return at(toFloat(name, step));
+  };
 
 /**
  * The same value at every step, for use in {@link joinSchedules}.

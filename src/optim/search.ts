@@ -11,7 +11,7 @@ import { typesOf } from "../core/type.js";
 import { jit } from "../jit/jit.js";
 import { checkNumbers } from "./checks.js";
 import { denseSolver, implicitly, type LinearSolver } from "./implicit.js";
-import { coarsestOf, flattenStart, type Precision, Unknowns, type VectorFunction } from "./unknowns.js";
+import { coarsestOf, flattenStart, NOT_PLAIN, type Precision, Unknowns, type VectorFunction } from "./unknowns.js";
 import { type Vector, valuesOf } from "./vectors.js";
 
 /**
@@ -114,19 +114,20 @@ export class Search {
   /** `f` on plain arrays: compiled, unless it turns out to read values. */
   evaluator(f: (x: Tensor) => Tensor[]): (x: Vector) => Vector[] {
     let run: typeof f | null = this.options.jit === false ? f : null;
-    return (values) =>
-      withoutLayers(() => {
-        const x = this.tensorOf(values);
-        if (run) return run(x).map(valuesOf);
-        try {
-          run = jit(f);
-          return run(x).map(valuesOf);
-        } catch {
-          // If `f` has a fault instead, the plain call meets it again.
-          run = f;
-          return f(x).map(valuesOf);
-        }
-      });
+    const attempt = (x: Tensor): Vector[] => {
+      const isFirst = run === null;
+      try {
+        run ??= jit(f);
+        return run(x).map(valuesOf);
+      } catch (error) {
+        if (error === NOT_PLAIN) run = isFirst ? null : run;
+        // If `f` has a fault instead, the plain call meets it again.
+        else if (isFirst) run = f;
+        else throw error;
+        return attempt(x);
+      }
+    };
+    return (values) => withoutLayers(() => attempt(this.tensorOf(values)));
   }
 
   /** @param objective What was minimised. Its gradient is the equation that gives the solution its derivatives. */

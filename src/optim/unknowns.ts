@@ -3,9 +3,11 @@
 import { synchronous } from "../core/checks.js";
 import { withWeakArrays } from "../core/default-float.js";
 import { showType } from "../core/show.js";
+import type { Layer } from "../core/stack.js";
+import { apply, withLayer } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
-import { isComplex, type ValueType } from "../core/type.js";
+import { isComplex, isDifferentiable, type ValueType } from "../core/type.js";
 import { DTYPES, realDType } from "../kernels/dtype.js";
 import { zeros } from "../library/creation.js";
 import { slice } from "../library/indexing.js";
@@ -40,6 +42,9 @@ export function toVector(leaves: readonly Tensor[], dtype: Precision): Tensor {
   return parts.length > 1 ? concatAlong(parts, 0) : (parts[0] ?? zeros([0], { dtype }));
 }
 
+/** Thrown once, by a function that has turned out to have data of its own dtype. It is then to be called anew. */
+export const NOT_PLAIN = new Error("the data are not all plain");
+
 export class Unknowns {
   readonly dtype: Precision;
 
@@ -47,7 +52,8 @@ export class Unknowns {
     private readonly name: string,
     private readonly structure: TreeStructure,
     readonly types: readonly ValueType[],
-    private readonly areArraysWeak = false,
+    /** Whether the function is taken to compute on plain numbers and arrays alone, and so to run in float64. */
+    private isPlain = false,
   ) {
     this.dtype = types.some(({ dtype }) => realDType(dtype) === "float64") ? "float64" : "float32";
   }
@@ -74,7 +80,17 @@ export class Unknowns {
   /** What a user's function of the tree returns at `vector`. */
   call(f: (x: never) => unknown, vector: Tensor): unknown {
     const run = (): unknown => synchronous(this.name, f(this.unpack(vector) as never));
-    return this.areArraysWeak ? withWeakArrays(run) : run();
+    if (!this.isPlain) return run();
+    const watch: Layer = {
+      process: (primitive, inputs, params) => {
+        const outputs = apply(primitive, inputs, params);
+        this.isPlain &&= ![...inputs, ...outputs].some((x) => isDifferentiable(x) && realDType(x.dtype) !== "float64");
+        return outputs;
+      },
+    };
+    const result = withWeakArrays(() => withLayer(watch, run));
+    if (this.isPlain) return result;
+    throw NOT_PLAIN;
   }
 }
 

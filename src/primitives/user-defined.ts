@@ -121,6 +121,7 @@ export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclar
     if (typeof rule !== "function") throw new TypeError(`definePrimitive: ${name} has no ${field} function`);
   }
   checkLinear(name, declaration.linear);
+  checkOptions(`definePrimitive: ${name}'s saves`, declaration.saves ?? {}, ["inputs", "outputs"]);
   const primitive = register<Params>({
     ...declaration,
     samples,

@@ -72,16 +72,7 @@ describe.each(Object.entries(WRAPPERS))("through %s", (_, wrap) => {
       ],
     ],
     ["a root of relu", (x) => x.relu().sqrt(), -1, 0, 0],
-    [
-      "a logarithm as a logit",
-      (x) => x.log().logSumExp(),
-      [0, 2],
-      [0, 0.5],
-      [
-        [0, 0],
-        [0, -0.25],
-      ],
-    ],
+    ["a logit that is ruled out", (x) => x.mul([-Infinity, 2]).logSumExp(), 1, 2, 0],
     ["a zero that arithmetic made", (x) => x.sqrt().sub(1).square(), 1, 0, 0.5],
   ])("%s", (_, f, at, first, second) => {
     for (const derivative of derivativesOf(wrap(f), 1)) expectClose(derivative(f64(at)), first);
@@ -293,4 +284,34 @@ test("eigenvalues have their gradient at a tie, although a loop carries the vect
     [0, 2],
   ]);
   expect(jacrev(ct.linalg.eigh)(ct.eye(2))[0].isFinite().all().item()).toBe(1);
+});
+
+test("a matrix that is left out has no part in the slope by a scale that all share", () => {
+  const matrices = f64([
+    [
+      [2, 1],
+      [1, 3],
+    ],
+    [
+      [Number.NaN, 0],
+      [0, 0],
+    ],
+  ]);
+  const f = (from) => (scale) => ct.linalg.symmetricFunction(from.mul(scale), ct.exp).slice(0).sum();
+  for (const derivative of [jit(grad(f(matrices))), grad(jit(f(matrices)))])
+    expectClose(derivative(0.5), grad(f(matrices.slice([0, 1])))(0.5));
+});
+
+test("the triangle that solveTriangular does not read is discarded", () => {
+  const f = (x) => ct.linalg.solveTriangular(x.sqrt(), [1, 1]).sum();
+  for (const derivative of derivativesOf(f, 1))
+    expectClose(
+      derivative(
+        f64([
+          [1, 1],
+          [-1, 1],
+        ]),
+      ).slice(1, 0),
+      0,
+    );
 });

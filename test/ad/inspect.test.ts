@@ -1,5 +1,6 @@
 import * as ct from "cotangent";
 import { detectAnomalies, grad, intercept, jit, profile, vmap } from "cotangent";
+import { leastSquares } from "cotangent/optim";
 import { describe, expect, test } from "vitest";
 import { f64, noise } from "../support/values.js";
 
@@ -109,4 +110,24 @@ describe("detectAnomalies with precision", () => {
     for (const y of [x, x.cast("float32")]) expect(run(() => ct.hessian(network)(y))).not.toThrow();
     expect(() => detectAnomalies(() => 1, { precise: true })).toThrow(/no option "precise"/);
   });
+});
+
+test("detectAnomalies raises no alarm for the library's own NaN or widening", () => {
+  const exponential = (a) => ct.linalg.symmetricFunction(a, ct.exp);
+  const runs = [
+    () => ct.hessian((x) => x.norm().square())(ct.zeros([2])),
+    () =>
+      ct.hessian(exponential)(
+        ct.tensor([
+          [2.1, 0],
+          [0, 2.1],
+        ]),
+      ),
+    () => leastSquares((x) => x.sub(0.3), ct.tensor([0.1, 0.2])),
+    () => f64([1, 2]).matmul(ct.diag([1, 2]).tril()),
+  ];
+  for (const run of runs) expect(() => detectAnomalies(run, { precision: true })).not.toThrow();
+  expect(() => detectAnomalies(() => ct.hessian((x) => x.norm().cos())(ct.zeros([2])))).toThrow(
+    /NaN in the forward-mode derivative of norm/,
+  );
 });

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import * as ct from "cotangent";
 import { grad, jit, tensor, tree } from "cotangent";
 import { adam, applyUpdates } from "cotangent/optim";
+import { definePrimitive } from "cotangent/registry";
 import ts from "typescript";
 import { describe, expect, test } from "vitest";
 import { ENTRY_POINTS } from "../../scripts/entry-points.js";
@@ -49,6 +50,9 @@ describe("options that would be ignored", () => {
   test.each([
     () => x.sort(-1, { backwards: true }),
     () => x.sort({ backwards: true }),
+    () => x.toArray({ backwards: true }),
+    () => ct.eye(2, {}, { backwards: true }),
+    () => definePrimitive({ name: "Misspelt", shape: ct.sin, compute: ct.sin, saves: { backwards: [0] } }),
     () => x.sum(0, { backwards: true }),
     () => x.slice(0, { backwards: true }),
     () => x.leakyRelu({ backwards: true }),

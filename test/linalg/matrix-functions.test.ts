@@ -72,6 +72,31 @@ describe("symmetricFunction", () => {
       checkGradients((a) => linalg.symmetricFunction(a, f), [withSpectrum([-1, -1, 1])], { seed: 1 });
   });
 
+  test.each([0, 1e-18, 1e-16, 1e-12, 1e-8, 1e-5, 1e-2])(
+    "is accurate for an f that cancels, with a gap of %d",
+    (gap) => {
+      for (const base of [0, 1e-3]) {
+        const a = ct.diag(f64([base, base + gap]));
+        const [found, expected] = [(w) => w.add(1).log(), ct.log1p].map((f) =>
+          weighted((x) => linalg.symmetricFunction(x, f)),
+        );
+        expectClose(grad(found)(a), grad(expected)(a), 1e-12);
+        expectClose(hessian(found)(a), hessian(expected)(a), 1e-8);
+      }
+    },
+  );
+
+  test("sees a jump between close eigenvalues", () => {
+    const offDiagonal = (a) => linalg.symmetricFunction(a, ct.sign).slice(0, 1);
+    expectClose(grad(offDiagonal)(ct.diag(f64([-1e-6, 1e-6]))).slice(0, 1), 5e5);
+  });
+
+  test.each([(w) => w.softmax(), (w) => w.div(w.sum()), (w) => w.mul([0, 1])])("refuses the derivative of %s", (f) => {
+    for (const a of [identity(2), ct.diag(f64([1, 3]))])
+      for (const derivative of derivativesOf((x) => linalg.symmetricFunction(x, f), 1))
+        expect(() => derivative(a)).toThrow(/f is not elementwise/);
+  });
+
   test("takes batches and float32", () => {
     const [batch, loss] = [
       ct.stack([identity(3), withSpectrum([1, 2, 2])]),

@@ -46,6 +46,11 @@ describe("a plain array", () => {
     expectClose(minimize(shifted, { a: 0, b: 0 }, { jit: compiles }).x.a, 10, 1e-5);
   });
 
+  test("but is float32 beside half-precision data", () => {
+    const half = tensor([1, 3], { dtype: "bfloat16" });
+    expectClose(leastSquares((x) => x.mul([1, 2]).sub(half), 0.5).x, 1.4, 1e-6);
+  });
+
   test("but not in a fit with float32 data, nor after a fit", () => {
     const dtypes = new Set();
     const compiled = jit((a) => a.mul([1, 2]));
@@ -164,6 +169,7 @@ test("a float32 slope that overflows alone does not, times its cotangent", () =>
     [(x) => x.pow(-1).log(), 1e-22, -1e22],
     [(x) => x.pow(-1).log(), 1e30, -1e-30],
     [(x) => x.rsqrt().log(), 1e-30, -5e29],
+    [(x) => ct.stack([1e-30, x, 1e30, 1e30]).cumprod().slice(3), 1e-30, 1e30],
     [(x) => ct.xlogy(1e30, x).mul(1e-30), 1e-20, 1e20],
   ])
     for (const derivative of bothWays(grad(g))) expectRelative(derivative(f32(at)), slope, 1e-5);
