@@ -133,8 +133,8 @@ const nameKey = (name: unknown): string =>
   typeof name === "string"
     ? `${name.length}:${name}`
     : typeof name === "object" && name
-      ? identityKey(name)
-      : `=${keyOf(name)}`;
+      ? `${identityKey(name)},`
+      : `=${keyOf(name)},`;
 
 /**
  * The containers and constants of a tree, without its leaves.
@@ -156,7 +156,7 @@ export class TreeStructure {
       if (!container) key += isLeaf ? "*" : `${keyOf(constant)},`;
       else {
         key += `${container.key}(${childCount})`;
-        if (container.names) for (const name of container.names) key += `${nameKey(name)},`;
+        if (container.names) for (const name of container.names) key += nameKey(name);
       }
     }
     return key;

@@ -116,7 +116,7 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
     structure: TreeStructure,
     inputs: readonly Tensor[],
   ): Trace => {
-    let key = defaults.float + +defaults.areArraysWeak + structure.key;
+    let key = defaults.areArraysWeak || defaults.float !== "float32" ? keyOf(defaults) + structure.key : structure.key;
     for (const input of inputs) key += input.type.key;
     const staticArgs = statics.map((index) => args[index]);
     const staticKey = statics.length > 0 ? keyOf(staticArgs) : "";
