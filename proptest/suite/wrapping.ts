@@ -12,7 +12,7 @@ const vector = (values: readonly number[]): Tensor => tensor(values, { dtype: "f
 const spread = (x: Tensor): Tensor => x.broadcastTo([3]);
 const picks = (k: number): Tensor => tensor([k % 3, (k >> 1) % 3, 2], { dtype: "int32" });
 
-/** Each takes and gives three numbers. */
+/** Each takes and gives three numbers. Products of many are kept small, or rounding would swamp the slopes that cancel. */
 const OPERATIONS: Record<string, (a: Tensor, b: Tensor, k: number) => Tensor> = {
   same: (a) => a,
   add: (a, b) => a.add(b),
@@ -32,7 +32,7 @@ const OPERATIONS: Record<string, (a: Tensor, b: Tensor, k: number) => Tensor> = 
   maximum: (a, b) => a.maximum(b),
   max: (a) => spread(a.max()),
   sum: (a) => spread(a.sum()),
-  prod: (a) => spread(a.prod()),
+  prod: (a) => spread(a.tanh().prod()),
   cumsum: (a) => a.cumsum(),
   softmax: (a) => a.softmax(),
   sort: (a) => a.sort(),
@@ -42,7 +42,7 @@ const OPERATIONS: Record<string, (a: Tensor, b: Tensor, k: number) => Tensor> = 
   take: (a, _, k) => a.take(picks(k)),
   shift: (a) => a.slice([1, 3]).pad([[0, 1]]),
   join: (a, b) => ct.concat([a.slice([0, 1]), b.slice([1, 3])]),
-  matmul: (a, b) => ct.stack([a, b, a]).matmul(b),
+  matmul: (a, b) => ct.stack([a, b, a]).matmul(b).div(4),
   constant: (a, _, k) => a.onesLike().mul(k % 2),
   stopGradient: (a, b) => a.stopGradient().add(b),
 };

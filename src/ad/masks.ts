@@ -112,7 +112,8 @@ class Liveness implements Layer {
     const masks = states.map((state, i) => ((group?.includes(i) ?? marks[i]) ? maskOf(state, inputs[i].type) : null));
     if (!masks.some(Boolean) && !(group && primitive.fills))
       return apply(primitive, inputs, params).map((x) => this.note(x, LIVE));
-    if (group?.every((i) => isAllDead(states[i])))
+    // Arithmetic on nothing is skipped. A check or a transfer still happens.
+    if (!primitive.storageKernel && group?.every((i) => isAllDead(states[i])))
       return outputTypes(primitive, inputs, params).map((type) => this.note(absent(type), uniformMask(type, false)));
     const { masked, expand, isUserDefined } = primitive;
     const images = masked

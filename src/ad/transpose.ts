@@ -24,7 +24,7 @@ import { dependentOutputs, type Flow } from "../staging/dependence.js";
 import { variableFor } from "../staging/program.js";
 import { Recording } from "../staging/recording.js";
 import { curvedAt, type Dependence, isFault, isOpaque, Linearity, STOPPED } from "./linearity.js";
-import { densify, uniformMask } from "./masks.js";
+import { absent, densify, uniformMask } from "./masks.js";
 import { TapedFunction } from "./tape.js";
 
 interface Requirements {
@@ -106,7 +106,10 @@ export function transposed(
       const isNotZero = greater(abs(taped.outputs[i]), 0);
       cotangents = cotangents.map((cotangent, j) => {
         if (!isLinear[j] || !demand.wanted[j]) return null;
-        const dense = densify(cotangent ?? new Masked(zeros[j], uniformMask(domain[j], false)), demand.masks[j]);
+        const dense = densify(
+          cotangent ?? new Masked(absent(domain[j]), uniformMask(domain[j], false)),
+          demand.masks[j],
+        );
         return withMask(unless(isNotZero, valuesOf(dense), message), liveOf(dense));
       });
     }
