@@ -153,8 +153,7 @@ function oriented(...vectors: Lazy[]): Lazy[] {
   return vectors.map((columns) => each((x, side) => select(side.lt(0), x.like(0).sub(x), x), columns, leaning));
 }
 
-export function eighOf(a: Lazy): Lazy[] {
-  const name = "linalg.eigh";
+export function eighOf(name: string, a: Lazy): Lazy[] {
   const n = a.shape[ROWS];
   const zeros = filled(a, n, 1);
   const [reflectors, z, values] = runRoutine("diagonalise", name, symmetrised(a), identity(a, n), zeros, zeros, zeros);
@@ -162,8 +161,7 @@ export function eighOf(a: Lazy): Lazy[] {
 }
 
 /** U, the singular values and V, of a tall or square matrix. */
-export function svdOf(a: Lazy): Lazy[] {
-  const name = "linalg.svd";
+export function svdOf(name: string, a: Lazy): Lazy[] {
   const [, m, n] = a.shape;
   const [unit, zeros] = [identity(a, n), filled(a, n, 1)];
   const [left, right, x, y, values] = runRoutine(

@@ -174,7 +174,7 @@ function term(f: Elementwise, order: number, w: Tensor, change: Tensor, epsilon:
 /** `a` is float64. */
 export function applyToSpectrum(a: Tensor, f: (w: Tensor) => unknown): Tensor {
   const fixed = detach(a);
-  const [w, v] = eighPrimitive.apply([fixed]);
+  const [w, v] = eighPrimitive.apply([fixed], NAME);
   /** Of the dtype that `f` turns out to give. */
   let epsilon = Number.EPSILON;
   const checked: FlatFunction = ([values]) => {

@@ -88,10 +88,13 @@ function expanded(left: Tensor, values: Tensor, core: Derivative): Tensor {
   return core ? product(left, add(core, diagonalMatrix(values))) : mul(left, asRow(values));
 }
 
-export const eighPrimitive = matrixPrimitive({
+/** The function to name in a refusal, if the user called another. */
+type Caller = string | undefined;
+
+export const eighPrimitive = matrixPrimitive<Caller>({
   name: "Eigh",
   shape: ([a]) => [resized(a, columnsOf(a)), a],
-  compute: ([a]) => eighOf(a),
+  compute: ([a], name = "linalg.eigh") => eighOf(name, a),
   saves: { outputs: "all" },
   unusedGradients: [0, 1],
   backward:
@@ -108,10 +111,10 @@ export const eighPrimitive = matrixPrimitive({
 });
 
 /** Gives U, the singular values and V, of tall or square matrices. */
-export const svdPrimitive = matrixPrimitive({
+export const svdPrimitive = matrixPrimitive<Caller>({
   name: "Svd",
   shape: ([a]) => [a, resized(a, columnsOf(a)), resized(a, columnsOf(a), columnsOf(a))],
-  compute: ([a]) => svdOf(a),
+  compute: ([a], name = "linalg.svd") => svdOf(name, a),
   saves: { outputs: "all" },
   unusedGradients: [0, 1, 2],
   backward:

@@ -87,7 +87,8 @@ describeGpu("what the GPU refuses", () => {
 
   test.each(Object.keys(ct.linalg))("linalg.%s, by name", (name) => {
     const a = ct.eye(2, { device });
-    const f = (x) => (name.startsWith("solve") ? ct.linalg[name](x, x) : ct.linalg[name](x));
+    const rest = name.startsWith("solve") ? [a] : name === "symmetricFunction" ? [ct.exp] : [];
+    const f = (x) => ct.linalg[name](x, ...rest);
     for (const g of [f, ct.jit(f)]) expect(() => g(a)).toThrow(new RegExp(`\\b${name}: .*CPU only.*toCpu`));
   });
 });
