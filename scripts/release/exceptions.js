@@ -53,6 +53,9 @@ export const EXPECTED_FAILURES = {
     "symmetricFunction gives int32 input a float32 result": NEEDS_FUNCTION,
     "symmetricFunction leaves its input as it was": NEEDS_FUNCTION,
   },
+  "test/gpu/placement.test.ts": {
+    "what the GPU refuses linalg.symmetricFunction, by name": NEEDS_FUNCTION,
+  },
   "test/io/formats.test.ts": {
     "the entry point bundles for browsers": "it bundles a file of src/, which is not public",
   },
