@@ -6,12 +6,12 @@ const FAMILIES = { half: "float16", float32: "float32", float64: "float64", comp
 const CPU_ONLY = ["routine", "host"];
 
 /** The kernels of a sample whose floating-point inputs are `float`. Null if the primitive refuses that. */
-function kernelsOf(primitive, { inputs, params }, float) {
+function kernelsOf(primitive, { inputs, params, complete = (xs) => xs }, float) {
   const args = inputs.map(({ shape, dtype = "float64" }) =>
     zeros(shape, { dtype: dtype === "float64" ? float : dtype }),
   );
   try {
-    return explain((...xs) => primitive.apply(xs, params), ...args).kernels;
+    return explain((...xs) => primitive.apply(complete(xs), params), ...args).kernels;
   } catch (error) {
     if (float === "float64") throw error;
     return null;
