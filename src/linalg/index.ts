@@ -232,6 +232,7 @@ export function svd(a: TensorLike): [u: Tensor, s: Tensor, vt: Tensor] {
  * const rootSum = (a: Tensor) => linalg.symmetricFunction(a, sqrt).sum();
  * console.log(grad(rootSum)(eye(2)).toArray()); // [ [ 0.5, 0.5 ], [ 0.5, 0.5 ] ]
  * ```
+ * @group Linear algebra
  */
 export function symmetricFunction(a: TensorLike, f: (w: Tensor) => Tensor): Tensor {
   const name = "linalg.symmetricFunction";
@@ -252,6 +253,7 @@ export function symmetricFunction(a: TensorLike, f: (w: Tensor) => Tensor): Tens
  * const [u, p] = linalg.polar([[0, -3], [2, 0]]);
  * console.log(u.round().add(0).toArray(), p.diagonal().toArray()); // [ [ 0, -1 ], [ 1, 0 ] ] [ 2, 3 ]
  * ```
+ * @group Linear algebra
  */
 export function polar(a: TensorLike): [u: Tensor, p: Tensor] {
   checkSurplus("linalg.polar", arguments, 1);
