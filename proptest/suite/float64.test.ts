@@ -39,6 +39,8 @@ const CALLS = [
   ["tensor", (...parts) => ct.tensor(parts), S, S],
   ["cast", (...parts) => ct.cast(parts, "complex128"), V, V],
   ["einsum", (...operands) => ct.einsum("ij,j,i->i", ...operands), M, V, V],
+  ["scatter", (x, updates) => ct.scatter(x, [2, 0, 2], updates, 0, { reduce: "mul" }), V, V],
+  ["dynamicUpdateSlice", (x, update) => ct.dynamicUpdateSlice(x, update, [0]), V, V],
   ["scatterAdd", (x, updates) => ct.scatterAdd(x, [2, 0, 2], updates), V, V],
   ["pad", (x, value) => ct.pad(ct.add(x, ct.zeros([], f64)), [[1, 1]], value), V, S],
   ["full", (x, value) => ct.full([3], value, f64).add(x), V, S],
@@ -112,13 +114,13 @@ const ONE_TENSOR = `
   cumsum diag diagonal digamma elu erf erfc exp expandDims expm1 flip floor gelu imag isFinite isNaN lgamma log log10 log1p log2
   logSigmoid logSoftmax logSumExp logicalNot max maxPool2d mean min neg norm oneHot onesLike prod real reciprocal relu reshape
   roll round rsqrt sigmoid sign silu sin sinh slice softmax softplus sort split sqrt square squeeze std stopGradient sum take
-  takeAlongAxis tan tanh tile topK trace transpose tril triu variance zerosLike arange eye linspace ones zeros
+  dynamicSlice segmentSum segmentMax segmentMin takeAlongAxis tan tanh tile topK trace transpose tril triu variance zerosLike arange eye linspace ones zeros
   fft.fft fft.ifft fft.rfft fft.irfft linalg.cholesky linalg.det linalg.eigh linalg.inv linalg.polar linalg.qr linalg.slogdet
   linalg.svd random.bernoulli random.categorical random.foldIn random.key random.permutation random.randint random.split`;
 /** These take functions or settings, and hand a plain array on as a tree of numbers, which are float64. */
 const NO_OPERANDS = `
   Tensor GradientTape ForwardAccumulator checkpoint debugCallback debugPrint detectAnomalies evalShape explain grad
-  valueAndGrad hessian jacfwd jacrev intercept profile getThreads setThreads getDefaultFloat setDefaultFloat`;
+  associativeScan valueAndGrad hessian jacfwd jacrev intercept profile getThreads setThreads getDefaultFloat setDefaultFloat`;
 
 test("every function of the main entry is accounted for", () => {
   const inside = Object.entries({ linalg, random, fft }).flatMap(([name, space]) =>
@@ -157,7 +159,7 @@ test("a function of one float64 tensor has no float32 step inside, nor has its d
     "linalg.cholesky": (y) => linalg.cholesky(steep(y)),
   };
   const takesOne = (name) =>
-    !/^random|^(arange|eye|linspace|ones|zeros|oneHot|broadcastTo|expandDims|reshape|roll|split|take|takeAlongAxis|tile|topK)$/.test(
+    !/^random|^(arange|eye|linspace|ones|zeros|oneHot|broadcastTo|expandDims|reshape|roll|split|take|takeAlongAxis|dynamicSlice|segment.*|tile|topK)$/.test(
       name,
     );
   for (const name of ONE_TENSOR.trim().split(/\s+/).filter(takesOne)) {

@@ -56,6 +56,9 @@ export const EXPECTED_FAILURES = {
   "test/gpu/placement.test.ts": {
     "what the GPU refuses linalg.symmetricFunction, by name": NEEDS_FUNCTION,
   },
+  "test/jit/control.test.ts": {
+    "whileLoop needs maxSteps for reverse mode under jit": "it pins a refusal that has been lifted",
+  },
   "test/io/formats.test.ts": {
     "the entry point bundles for browsers": "it bundles a file of src/, which is not public",
   },

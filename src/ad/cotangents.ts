@@ -12,11 +12,11 @@ import type { ValueType } from "../core/type.js";
 import { add } from "../primitives/elementwise.js";
 import { castLike, widened } from "../primitives/structural.js";
 import { densify, eitherLive } from "./masks.js";
-import { merged } from "./sparse.js";
+import { addSparse, merged, reshaped } from "./sparse.js";
 import type { Temporaries } from "./temporaries.js";
 
-/** A sparse cotangent waits for others only if it covers less than this share of its tensor. */
-const SPARSE_SHARE = 1 / 8;
+/** A sparse cotangent waits for others only if it covers less than this share of its tensor, and that is larger than this. */
+const [SPARSE_SHARE, ALWAYS_DENSE] = [1 / 8, 32];
 
 /** Half-precision terms are added in float32: a half-precision total would stop growing after a few hundred. */
 export const sumOf = (a: DenseDerivative, b: DenseDerivative): DenseDerivative =>
@@ -55,7 +55,8 @@ export class Cotangents {
       return;
     }
     const { size } = contribution.values;
-    if (size === 0 || size >= SPARSE_SHARE * this.types[slot].size) {
+    const whole = this.types[slot].size;
+    if (size === 0 || size >= SPARSE_SHARE * whole || whole <= ALWAYS_DENSE) {
       this.add(slot, densify(contribution, this.needsMask[slot] > 0));
       return;
     }
@@ -64,7 +65,7 @@ export class Cotangents {
     group.pieces.push(contribution);
     this.temporaries?.hold(contribution, 1);
     group.size += size;
-    if (group.size >= this.types[slot].size) this.flush(slot);
+    if (group.size >= whole) this.flush(slot);
   }
 
   /** It may be float32 for a half-precision tensor. */
@@ -79,6 +80,17 @@ export class Cotangents {
     return pieces && !this.totals[slot] ? merged(pieces, this.types[slot]) : this.dense(slot);
   }
 
+  /** Hands all of a slot's cotangent to one with the same elements, if it is still sparse. */
+  passOn(slot: number, to: number): void {
+    const pieces = this.waiting.get(slot)?.pieces;
+    if (!pieces || this.totals[slot]) return;
+    this.waiting.delete(slot);
+    for (const piece of pieces) {
+      this.add(to, reshaped(piece, this.types[slot].shape, this.types[to].shape));
+      this.temporaries?.hold(piece, -1);
+    }
+  }
+
   /** Puts `total` in place of all that the slot has had. */
   set(slot: number, total: DenseDerivative | null): void {
     this.temporaries?.hold(total, 1);
@@ -91,7 +103,10 @@ export class Cotangents {
     if (!pieces) return;
     this.waiting.delete(slot);
     for (const piece of pieces) this.temporaries?.hold(piece, -1);
-    for (const piece of pieces.length <= 2 ? pieces : [merged(pieces, this.types[slot])])
-      this.add(slot, densify(piece, this.needsMask[slot] > 0));
+    for (const piece of pieces.length <= 2 ? pieces : [merged(pieces, this.types[slot])]) {
+      const total = this.totals[slot];
+      if (total) this.set(slot, addSparse(total, piece, this.types[slot]));
+      else this.add(slot, densify(piece, this.needsMask[slot] > 0));
+    }
   }
 }

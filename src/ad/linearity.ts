@@ -137,7 +137,7 @@ export class Linearity implements Layer {
     };
     const [outputs, results] = pushThrough(pass, primitive, inputs, params, states);
     const isLoop = primitive.nests === "while";
-    if (!hasPredicate(primitive) || !moves(isLoop ? results[0] : states[0])) return [outputs, results];
+    if (!hasPredicate({ primitive, params }) || !moves(isLoop ? results[0] : states[0])) return [outputs, results];
     return [outputs, [{ cause: isLoop ? "loops on a test of them" : "branches on them", isControl: true }]];
   }
 

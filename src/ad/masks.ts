@@ -191,7 +191,14 @@ export function propagateMasks<Result extends Derivative | SparseCotangent>(
     const state = result ? layer.stateOf(valuesOf(result)) : LIVE;
     if (!result || typeof state === "string") return result;
     return result instanceof SparseCotangent
-      ? (new SparseCotangent(result.values, result.flatIndices, result.toDense, state, result.indices) as Result)
+      ? (new SparseCotangent(
+          result.values,
+          result.flatIndices,
+          result.toDense,
+          state,
+          result.indices,
+          result.addTo,
+        ) as Result)
       : withMask(result, state);
   });
 }
@@ -199,9 +206,13 @@ export function propagateMasks<Result extends Derivative | SparseCotangent>(
 /** @param isMasked Whether the elements that a sparse cotangent leaves out are to be marked as dead. */
 export function densify(cotangent: Cotangent, isMasked: boolean): DenseDerivative {
   if (!(cotangent instanceof SparseCotangent)) return cotangent;
-  if (!isMasked) return cotangent.toDense();
+  return isMasked ? withLiveness([cotangent], cotangent.toDense) : cotangent.toDense();
+}
+
+/** Runs a linear function of the values of `terms`, and gives its result with its mask. */
+export function withLiveness(terms: readonly Cotangent[], combine: () => Tensor): DenseDerivative {
   const layer = new Liveness();
-  layer.note(cotangent.values, cotangent.live ?? LIVE);
-  const dense = withLayer(layer, cotangent.toDense);
-  return withMask(dense, maskOf(layer.stateOf(dense), dense.type));
+  for (const term of terms) layer.note(valuesOf(term), liveOf(term) ?? LIVE);
+  const result = withLayer(layer, combine);
+  return withMask(result, maskOf(layer.stateOf(result), result.type));
 }

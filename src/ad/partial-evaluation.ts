@@ -53,11 +53,14 @@ interface KnownAndUnknown {
   readonly operands: readonly number[];
 }
 
+/** A loop whose length is not known has no room for the residuals of its steps. */
+const runsAgain = ({ nests }: AnyPrimitive, { isCounted }: Nested): boolean => nests === "while" || isCounted === true;
+
 function separateCall(primitive: AnyPrimitive, params: Nested, unknown: Unknown): KnownAndUnknown {
   const halves = params.programs.map((program) => halvesOf(program, unknown));
   const [carries, slices] = cut(opposite(unknown.inputs), params.carries, params.slices).map(countOf);
   const now = { ...params, programs: halves.map(([known]) => known), carries, slices };
-  if (primitive.nests === "while") {
+  if (runsAgain(primitive, params)) {
     const later = { ...params, programs: params.programs.map(withoutEffects) };
     return { now, later, operands: range(unknown.inputs.length) };
   }
@@ -104,7 +107,7 @@ class PartialEvaluation extends Staging {
     if (!primitive.nests) return super.process(primitive, operands, settings);
     const [params, inputs] = callWithRulesStaged(primitive, operands, settings as Nested);
     const unknown = dependenceOf(primitive, params, inputs.map(isUnknown), VALUES);
-    if (hasPredicate(primitive) && unknown.inputs[0]) return super.process(primitive, inputs, params);
+    if (hasPredicate({ primitive, params }) && unknown.inputs[0]) return super.process(primitive, inputs, params);
     // Only a loop with a bound has room for the residuals of its steps. One without runs again, for its unknown outputs.
     const { expand } = primitive;
     if (expand && params.maxSteps !== null) return withLayer(this, () => expand(inputs, params).map(identity));
@@ -119,7 +122,7 @@ class PartialEvaluation extends Staging {
       halves.operands.map((i) => all[i]),
       halves.later,
     );
-    return merge(unknown.outputs, known, primitive.nests === "while" ? pick(rest, unknown.outputs) : rest);
+    return merge(unknown.outputs, known, runsAgain(primitive, params) ? pick(rest, unknown.outputs) : rest);
   }
 }
 

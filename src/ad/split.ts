@@ -22,19 +22,28 @@ export interface Backward extends ClosedProgram {
   readonly forms: readonly Form[];
 }
 
+/**
+ * Decides what passes to the backward programs, given the variables that they are likely to read. They compute the rest again.
+ * It may add equations to the program, and may name variables that the caller will have by other means, as `known`.
+ */
+export type Keeping = (
+  program: Program,
+  saved: ReadonlySet<number>,
+) => { readonly program: Program; readonly residuals: readonly Variable[]; readonly known: readonly Variable[] };
+
 export class Split {
   /** Without the residuals among its outputs. */
   readonly forward: ClosedProgram;
   readonly residuals: readonly Variable[];
   /** Which outputs depend on the tracked inputs. */
   readonly isTracked: readonly boolean[];
+  private readonly known: readonly Variable[];
   private taped!: TapedFunction;
 
-  /** @param affords Whether there is room for the residuals. If not, the backward programs compute them again. */
   constructor(
     private readonly source: Program,
     isTracked: readonly boolean[],
-    affords: (residuals: readonly Variable[]) => boolean = () => true,
+    keep: Keeping = (program, saved) => ({ program, residuals: chooseResiduals(program, saved), known: [] }),
   ) {
     const saved = new Set<number>();
     const onSave = (residuals: readonly Tensor[]): void => {
@@ -44,10 +53,12 @@ export class Split {
       this.taped = new TapedFunction(replaying(source), inputs, isTracked, onSave);
       return this.taped.outputs;
     };
-    this.forward = withRulesStaged(stage("jit", record, typesOf(source.inputs)));
+    const { program, captured } = withRulesStaged(stage("jit", record, typesOf(source.inputs)));
     this.isTracked = this.taped.outputs.map((output) => this.taped.tape.tracks(output));
-    const residuals = chooseResiduals(this.forward.program, saved);
-    this.residuals = affords(residuals) ? residuals : [];
+    const kept = keep(program, saved);
+    this.forward = { program: kept.program, captured };
+    this.residuals = kept.residuals;
+    this.known = kept.known;
   }
 
   /** @param seedForms Of the cotangent of each output. */
@@ -69,7 +80,7 @@ export class Split {
     const { program, captured } = withRulesStaged(stage("jit", pull, seedTypes));
 
     const { inputs, equations } = this.forward.program;
-    const given = new Set([...inputs, ...this.residuals].map(({ id }) => id));
+    const given = new Set([...inputs, ...this.residuals, ...this.known].map(({ id }) => id));
     const recomputed = equationsFor(equations, captured, given);
     for (const { outputs } of recomputed) for (const { id } of outputs) given.add(id);
     return {

@@ -110,6 +110,7 @@ export function sweepBack(sweep: Sweep, temporaries?: Temporaries): (Cotangent |
     const entry = entries[i] as Entry;
     if (consume) entries[i] = null;
     const { inputs, firstOutput } = entry;
+    if (entry.primitive?.keepsOrder && reached[firstOutput] === 1) cotangents.passOn(firstOutput, inputs[0]);
     const incoming = new Array<DenseDerivative | null>(entry.outputCount);
     let isLive = false;
     for (let j = 0; j < incoming.length; j++) {

@@ -289,3 +289,16 @@ export function differentiatedAs(f: FlatFunction, inputs: readonly Tensor[], out
     pullback: (seeds, demand) => new TapedFunction(f, inputs, demand.wanted).pullPartial(seeds, demand, true),
   };
 }
+
+/** A call that is `f`, on a tape of its own. */
+export function tapedAs(f: FlatFunction, inputs: readonly Tensor[], isTracked: readonly boolean[]): TapedCall {
+  const residuals: Tensor[] = [];
+  const taped = new TapedFunction(f, inputs, isTracked, (saved) => residuals.push(...saved));
+  const outputs = [...taped.outputs];
+  return {
+    outputs,
+    isTracked: outputs.map((output) => taped.tape.tracks(output)),
+    residuals,
+    pullback: (seeds, demand) => taped.pullPartial(seeds, demand),
+  };
+}

@@ -14,6 +14,7 @@ import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
 import { SCALAR, typesOf, ValueType } from "../core/type.js";
 import { executeCall } from "../jit/execute.js";
 import { nestedPlan } from "../jit/lower.js";
+import { updatesIn, updating } from "../kernels/in-place.js";
 import { mul } from "../primitives/arithmetic.js";
 import { gatherAlong, spreadIndices } from "../primitives/indexing.js";
 import { logicalNot, where } from "../primitives/logic.js";
@@ -112,9 +113,17 @@ const condPrimitive: Registered<Nested> = register<Nested>({
   shape: (_, { programs: [onTrue] }) => typesOf(onTrue.outputs),
   shortcut: (inputs, params) => executeCall(condPrimitive, inputs, params),
   storageKernel(inputs, params, outputs, _, lowering) {
-    const [onTrue, onFalse] = params.programs.map((program) => nestedPlan(program, lowering));
+    const plans = params.programs.map((program) => nestedPlan(program, lowering));
+    const updates = updatesIn(plans);
+    const [onTrue, onFalse] = plans.map((plan) => updating(plan, updates));
     const ordered = hasEffects({ primitive: condPrimitive, params }) ? lowering : undefined;
-    return operateOnPlanes({ kind: "branch", onTrue, onFalse }, [inputs[0], ...inputs], outputs, ordered);
+    return operateOnPlanes(
+      { kind: "branch", onTrue, onFalse },
+      [inputs[0], ...inputs],
+      outputs,
+      ordered,
+      updates.map(([input, output]) => [input + 1, output]),
+    );
   },
   vjp: (inputs, isTracked, params) => pullThrough(condPrimitive, inputs, isTracked, params),
   ...plainRules(() => condPrimitive),

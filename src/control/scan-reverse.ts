@@ -14,30 +14,38 @@ import {
   unflattenAll,
   unmaskedForm,
 } from "../ad/forms.js";
-import { densify } from "../ad/masks.js";
+import { addSparse } from "../ad/sparse.js";
+import type { Keeping } from "../ad/split.js";
 import { type Backward, Split } from "../ad/split.js";
-import type { Cotangent, Demand, DenseDerivative, Pullback, TapedCall } from "../core/derivative.js";
+import type { Demand, DenseDerivative, Pullback, TapedCall } from "../core/derivative.js";
+import { SparseCotangent } from "../core/derivative.js";
 import { keyOf } from "../core/key.js";
 import { cut } from "../core/marks.js";
 import type { AnyPrimitive, FlatFunction, Variable } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { isHalf, typesOf, ValueType } from "../core/type.js";
+import { CHEAP_COPY } from "../kernels/claims.js";
 import { DTYPES } from "../kernels/dtype.js";
-import { callWithRulesStaged } from "../staging/closures.js";
 import { DERIVATIVES, dependenceOf } from "../staging/dependence.js";
 import { derived } from "../staging/derived.js";
-import type { Nested } from "../staging/program.js";
+import type { Equation, Nested } from "../staging/program.js";
 import { variableFor } from "../staging/program.js";
-import { placeResiduals } from "../staging/residuals.js";
+import { chooseResiduals, placeResiduals } from "../staging/residuals.js";
 import { extend, freshVariable } from "../staging/stage.js";
+import { undoing } from "./undo.js";
 
 export interface Steps {
   readonly length: number;
   readonly reverse: boolean;
+  /** The most carries that reverse mode may save at each level. */
+  readonly checkpoints?: number;
 }
 
-export interface ScanParams extends Nested, Steps {}
+export interface ScanParams extends Nested, Steps {
+  /** Whether each step is a span of a longer loop, of which reverse mode saves only the start. */
+  readonly isOverSpans?: boolean;
+}
 
 export const sliceType = ({ shape, dtype, weak }: ValueType): ValueType => new ValueType(shape.slice(1), dtype, weak);
 
@@ -50,27 +58,56 @@ const [FREE_BYTES, MOST_BYTES, RESIDUAL_RATIO] = [2 ** 22, 2 ** 28, 4];
 /** The sparse cotangents of a constant are stacked, and added once, if together they list no more elements than this or it has. */
 const MOST_LISTED = 2 ** 24;
 
-const bytesOf = (variables: readonly Variable[]): number =>
+export const bytesOf = (variables: readonly Variable[]): number =>
   variables.reduce((total, { type }) => total + type.size * DTYPES[type.dtype].bytes, 0);
+
+/** A carry is restored by undoing its updates if their log is less than this share of it. */
+const LOG_SHARE = 1 / 4;
 
 interface ScanHalves {
   readonly split: Split;
   readonly forward: ScanParams;
   readonly captured: readonly Tensor[];
-  /** The positions, among the forward scan's outputs, of what the backward one reads. */
+  /** The positions, among the forward scan's outputs, of the stacks that the backward one reads. */
   readonly kept: readonly number[];
+  /** The carries that the backward scan restores from their final values, and the equations by which it does. */
+  readonly restored: readonly number[];
+  readonly undo: readonly Equation[];
 }
 
 function splitScan(primitive: AnyPrimitive, params: ScanParams, isTracked: readonly boolean[]): ScanHalves {
-  const { programs, carries, slices, length } = params;
-  const stackedAnyway = bytesOf(programs[0].inputs.slice(0, carries + slices));
-  const affords = (residuals: readonly Variable[]): boolean =>
-    length * bytesOf(residuals) <= Math.max(FREE_BYTES, Math.min(MOST_BYTES, RESIDUAL_RATIO * length * stackedAnyway));
-  const split = new Split(programs[0], dependenceOf(primitive, params, isTracked, DERIVATIVES).inputs, affords);
+  const { programs, carries, slices, length, isCounted, isOverSpans } = params;
+  const restored: number[] = [];
+  const undo: Equation[] = [];
+  const keep: Keeping = (whole, saved) => {
+    let program = whole;
+    const logs: Variable[] = [];
+    for (const [i, carry] of whole.inputs.slice(0, carries).entries()) {
+      // The count comes first in the backward scan too.
+      const isCount = isCounted && i === 0;
+      const undone = (isCount || (!isOverSpans && carry.type.size > CHEAP_COPY)) && undoing(program, i, i);
+      if (!undone || bytesOf(undone.log) >= LOG_SHARE * bytesOf([carry])) continue;
+      ({ program } = undone);
+      restored.push(i);
+      logs.push(...undone.log);
+      undo.push(...undone.undo);
+    }
+    const known = [...restored.map((i) => program.outputs[i]), ...undo.flatMap(({ outputs }) => outputs)];
+    const stacked = [...program.inputs.slice(0, carries).filter((_, i) => !restored.includes(i)), ...logs];
+    const stackedAnyway = bytesOf([...stacked, ...program.inputs.slice(carries, carries + slices)]);
+    const residuals = chooseResiduals({ ...program, inputs: [...program.inputs, ...known, ...logs] }, saved);
+    const room = Math.max(FREE_BYTES, Math.min(MOST_BYTES, RESIDUAL_RATIO * length * stackedAnyway));
+    const isAffordable = !isOverSpans && length * bytesOf(residuals) <= room;
+    return { program, residuals: [...stacked, ...(isAffordable ? residuals : [])], known };
+  };
+  const split = new Split(programs[0], dependenceOf(primitive, params, isTracked, DERIVATIVES).inputs, keep);
   const { program, captured } = split.forward;
   const outputs = [...program.outputs];
-  const kept = placeResiduals(outputs, [...program.inputs.slice(0, carries), ...split.residuals], carries);
-  return { split, forward: { ...params, programs: [{ ...program, outputs }] }, captured, kept };
+  // What is an input of the backward scan anyway is not stacked.
+  const given = new Set(program.inputs.slice(carries).map(({ id }) => id));
+  const stacks = [...new Map(split.residuals.map((x) => [x.id, x])).values()].filter(({ id }) => !given.has(id));
+  const kept = placeResiduals(outputs, stacks, carries);
+  return { split, forward: { ...params, programs: [{ ...program, outputs }] }, captured, kept, restored, undo };
 }
 
 /** Stages the backward step again until the cotangents of the carries come out in the form in which they go in. */
@@ -100,7 +137,7 @@ function backwardScan(
   given: readonly Form[],
   demand: Demand,
 ): BackwardScan {
-  const { carries, slices, length, reverse } = params;
+  const { carries, slices, length, reverse, isCounted } = params;
   const [body, forward] = [params.programs[0], halves.forward.programs[0]];
   const types = typesOf(body.inputs);
   const asked = types.map((_, i) => demand.wanted[i] === true);
@@ -111,7 +148,7 @@ function backwardScan(
   const isStacked = (form: Form, i: number): boolean =>
     i < carries + slices
       ? i >= carries
-      : !!form?.listed && length * form.listed <= Math.max(MOST_LISTED, types[i].size);
+      : !isCounted && !!form?.listed && length * form.listed <= Math.max(MOST_LISTED, types[i].size);
   const dense = (form: Form, i: number): Form => (masks[i] ? denseForm(form) : unmaskedForm(denseForm(form)));
   const stacked = forms.map((form, i) => (!isStacked(form, i) ? null : i < carries + slices ? dense(form, i) : form));
   const totals = forms.map((form, i): Form => {
@@ -124,22 +161,30 @@ function backwardScan(
   const accumulate: FlatFunction = (values) => {
     const [results, before] = cut(values, program.outputs.length);
     const [cotangents, sums] = [unflattenAll(results, forms, types), unflattenAll(before, totals, types)];
-    const next = cotangents.map((cotangent, i) =>
-      sums[i] ? sumOf(sums[i] as DenseDerivative, densify(cotangent as Cotangent, masks[i])) : cotangent,
-    );
+    const next = cotangents.map((cotangent, i) => {
+      const sum = sums[i] as DenseDerivative | null;
+      if (!sum || !cotangent) return cotangent;
+      return cotangent instanceof SparseCotangent ? addSparse(sum, cotangent, types[i]) : sumOf(sum, cotangent);
+    });
     return [...flattenAll(next, carried, types), ...flattenAll(cotangents, stacked, types)];
   };
   const [ofCarries, ofYs] = cut(program.inputs, typesOfForms(seedForms.slice(0, carries), types).length);
-  const state = [...ofCarries, ...totalVariables];
+  const { restored, undo } = halves;
+  const state = [...restored.map((i) => forward.outputs[i]), ...ofCarries, ...totalVariables];
   const [, xs, constants] = cut(forward.inputs, carries, slices);
   const sliced = [...ofYs, ...halves.kept.map((i) => forward.outputs[i]), ...xs];
   const inputs = [...state, ...sliced, ...constants, ...captured].map(variableFor);
-  const programs = [{ ...extend(program, accumulate, totalVariables), inputs }];
-  const call = { programs, carries: state.length, slices: sliced.length, length, reverse: !reverse };
+  const { equations, outputs } = extend(program, accumulate, totalVariables);
+  const step = {
+    inputs,
+    equations: [...undo, ...equations],
+    outputs: [...restored.map((i) => forward.inputs[i]), ...outputs],
+  };
+  const call = { programs: [step], carries: state.length, slices: sliced.length, length, reverse: !reverse, isCounted };
   return { call, captured, seedForms, carried, stacked };
 }
 
-// Apart from `tapeScan`, so that the closure keeps alive only what is `saved`.
+// Apart from `tapeSteps`, so that the closure keeps alive only what is `saved`.
 function pullbackOf(
   primitive: AnyPrimitive,
   params: ScanParams,
@@ -156,25 +201,26 @@ function pullbackOf(
     );
     const start = flattenAll(cotangents.slice(0, carries), carried, types);
     const ofYs = flattenAll(cotangents.slice(carries), seedForms.slice(carries), outputTypes.slice(carries));
-    const [final, stacks] = cut(apply(primitive, [...start, ...ofYs, ...saved, ...captured], call), call.carries);
+    const [ends, others] = cut(saved, halves.restored.length);
+    const results = apply(primitive, [...ends, ...start, ...ofYs, ...others, ...captured], call);
+    const [, final, stacks] = cut(results, ends.length, start.length);
     const [totals, pieces] = [unflattenAll(final, carried, types), unflattenAll(stacks, stacked, types)];
     return totals.map((total, i) => total ?? pieces[i]);
   };
 }
 
-export function tapeScan(
+/** Saves what every step needs. */
+export function tapeSteps(
   primitive: AnyPrimitive,
-  operands: readonly Tensor[],
-  marks: readonly boolean[],
-  settings: ScanParams,
+  given: readonly Tensor[],
+  isTracked: readonly boolean[],
+  params: ScanParams,
 ): TapedCall {
-  const [params, given] = callWithRulesStaged(primitive, operands, settings);
-  const isTracked = given.map((_, i) => marks[i] === true);
   const halves = derived(params, `split ${isTracked.map(Number)}`, () => splitScan(primitive, params, isTracked));
   const inputs = [...given, ...halves.captured];
   const results = apply(primitive, inputs, halves.forward);
   const outputs = results.slice(0, params.programs[0].outputs.length);
-  const residuals = [...halves.kept.map((i) => results[i]), ...inputs.slice(params.carries)];
+  const residuals = [...[...halves.restored, ...halves.kept].map((i) => results[i]), ...inputs.slice(params.carries)];
   return {
     outputs,
     isTracked: dependenceOf(primitive, params, isTracked, DERIVATIVES).outputs,

@@ -17,6 +17,11 @@ export interface ScanOptions {
   readonly length?: number;
   /** Whether to go from the last slice to the first. Results stay in the order of `xs`. */
   readonly reverse?: boolean;
+  /**
+   * Bounds the memory of reverse mode: it saves about this many carries at each of as many levels as the length
+   * needs, and runs the steps once more for each level. The default is to save every step.
+   */
+  readonly checkpoints?: number;
 }
 
 /**
@@ -41,7 +46,12 @@ export function scan<Carry, Xs, Y>(
 ): [Tensors<Carry>, Tensors<Y>] {
   checkSurplus("scan", arguments, 4);
   checkFunction("scan", f);
-  const { length: given, reverse = false } = checkOptions("scan", options, ["length", "reverse"]);
+  const {
+    length: given,
+    reverse = false,
+    checkpoints,
+  } = checkOptions("scan", options, ["length", "reverse", "checkpoints"]);
+  if (checkpoints !== undefined) checkInteger("scan", "checkpoints", checkpoints, 1);
   const [carries, carryTree] = flattenCarry("scan", "init", init);
   const [arrays, sliceTree] = flattenTensors("scan", "xs", xs);
   if (given === undefined && arrays.length === 0)
@@ -66,7 +76,9 @@ export function scan<Carry, Xs, Y>(
     return [...leavesLike("scan", "carry", carryTree, result[0]), ...ys];
   };
   const [final, ys] = cut(
-    scanFlat(step, carries, arrays, { length, reverse }, () => carryTree.paths("carry")),
+    scanFlat(step, carries, arrays, { length, reverse, checkpoints: checkpoints && Math.max(checkpoints, 2) }, () =>
+      carryTree.paths("carry"),
+    ),
     carries.length,
   );
   return [carryTree.build(final), resultTree.build(ys)] as never;

@@ -3,34 +3,38 @@
 import { plainRules } from "../ad/compound.js";
 import { differentiatedAs } from "../ad/tape.js";
 import { checkFunction, checkInteger, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
-import { countOf, cut } from "../core/marks.js";
-import { isFilled, operateOnPlanes } from "../core/planes.js";
+import type { TapedCall } from "../core/derivative.js";
+import { cut } from "../core/marks.js";
 import type { BatchContext, FlatFunction } from "../core/primitive.js";
 import { guarded } from "../core/result-tree.js";
+import { show } from "../core/show.js";
+import { activeInspector } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { Tensors } from "../core/tree-types.js";
 import { SCALAR, typesOf } from "../core/type.js";
 import { executeCall } from "../jit/execute.js";
-import { nestedPlan } from "../jit/lower.js";
-import { add, mul } from "../primitives/arithmetic.js";
+import { add, minimum, mul } from "../primitives/arithmetic.js";
 import { unless } from "../primitives/check.js";
-import { less } from "../primitives/logic.js";
-import { batchAll, castLike, ensureShape, sumOver } from "../primitives/structural.js";
+import { equal, less } from "../primitives/logic.js";
+import { batchAll, castLike, constantLike, ensureShape, sumOver } from "../primitives/structural.js";
 import { sin } from "../primitives/trigonometric.js";
 import type { Registered } from "../registry/table.js";
 import { register } from "../registry/table.js";
 import { callWithRulesStaged } from "../staging/closures.js";
 import { dependenceOf, VALUES } from "../staging/dependence.js";
-import { hasEffects, withoutEffects } from "../staging/effects.js";
+import { withoutEffects } from "../staging/effects.js";
 import type { Nested } from "../staging/program.js";
-import { variableFor } from "../staging/program.js";
+import { memoised, variableFor } from "../staging/program.js";
 import { replaying } from "../staging/replay.js";
 import { stagedSample } from "../staging/samples.js";
-import { freshVariable, stageOn } from "../staging/stage.js";
+import { extend, freshVariable, stageOn } from "../staging/stage.js";
 import { batchThrough } from "../vmap/batch-through.js";
 import { changedCarry, commonType, flattenCarry, leavesLike, stageBody } from "./carry.js";
+import { COUNT, tapeCounted } from "./checkpoints.js";
 import { anyOf, condFlat, toPredicate, truthOf } from "./cond.js";
-import { MAX_STEPS, scanFlat } from "./scan-primitive.js";
+import { lowerLoop } from "./lower-loop.js";
+import { MAX_STEPS, scanFlat, scanPrimitive } from "./scan-primitive.js";
+import type { ScanParams } from "./scan-reverse.js";
 
 /** The first carry says whether to take another step, so the one program is the body followed by the test. */
 interface WhileParams extends Nested {
@@ -69,19 +73,67 @@ const guardedStep =
   (inputs) =>
     condFlat(inputs[0], [() => replaying(program)(inputs), () => inputs.slice(0, carries)]);
 
-/** The same loop as a scan of fixed length, whose spare steps do nothing. */
+/** A loop with a bound as a scan of that length, whose spare steps do nothing. */
 function asScan(operands: readonly Tensor[], settings: WhileParams): Tensor[] {
   const { maxSteps, carries } = settings;
-  if (maxSteps === null)
-    throw new Error(
-      "whileLoop: reverse mode under jit or vmap must save every step, so it needs a bound; pass { maxSteps }, or use scan",
-    );
   const [params, inputs] = callWithRulesStaged(whilePrimitive, operands, settings);
   const [init, constants] = cut(inputs, carries);
   return scanFlat((state) => guardedStep(params)([...state, ...constants]), init, [], {
-    length: maxSteps,
+    length: maxSteps as number,
     reverse: false,
   });
+}
+
+/** The same loop with a last carry that counts its steps, and those steps as a counted scan. */
+const countedForms = memoised((params: WhileParams): { counting: WhileParams; counted: ScanParams } => {
+  const {
+    programs: [body],
+    carries,
+    maxSteps,
+  } = params;
+  const count = freshVariable(COUNT);
+  const next = extend(body, (values) => [...values.slice(0, -1), add(minimum(values[carries], MAX_STEPS - 1), 1)], [
+    count,
+  ]);
+  const passed = { ...body, inputs: [count, ...body.inputs], outputs: [count, ...body.outputs] };
+  return {
+    counting: {
+      ...params,
+      programs: [{ ...next, inputs: body.inputs.toSpliced(carries, 0, count) }],
+      carries: carries + 1,
+    },
+    counted: {
+      programs: [passed],
+      carries: carries + 1,
+      slices: 0,
+      length: maxSteps ?? MAX_STEPS,
+      reverse: false,
+      isCounted: true,
+    },
+  };
+});
+
+/** The number of steps is not known until the loop has run, so there is nowhere to keep residuals the first time. */
+function tapeWhile(operands: readonly Tensor[], isTracked: readonly boolean[], settings: WhileParams): TapedCall {
+  const [params, inputs] = callWithRulesStaged(whilePrimitive, operands, settings);
+  // An inspector sees the steps only if they are unrolled.
+  if (params.maxSteps !== null && activeInspector()) {
+    const pure = { ...params, programs: params.programs.map(withoutEffects) };
+    return differentiatedAs((values) => asScan(values, pure), inputs, whilePrimitive.apply(inputs, params));
+  }
+  const { counting, counted } = countedForms(params);
+  const outputs = whilePrimitive.apply(inputs.toSpliced(params.carries, 0, constantLike(COUNT, 0)), counting);
+  const taken = outputs.pop() as Tensor;
+  const tooMany = `whileLoop: reverse mode is limited to fewer than ${MAX_STEPS} steps; run the loop in pieces`;
+  const count = params.maxSteps === null ? unless(equal(taken, MAX_STEPS), taken, tooMany) : taken;
+  const call = tapeCounted(scanPrimitive, [count, ...inputs], [false, ...isTracked], counted, [count, ...outputs]);
+  return {
+    outputs,
+    isTracked: call.isTracked?.slice(1),
+    residuals: call.residuals,
+    pullback: (seeds, { wanted, masks }) =>
+      call.pullback([null, ...seeds], { wanted: [false, ...wanted], masks: [false, ...masks] }).slice(1),
+  };
 }
 
 /** If examples stop at different times, all their state differs, and the loop goes on while any has work left. */
@@ -100,25 +152,14 @@ const whilePrimitive: Registered<WhileParams> = register<WhileParams>({
   setsWeakness: true,
   shape: (_, { programs: [body] }) => typesOf(body.outputs),
   shortcut: (inputs, params) => executeCall(whilePrimitive, inputs, params),
-  storageKernel(inputs, params, outputs, types, lowering) {
-    const [carries, constants] = cut(types.map(isFilled), outputs.length).map(countOf);
-    const plan = nestedPlan(params.programs[0], lowering);
-    const body = { ...plan, inputs: cut(plan.inputs, carries).reverse().flat() };
-    return operateOnPlanes(
-      { kind: "while", body, constants, maxSteps: params.maxSteps },
-      cut(inputs, outputs.length).reverse().flat(),
-      outputs,
-      hasEffects({ primitive: whilePrimitive, params }) ? lowering : undefined,
-    );
-  },
+  storageKernel: (inputs, params, outputs, _, lowering) =>
+    lowerLoop({ primitive: whilePrimitive, params }, inputs, outputs, lowering, (loop) => ({
+      kind: "while",
+      ...loop,
+      maxSteps: params.maxSteps,
+    })),
   expand: asScan,
-  // The number of steps is not known until the loop has run, so there is nowhere to keep residuals the first time.
-  vjp: (inputs, _, params) =>
-    differentiatedAs(
-      (values) => asScan(values, { ...params, programs: params.programs.map(withoutEffects) }),
-      inputs,
-      whilePrimitive.apply(inputs, params),
-    ),
+  vjp: tapeWhile,
   ...plainRules(() => whilePrimitive),
   batch: (inputs, params, context): Tensor[] =>
     dependenceOf(whilePrimitive, params, context.batched, VALUES).inputs[0]
@@ -143,8 +184,10 @@ const whilePrimitive: Registered<WhileParams> = register<WhileParams>({
  * @group Control flow
  */
 export interface WhileOptions {
-  /** A bound on the steps; needing more is an error. Reverse mode under `jit` or `vmap` requires it, and takes memory for that many. */
+  /** A bound on the steps. A GPU requires it. On the CPU, a loop and its derivatives cost the steps that it takes. */
   readonly maxSteps?: number;
+  /** What to do if the test still holds after `maxSteps` steps: `"throw"`, the default, or `"stop"` with the state reached. */
+  readonly onLimit?: "throw" | "stop";
 }
 
 /**
@@ -155,7 +198,7 @@ export interface WhileOptions {
  * ```ts
  * import { grad, jit, type Tensor, tensor, whileLoop } from "cotangent";
  *
- * const doubled = (start: Tensor) => whileLoop((x) => x.less(100), (x) => x.mul(2), start, { maxSteps: 16 });
+ * const doubled = (start: Tensor) => whileLoop((x) => x.less(100), (x) => x.mul(2), start);
  * console.log(doubled(tensor(3)).item()); // 192
  * console.log(jit(grad(doubled))(3).item()); // 64
  * ```
@@ -169,8 +212,12 @@ export function whileLoop<State>(
   checkSurplus("whileLoop", arguments, 4);
   checkFunction("whileLoop", test);
   checkFunction("whileLoop", body);
-  const { maxSteps } = checkOptions("whileLoop", options, ["maxSteps"]);
+  const { maxSteps, onLimit = "throw" } = checkOptions("whileLoop", options, ["maxSteps", "onLimit"]);
   if (maxSteps !== undefined) checkInteger("whileLoop", "maxSteps", maxSteps, 0);
+  if (onLimit !== "throw" && onLimit !== "stop")
+    throw new RangeError(`whileLoop: onLimit is ${show(onLimit)}; give "throw" or "stop"`);
+  if (onLimit === "stop" && maxSteps === undefined)
+    throw new RangeError('whileLoop: onLimit is "stop", but there is no limit; pass maxSteps too');
   const [leaves, structure] = flattenCarry("whileLoop", "init", init);
   const paths = (): string[] => structure.paths("state");
   const holds: Test = (values) =>
@@ -188,6 +235,7 @@ export function whileLoop<State>(
   let steps = 0;
   let predicate = holds(state);
   for (; truthOf(predicate); steps++) {
+    if (steps === maxSteps && onLimit === "stop") return structure.build(state) as Tensors<State>;
     if (steps === maxSteps) throw new RangeError(ranOut(maxSteps));
     const before = state;
     state = step(state).map((value, i) => {
@@ -205,6 +253,6 @@ export function whileLoop<State>(
     maxSteps === undefined ? null : Math.min(maxSteps - steps, MAX_STEPS),
     paths,
   );
-  if (maxSteps === undefined) return structure.build(final) as Tensors<State>;
+  if (maxSteps === undefined || onLimit === "stop") return structure.build(final) as Tensors<State>;
   return structure.build(final.map((value) => unless(goesOn, value, ranOut(maxSteps)))) as Tensors<State>;
 }

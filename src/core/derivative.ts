@@ -24,7 +24,8 @@ export class SparseCotangent {
   /**
    * @param flatIndices Where each of `values` goes, in the flattened input.
    * @param live Which of `values` are live. Null for all.
-   * @param indices What the two functions keep alive.
+   * @param indices What the functions keep alive.
+   * @param addTo Adds it to a total more quickly than `flatIndices` would. A total for half precision is float32.
    */
   constructor(
     readonly values: Tensor,
@@ -32,6 +33,7 @@ export class SparseCotangent {
     readonly toDense: () => Tensor,
     readonly live: Tensor | null = null,
     readonly indices: Tensor | null = null,
+    readonly addTo: ((total: Tensor) => Tensor) | null = null,
   ) {}
 }
 

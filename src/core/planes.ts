@@ -2,10 +2,12 @@
 
 import type { Backend } from "../kernels/device.js";
 import { DTYPES } from "../kernels/dtype.js";
+import type { Update } from "../kernels/in-place.js";
 import { denseLayout, type Layout, range, type Shape, sizeOf } from "../kernels/layout.js";
 import {
   type ArrayType,
   assemble,
+  copy,
   dense,
   type Lazy,
   literal,
@@ -93,23 +95,27 @@ export const isFilled = ({ shape }: TensorType): boolean => sizeOf(shape) > 0;
 /**
  * Runs a special operation on the tensors that are not empty.
  * @param ordered Given for an operation that has effects, which then follows the last such one.
+ * @param updates What it updates in place, by positions among the tensors that are not empty.
  */
 export function operateOnPlanes(
   operation: Operation,
   inputs: readonly Planes[],
   outputs: readonly TensorType[],
   ordered?: Lowering,
+  updates: readonly Update[] = [],
 ): Planes[] {
-  const operands = inputs.filter(([plane]) => sizeOf(plane.shape) > 0).map((planes) => dense(pack(planes)));
-  const slots = outputs.map(slotOf);
-  const step = stepOf(
-    operation,
-    operands,
-    slots.filter(({ size }) => size > 0),
-    ordered?.effects,
-  );
+  const inputOf = new Map(updates.map(([input, output]) => [output, input]));
+  const updated = new Set(inputOf.values());
+  const operands = inputs
+    .filter(([plane]) => sizeOf(plane.shape) > 0)
+    .map((planes, i) => (updated.has(i) ? copy : dense)(pack(planes)));
+  const slots = outputs.filter(isFilled).map((type, j) => operands[inputOf.get(j) ?? -1]?.node.slot ?? slotOf(type));
+  const step = stepOf(operation, operands, slots, ordered?.effects);
   if (ordered) ordered.effects = [step];
-  return outputs.map((type, i) =>
-    isFilled(type) ? unpack(waitFor(step, slots[i], [slots[i].size]), type) : literalPlanes(type, 0),
-  );
+  let next = 0;
+  return outputs.map((type) => {
+    if (!isFilled(type)) return literalPlanes(type, 0);
+    const slot = slots[next++];
+    return unpack(waitFor(step, slot, [slot.size]), type);
+  });
 }

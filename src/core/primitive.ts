@@ -153,6 +153,10 @@ export interface Traits<Params> {
   readonly structure?: "moves" | "adds";
   /** Its output is a view of its one input. */
   readonly isView?: boolean;
+  /** Its output is its one input, with the elements in the same order and the same derivative. */
+  readonly keepsOrder?: boolean;
+  /** Its output is its first input, changed only at the indices in its second. */
+  readonly isUpdate?: boolean;
   /** It computes its output from positions alone. */
   readonly isGenerator?: boolean;
   /** Its outputs are its first inputs. An "alias" only guides differentiation; a "barrier" is never merged with its equal. */

@@ -44,5 +44,6 @@ export function nestedPlan(program: Program, { backend }: Lowering): Plan {
     slots.filter(({ size }) => size > 0),
     results.filter((_, i) => isFilled(program.outputs[i].type)).map(pack),
     lowering.effects,
+    true,
   );
 }

@@ -6,6 +6,7 @@
  * A group is then moved up into the group that feeds it, if nothing else holds it back.
  */
 
+import { orderClaims } from "./claims.js";
 import { collapse, commonRefinement, denseLayout, type Shape } from "./layout.js";
 import { isWhole, type Node } from "./lazy.js";
 
@@ -32,6 +33,31 @@ interface Edge {
   readonly from: Node;
   readonly to: Node;
   readonly fusible: boolean;
+  /** It carries no values. */
+  readonly onlyOrders?: boolean;
+}
+
+function reachableFrom(roots: readonly Node[]): Node[] {
+  // Iterating a Set also visits what is added on the way.
+  const found = new Set(roots);
+  for (const { operands, after } of found) {
+    for (const { node } of operands) found.add(node);
+    for (const node of after) found.add(node);
+  }
+  return [...found].sort((a, b) => a.id - b.id);
+}
+
+/** Keeps the order of `items` as far as what they wait for allows. */
+function topological<T>(items: readonly T[], awaited: (item: T) => readonly T[]): T[] {
+  const pending = items.toReversed();
+  const placed = new Set<T>();
+  while (pending.length > 0) {
+    const item = pending[pending.length - 1];
+    const height = pending.length;
+    if (!placed.has(item)) for (const other of awaited(item).toReversed()) if (!placed.has(other)) pending.push(other);
+    if (pending.length === height) placed.add(pending.pop() as T);
+  }
+  return [...placed];
 }
 
 function edgesInto(to: Node): Edge[] {
@@ -73,11 +99,13 @@ export class Fusion {
   private readonly producers = new Map<Node, Edge[]>();
   private readonly consumers = new Map<Node, Edge[]>();
 
-  constructor(roots: readonly Node[]) {
+  /** @param ownsInputs Whether the inputs may be updated in place. */
+  constructor(roots: readonly Node[], ownsInputs: boolean) {
+    const earlier = orderClaims(reachableFrom(roots), ownsInputs);
     for (const root of roots) this.consumers.set(root, []);
-    // Iterating a Map also visits the keys added on the way.
     for (const to of this.consumers.keys()) {
       const edges = edgesInto(to);
+      for (const from of earlier.get(to) ?? []) edges.push({ from, to, fusible: false, onlyOrders: true });
       this.producers.set(to, edges);
       for (const edge of edges) {
         const list = this.consumers.get(edge.from);
@@ -85,9 +113,13 @@ export class Fusion {
         else this.consumers.set(edge.from, [edge]);
       }
     }
-    for (const node of [...this.consumers.keys()].sort((a, b) => b.id - a.id)) this.placeLate(node);
+    let nodes = [...this.consumers.keys()].sort((a, b) => a.id - b.id);
+    if (earlier.size > 0)
+      nodes = topological(nodes, (to) => (this.producers.get(to) as Edge[]).map(({ from }) => from));
+    for (const node of nodes.toReversed()) this.placeLate(node);
     for (const group of this.allGroups().sort((a, b) => a.level - b.level)) this.moveUp(group);
-    for (const group of this.allGroups()) group.nodes.sort((a, b) => a.id - b.id);
+    for (const group of this.allGroups()) group.nodes = [];
+    for (const node of nodes) this.groupOf(node).nodes.push(node);
   }
 
   groupOf(node: Node): Group {
@@ -95,7 +127,9 @@ export class Fusion {
   }
 
   isReadOutside(node: Node): boolean {
-    return (this.consumers.get(node) as Edge[]).some(({ to }) => this.groupOf(to) !== this.groupOf(node));
+    return (this.consumers.get(node) as Edge[]).some(
+      ({ to, onlyOrders }) => !onlyOrders && this.groupOf(to) !== this.groupOf(node),
+    );
   }
 
   dependencies(group: Group): Group[] {
@@ -105,16 +139,8 @@ export class Fusion {
   /** As near to the order of the source program as dependencies allow, which keeps lifetimes as the user wrote them. */
   ordered(): Group[] {
     const last = ({ nodes }: Group): number => nodes[nodes.length - 1].id;
-    const latestFirst = (groups: Group[]): Group[] => groups.sort((a, b) => last(b) - last(a));
-    const pending = latestFirst(this.allGroups());
-    const placed = new Set<Group>();
-    while (pending.length > 0) {
-      const group = pending[pending.length - 1];
-      const missing = placed.has(group) ? [] : this.dependencies(group).filter((other) => !placed.has(other));
-      if (missing.length === 0) placed.add(pending.pop() as Group);
-      for (const other of latestFirst(missing)) pending.push(other);
-    }
-    return [...placed];
+    const earliestFirst = (groups: Group[]): Group[] => groups.sort((a, b) => last(a) - last(b));
+    return topological(earliestFirst(this.allGroups()), (group) => earliestFirst(this.dependencies(group)));
   }
 
   private allGroups(): Group[] {

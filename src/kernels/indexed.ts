@@ -18,6 +18,7 @@ import {
   typeOf,
   waitFor,
 } from "./lazy.js";
+import type { ScatterOp } from "./plan.js";
 
 /** Makes the error for an index that is out of range. Null where indices are known to be in range. */
 export type IndexError = ((index: number) => Error) | null;
@@ -67,11 +68,16 @@ export function gather(x: Lazy, indices: Lazy, axis: number, error: IndexError):
   });
 }
 
-/** The transpose of `gather`, added to `x`. */
-export function scatterAdd(x: Lazy, indices: Lazy, updates: Lazy, axis: number, error: IndexError): Lazy {
+/** Combines `updates` into `x`, in order, at the places from which `gather` would pick. */
+export function scatter(op: ScatterOp, x: Lazy, indices: Lazy, updates: Lazy, axis: number, error: IndexError): Lazy {
   if (sizeOf(indices.shape) === 0) return x;
   const target = copy(x);
   const inputs = [origins(target, indices, axis), offsetsInto(target, indices, axis), updates];
-  const step = stepOf({ kind: "scatter", axis }, inputs, [target.node.slot], checkRange(indices, x.shape[axis], error));
+  const step = stepOf(
+    { kind: "scatter", op, axis },
+    inputs,
+    [target.node.slot],
+    checkRange(indices, x.shape[axis], error),
+  );
   return waitFor(step, target.node.slot, x.shape);
 }

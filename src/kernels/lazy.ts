@@ -23,6 +23,7 @@ export type NodeContent =
       readonly cost: number;
       readonly written: Layout;
       readonly gathers: boolean;
+      readonly isCopy?: boolean;
     }
   | { readonly kind: "reduce"; readonly op: ReduceOp; readonly written: Layout }
   | { readonly kind: "operation"; readonly operation: Operation; readonly outputs: readonly Slot[] };
@@ -32,7 +33,7 @@ export interface Node {
   readonly id: number;
   readonly content: NodeContent;
   readonly slot: Slot;
-  readonly operands: readonly Lazy[];
+  operands: readonly Lazy[];
   readonly after: readonly Node[];
 }
 
@@ -118,9 +119,10 @@ export function reshape(x: Lazy, shape: Shape): Lazy {
 
 const same: ElementFunction = (x) => x;
 
-/** `x` in a dense buffer of its own. Copying a computed array fuses with computing it. */
+/** `x` in a dense buffer of its own, which may be updated. Copying a computed array fuses with computing it, and copying one that then dies is free. */
 export function copy(x: Lazy): Lazy {
-  const content: NodeContent = { kind: "map", apply: same, cost: 1, written: denseLayout(x.shape), gathers: false };
+  const written = denseLayout(x.shape);
+  const content: NodeContent = { kind: "map", apply: same, cost: 1, written, gathers: false, isCopy: true };
   return whole(node(content, { type: typeOf(x), size: sizeOf(x.shape) }, [x]), x.shape);
 }
 

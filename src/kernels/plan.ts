@@ -22,6 +22,8 @@ export type Read =
 
 export type ReduceOp = "add" | "mul" | "min" | "max";
 
+export type ScatterOp = "set" | "add" | "min" | "max";
+
 export interface Write extends Access {
   readonly value: Expr;
   /** Combines the values along the axes whose stride is 0. All reductions of a kernel have the same axes, and fill their slots. */
@@ -45,11 +47,11 @@ export type Operation =
   | { readonly kind: "scan"; readonly op: "add" | "mul" | "affine"; readonly axis: number }
   /**
    * Strided inputs of one shape: a target whose stride on `axis` is 0, i32 element offsets into it, and updates.
-   * Adds in place, in order along `axis`; the output is the target's slot.
+   * Updates in place, in order along `axis`; the output is the target's slot.
    */
-  | { readonly kind: "scatter"; readonly axis: number }
-  /** The i32 indices that sort the last axis, stably, with NaN last. */
-  | { readonly kind: "sort" }
+  | { readonly kind: "scatter"; readonly op: ScatterOp; readonly axis: number }
+  /** The first `count` of the i32 indices that sort the last axis, stably, with NaN as the greatest. */
+  | { readonly kind: "sort"; readonly count: number; readonly descending: boolean }
   /** Fails if its one u32 is `limit` or more. */
   | { readonly kind: "check"; readonly limit: number; readonly error: (value: number) => Error }
   /** Works in place on its inputs. A back end that lacks it refuses by `name`, the operation that the user called. */
@@ -60,7 +62,7 @@ export type Operation =
   | { readonly kind: "callback"; readonly run: (inputs: ElementArray[]) => void }
   /**
    * Inputs are constants, carries, then arrays to slice; outputs are the final carries, then stacked results.
-   * The body has the same, with one slice for each array.
+   * The body has the same, with one slice for each array, and updates the carries in place.
    */
   | {
       readonly kind: "loop";
@@ -69,8 +71,10 @@ export type Operation =
       readonly carries: number;
       readonly length: number;
       readonly reverse: boolean;
+      /** Whether the first carry, an i32, is the number of steps to take. Later rows of the stacks are left undefined. */
+      readonly isCounted: boolean;
     }
-  /** Inputs are constants, then carries. The body takes both, and runs while the first carry is true, up to `maxSteps` times. */
+  /** Inputs are constants, then carries. The body updates the carries in place, while the first carry is true, up to `maxSteps` times. */
   | {
       readonly kind: "while";
       readonly body: Plan;
@@ -96,7 +100,10 @@ export type StepOf<Kind extends Operation["kind"]> = OperationStep<Extract<Opera
 
 export type Step = Kernel | OperationStep;
 
-/** Outputs are distinct from each other and from the inputs, which are never written. */
+/**
+ * Outputs are distinct from each other. Inputs are never written, except in the plan of a loop or a branch: there an output
+ * may be the slot of an input, and the step that runs the plan then has one slot for the two as well.
+ */
 export interface Plan {
   readonly inputs: readonly Slot[];
   readonly outputs: readonly Slot[];
@@ -107,6 +114,12 @@ export interface Plan {
 export function slotsRead(step: Step): Slot[] {
   if (!("operation" in step)) return step.reads.flatMap((read) => (read.kind === "memory" ? [read.slot] : []));
   return [...step.inputs.map(({ slot }) => slot), ...(step.epilogue ? slotsRead(step.epilogue) : [])];
+}
+
+/** The buffers that a step stores to. */
+export function slotsWritten(step: Step): Slot[] {
+  if (!("operation" in step)) return step.writes.map(({ slot }) => slot);
+  return [...step.outputs, ...(step.epilogue ? slotsWritten(step.epilogue) : [])];
 }
 
 export function identityOf(op: ReduceOp, type: ScalarType): number {

@@ -3,6 +3,7 @@
 import { scalarTypeOf } from "./dtype.js";
 import { type Expr, input } from "./expr.js";
 import { Fusion, type Group } from "./fuse.js";
+import { withoutCopies } from "./in-place.js";
 import { isRowMajor, type Layout, reshapeStrides, type Shape, sizeOf } from "./layout.js";
 import { copy, isWhole, type Lazy, type Node } from "./lazy.js";
 import {
@@ -77,8 +78,16 @@ function attachEpilogue(step: Step | undefined, kernel: Kernel): boolean {
   return step.epilogue !== undefined;
 }
 
-/** The plan that computes `results`, none of them empty, from the sources over `inputs`, and runs `effects`. */
-export function schedule(inputs: readonly Slot[], results: readonly Lazy[], effects: readonly Node[] = []): Plan {
+/**
+ * The plan that computes `results`, none of them empty, from the sources over `inputs`, and runs `effects`.
+ * @param ownsInputs Whether the plan is to go through `updating`.
+ */
+export function schedule(
+  inputs: readonly Slot[],
+  results: readonly Lazy[],
+  effects: readonly Node[] = [],
+  ownsInputs = false,
+): Plan {
   const taken = new Set(inputs);
   const roots = results.map((result) => {
     const { content, slot } = result.node;
@@ -87,7 +96,7 @@ export function schedule(inputs: readonly Slot[], results: readonly Lazy[], effe
     return usable ? result.node : copy(result).node;
   });
   const rootSet = new Set(roots);
-  const fusion = new Fusion([...roots, ...effects]);
+  const fusion = new Fusion([...roots, ...effects], ownsInputs);
   const steps: Step[] = [];
   /** The index of the last step that each group waits for or is. */
   const finished = new Map<Group, number>();
@@ -112,5 +121,5 @@ export function schedule(inputs: readonly Slot[], results: readonly Lazy[], effe
     }
     finished.set(group, step ? steps.push(step) - 1 : latest);
   }
-  return { inputs, outputs: roots.map(({ slot }) => slot), steps };
+  return withoutCopies({ inputs, outputs: roots.map(({ slot }) => slot), steps });
 }

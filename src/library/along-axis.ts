@@ -6,7 +6,6 @@ import { withKinks } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isDifferentiable } from "../core/type.js";
-import { sub } from "../primitives/arithmetic.js";
 import { gatherAlong, sortingIndices } from "../primitives/indexing.js";
 import { equal, logicalOr } from "../primitives/logic.js";
 import { inFloat64, promote, toFloat, toTensor } from "../primitives/operands.js";
@@ -160,9 +159,7 @@ export function topK(x: TensorLike, k: number): [values: Tensor, indices: Tensor
   const size = keys.shape[axis];
   if (checkInteger("topK", "k", k, 0) > size)
     throw new RangeError(`topK: k is ${k}, but the last axis of ${showType(keys)} has only ${size} elements`);
-  // The stable order of the reversed axis, read backwards, falls with ties in their first order.
-  const backwards = (values: Tensor, count: number): Tensor => sliceAxis(values, axis, size - 1, count, -1);
-  const indices = sub(size - 1, backwards(sortingIndices(backwards(keys, size)), k));
-  const ties = (): Tensor => backwards(tiesIn(sort(detach(keys)), axis), k);
+  const indices = sortingIndices(keys, { count: k });
+  const ties = (): Tensor => sliceAxis(tiesIn(sort(detach(keys)), axis), axis, size - 1, k, -1);
   return [withKinks("topK", gatherAlong(keys, indices, { axis, checkedAs: null }), ties), indices];
 }

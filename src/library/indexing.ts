@@ -4,11 +4,15 @@ import { show, showType } from "../core/show.js";
 import { hostElements } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
+import { isHalf } from "../core/type.js";
 import { broadcastsTo } from "../kernels/layout.js";
-import { floor, minimum } from "../primitives/arithmetic.js";
+import { floor, minimum, sub } from "../primitives/arithmetic.js";
+import type { IndexParams } from "../primitives/indexing.js";
 import { gatherAlong, scatterAlong, spreadIndices } from "../primitives/indexing.js";
 import { equal, where } from "../primitives/logic.js";
 import { broadcastShapes, holdsTensor, promote, toTensor } from "../primitives/operands.js";
+import { runningSum } from "../primitives/scans.js";
+import { runsOf, setAlong, unchecked, unsorted } from "../primitives/scatter.js";
 import { replaced, sliceWindow } from "../primitives/slicing.js";
 import { ensureBroadcast, ensureDType, ensureShape } from "../primitives/structural.js";
 import { broadcastTo } from "./layout.js";
@@ -164,17 +168,56 @@ export function takeAlongAxis(x: TensorLike, indices: TensorLike, axis = -1): Te
 export function scatterAdd(x: TensorLike, indices: TensorLike, updates: TensorLike, axis = 0): Tensor {
   checkSurplus("scatterAdd", arguments, 4);
   const [target, values] = promote("scatterAdd", [x, updates], "number");
-  const along = checkAxis("scatterAdd", target, axis);
-  const list = toIndices("scatterAdd", indices);
-  const shape = takenShape(target, list, along);
-  if (!broadcastsTo(values.shape, shape)) {
+  return scatterWith("scatterAdd", addAlong, target, indices, values, axis);
+}
+
+/** `indices` and `updates` have one shape, that of `x` on every other axis. */
+export type Scatter = (x: Tensor, indices: Tensor, updates: Tensor, params: IndexParams) => Tensor;
+
+/** Checks the indices and the axis, and lays the updates out for `scatter`. */
+export function scatterWith(
+  name: string,
+  scatter: Scatter,
+  x: Tensor,
+  indices: TensorLike,
+  updates: Tensor,
+  axis: number,
+): Tensor {
+  const along = checkAxis(name, x, axis);
+  const list = toIndices(name, indices);
+  const shape = takenShape(x, list, along);
+  if (!broadcastsTo(updates.shape, shape)) {
     throw new RangeError(
-      `scatterAdd: the updates are ${showType(values)}, but must broadcast to ${show(shape)}: the shape of x, with that of the indices for axis ${along}`,
+      `${name}: the updates are ${showType(updates)}, but must broadcast to ${show(shape)}: the shape of x, with that of the indices for axis ${along}`,
     );
   }
-  const spread = spreadIndices(list, target.shape, along);
-  return scatterAlong(target, spread, ensureShape(broadcastTo(values, shape), spread.shape), {
-    axis: along,
-    checkedAs: "scatterAdd",
-  });
+  const spread = spreadIndices(list, x.shape, along);
+  return scatter(x, spread, ensureShape(broadcastTo(updates, shape), spread.shape), { axis: along, checkedAs: name });
 }
+
+/** Updates are few if they name less than this share of the places. */
+const FEW = 1 / 16;
+
+/**
+ * For a scatter that passes over all of its target, or whose derivatives do. Few updates are combined in a copy of just the
+ * places that they name, and those are then put back.
+ */
+export const inFewPlaces =
+  (scatter: Scatter): Scatter =>
+  (x, indices, updates, params) => {
+    const { axis } = params;
+    const count = indices.shape[axis];
+    if (count === 0 || count >= FEW * x.shape[axis]) return scatter(x, indices, updates, params);
+    const inner = unchecked(params);
+    const runs = runsOf(indices, x.shape[axis], axis);
+    // The runs are numbered, and the first rows of the copy stand for them.
+    const ends = ensureDType(runs.isLast, "int32");
+    const runNumbers = sub(runningSum(ends, { axis, reverse: false }), ends);
+    const places = setAlong(runs.places, runNumbers, runs.places, inner);
+    const runOf = unsorted(runNumbers, runs, axis);
+    const combined = scatter(gatherAlong(x, places, inner), runOf, updates, inner);
+    return setAlong(x, indices, gatherAlong(combined, runOf, inner), params);
+  };
+
+/** Half precision is summed in float32, which would widen all of the target. */
+export const addAlong: Scatter = (x, ...rest) => (isHalf(x) ? inFewPlaces(scatterAlong) : scatterAlong)(x, ...rest);

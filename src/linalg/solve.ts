@@ -33,7 +33,10 @@ const luPrimitive = matrixPrimitive<string>({
 
 function inverted(order: Lazy): Lazy {
   const shape = order.shape.slice(0, 2);
-  return reshape(operate({ kind: "sort" }, [reshape(order, shape)], [{ type: "i32", shape }])[0], order.shape);
+  return reshape(
+    operate({ kind: "sort", count: shape[1], descending: false }, [reshape(order, shape)], [{ type: "i32", shape }])[0],
+    order.shape,
+  );
 }
 
 function solution([b, a, ...known]: Lazy[], { name, triangle, isTransposed = false }: SystemParams): Lazy[] {

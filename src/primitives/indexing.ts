@@ -1,16 +1,27 @@
 /** Primitives that are addressed by data. Indices are int32, and have the rank of the tensor that they address. */
 
-import { SparseCotangent } from "../core/derivative.js";
+import { SparseCotangent, withMask } from "../core/derivative.js";
+import type { AnyPrimitive } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorType } from "../core/type.js";
-import { gather, type IndexError, scatterAdd } from "../kernels/indexed.js";
+import { gather, type IndexError, scatter } from "../kernels/indexed.js";
 import { denseLayout, type Shape, sizeOf } from "../kernels/layout.js";
 import * as lazy from "../kernels/lazy.js";
-import { register } from "../registry/table.js";
+import type { ScatterOp } from "../kernels/plan.js";
+import { type Registered, register } from "../registry/table.js";
 import { add, mul } from "./arithmetic.js";
 import { greaterEqual, less, logicalAnd, where } from "./logic.js";
 import { replaced } from "./slicing.js";
-import { batchAll, constantLike, ensureBroadcast, ensureShape, iota, moveAxis, orZeros } from "./structural.js";
+import {
+  batchAll,
+  constantLike,
+  ensureBroadcast,
+  ensureShape,
+  iota,
+  moveAxis,
+  orZeros,
+  widened,
+} from "./structural.js";
 
 export interface IndexParams {
   readonly axis: number;
@@ -31,7 +42,7 @@ function checkAddressable(x: TensorType, indices: TensorType, { axis, checkedAs 
   if (x.shape[axis] === 0 && sizeOf(indices.shape) > 0) throw outOfRange(checkedAs, "given", 0);
 }
 
-const batched = (params: IndexParams): IndexParams => ({ ...params, axis: params.axis + 1 });
+const batched = <Params extends IndexParams>(params: Params): Params => ({ ...params, axis: params.axis + 1 });
 
 /** Positions in the flattened tensor. An index that is out of range gives the size of that. */
 function flatIndices(indices: Tensor, shape: Shape, axis: number): Tensor {
@@ -42,7 +53,7 @@ function flatIndices(indices: Tensor, shape: Shape, axis: number): Tensor {
   return where(logicalAnd(greaterEqual(indices, -size), less(indices, size)), positions, sizeOf(shape));
 }
 
-const gatherPrimitive = register<IndexParams>({
+export const gatherPrimitive: Registered<IndexParams> = register<IndexParams>({
   name: "Gather",
   linear: [[0]],
   structure: "moves",
@@ -64,6 +75,7 @@ const gatherPrimitive = register<IndexParams>({
           toDense,
           null,
           indices,
+          (total) => scatterAlong(total, indices, widened(values), params),
         ) as unknown as Tensor,
         null,
       ];
@@ -94,29 +106,55 @@ export function gatherAlong(x: Tensor, indices: Tensor, params: IndexParams): Te
   return gatherPrimitive.apply([x, indices], params)[0];
 }
 
-const scatterPrimitive = register<IndexParams>({
+/** What every scatter declares. Its inputs are the target, the indices and the updates. */
+export function scatterRules<Params extends IndexParams>(
+  op: ScatterOp,
+  primitive: () => Registered<Params>,
+): Pick<AnyPrimitive<Params>, "isUpdate" | "shape" | "kernel" | "batch" | "samples"> {
+  return {
+    isUpdate: true,
+    shape([x, indices], params) {
+      checkAddressable(x, indices, params);
+      return [x];
+    },
+    kernel: ([x, indices, updates], params) => [
+      scatter(
+        op === "add" && lazy.typeOf(x) === "bool" ? "max" : op,
+        x,
+        indices,
+        updates,
+        params.axis,
+        indexError(params, x),
+      ),
+    ],
+    batch: (inputs, params, context) => primitive().apply(batchAll(inputs, context), batched(params)),
+    samples: [
+      {
+        inputs: [{ shape: [3, 2] }, { shape: [5, 2], dtype: "int32", range: [-3, 2] }, { shape: [5, 2] }],
+        params: { axis: 0, checkedAs: op === "add" ? "scatterAdd" : "scatter" } as Params,
+      },
+    ],
+  };
+}
+
+const scatterPrimitive: Registered<IndexParams> = register<IndexParams>({
   name: "ScatterAdd",
+  ...scatterRules("add", () => scatterPrimitive),
   structure: "adds",
   linear: [[0, 2]],
   fills: true,
-  shape([x, indices], params) {
-    checkAddressable(x, indices, params);
-    return [x];
-  },
-  kernel: ([x, indices, updates], params) => [scatterAdd(x, indices, updates, params.axis, indexError(params, x))],
+  // A sum of bools is their union.
+  masked: ([x, indices, updates], [ofX, , ofUpdates], params) =>
+    withMask(
+      scatterAlong(x, indices, updates, params),
+      ofX && scatterAlong(ofX, indices, ofUpdates ?? constantLike(updates.type.with("bool"), 1), params),
+    ),
   saves: { inputs: [1] },
   backward:
     ({ inputs: [, indices], params }) =>
     ([cotangent], wanted) => [cotangent, null, wanted[2] ? gatherAlong(cotangent as Tensor, indices, params) : null],
   forward: ([dx, , dUpdates], { inputs: [x, indices], params }) => [
     dUpdates ? scatterAlong(orZeros(dx, x), indices, dUpdates, params) : dx,
-  ],
-  batch: (inputs, params, context): Tensor[] => scatterPrimitive.apply(batchAll(inputs, context), batched(params)),
-  samples: [
-    {
-      inputs: [{ shape: [3, 2] }, { shape: [5, 2], dtype: "int32", range: [-3, 2] }, { shape: [5, 2] }],
-      params: { axis: 0, checkedAs: "scatterAdd" },
-    },
   ],
 });
 
@@ -136,16 +174,32 @@ export function spreadIndices(indices: Tensor, shape: Shape, axis: number): Tens
   );
 }
 
-const argsortPrimitive = register({
+/** The `count` greatest, greatest first. Without it, all in rising order. */
+type Ranking = { readonly count: number } | undefined;
+
+const rankedShape = ({ shape }: { shape: Shape }, ranking: Ranking): Shape =>
+  ranking ? shape.with(-1, ranking.count) : shape;
+
+const argsortPrimitive = register<Ranking>({
   name: "Argsort",
   differentiable: false,
-  shape: ([{ shape }]) => [{ shape, dtype: "int32" }],
-  kernel: ([x]) => lazy.operate({ kind: "sort" }, [lazy.dense(x)], [{ type: "i32", shape: x.shape }]),
-  batch: ([x]) => [sortingIndices(x)],
-  samples: [{ inputs: [{ shape: [2, 7] }] }, { inputs: [{ shape: [9], dtype: "int32" }] }],
+  shape: ([x], ranking) => [{ shape: rankedShape(x, ranking), dtype: "int32" }],
+  kernel([x], ranking, [output]) {
+    // Rows that repeat are sorted once.
+    const rows = { ...x, shape: lazy.distinct(x).shape.with(-1, x.shape[x.shape.length - 1]) };
+    const shape = rankedShape(rows, ranking);
+    const operation = { kind: "sort", count: shape[shape.length - 1], descending: ranking !== undefined } as const;
+    return [lazy.broadcast(lazy.operate(operation, [lazy.dense(rows)], [{ type: "i32", shape }])[0], output.shape)];
+  },
+  batch: ([x], ranking) => [sortingIndices(x, ranking)],
+  samples: [
+    { inputs: [{ shape: [2, 7] }] },
+    { inputs: [{ shape: [9], dtype: "int32" }] },
+    { inputs: [{ shape: [2, 7] }], params: { count: 3 } },
+  ],
 });
 
-/** Along the last axis: stable, with NaN last. */
-export function sortingIndices(x: Tensor): Tensor {
-  return argsortPrimitive.apply([x])[0];
+/** Along the last axis: stable, with NaN as the greatest. */
+export function sortingIndices(x: Tensor, ranking?: Ranking): Tensor {
+  return argsortPrimitive.apply([x], ranking)[0];
 }

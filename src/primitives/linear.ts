@@ -12,6 +12,7 @@ type Shared =
   | "samples"
   | "structure"
   | "isView"
+  | "keepsOrder"
   | "isCast"
   | "isElementwise"
   | "fills"

@@ -43,6 +43,7 @@ const passThrough = {
 
 const identityPrimitive = register({
   name: "Identity",
+  keepsOrder: true,
   ...passThrough,
   backward: () => (cotangents) => cotangents,
   forward: (tangents) => tangents,
@@ -154,6 +155,7 @@ const withBatch = ({ shape }: ShapeParams, size: number): ShapeParams => ({ shap
 
 export const reshapeTo: (x: Tensor, params: ShapeParams) => Tensor = linear<ShapeParams>({
   name: "Reshape",
+  keepsOrder: true,
   structure: "moves",
   isView: true,
   shape: ({ dtype }, { shape }) => ({ shape, dtype }),

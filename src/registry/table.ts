@@ -31,6 +31,8 @@ const blank = (): Record<keyof AnyPrimitive | "apply", undefined> => ({
   isElementwise: undefined,
   structure: undefined,
   isView: undefined,
+  keepsOrder: undefined,
+  isUpdate: undefined,
   isCast: undefined,
   kinks: undefined,
   isGenerator: undefined,

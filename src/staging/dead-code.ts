@@ -16,7 +16,8 @@ interface Pruned {
 /** A carry stays if it is used after the loop, or by anything that stays. */
 function prune(primitive: AnyPrimitive, params: Nested, used: readonly boolean[]): Pruned {
   const { carries, slices } = params;
-  let outputs = used.map((isUsed, i) => isUsed || (i === 0 && primitive.nests === "while"));
+  const decides = hasPredicate({ primitive, params });
+  let outputs = used.map((isUsed, i) => isUsed || (i === 0 && decides && carries > 0));
   for (;;) {
     const sweeps = params.programs.map((program) => sweep({ ...program, outputs: pick(program.outputs, outputs) }));
     const read = union(sweeps.map(([{ inputs }, live]) => inputs.map(({ id }) => live.has(id))));
@@ -25,7 +26,7 @@ function prune(primitive: AnyPrimitive, params: Nested, used: readonly boolean[]
       outputs = next;
       continue;
     }
-    const inputs = read.map((isRead, i) => (i < carries ? outputs[i] : isRead || (i === 0 && hasPredicate(primitive))));
+    const inputs = read.map((isRead, i) => (i < carries ? outputs[i] : isRead || (i === 0 && decides)));
     const kept = {
       programs: sweeps.map(([program]) => ({ ...program, inputs: pick(program.inputs, inputs) })),
       carries: countOf(inputs.slice(0, carries)),

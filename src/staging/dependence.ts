@@ -42,12 +42,13 @@ export function dependentOutputs(program: Program, marked: readonly boolean[], f
 /** For a call of programs: which of their inputs, at some step, and which of its outputs may depend on the marked inputs. */
 export function dependenceOf(
   primitive: AnyPrimitive,
-  { programs, carries }: Nested,
+  params: Nested,
   marked: readonly boolean[],
   flow: Flow,
 ): { inputs: boolean[]; outputs: boolean[] } {
+  const { programs, carries } = params;
   const step = (marks: readonly boolean[]): boolean[] =>
-    hasPredicate(primitive) && marks[0] && !flow.isDerivative
+    hasPredicate({ primitive, params }) && marks[0] && !flow.isDerivative
       ? programs[0].outputs.map(() => true)
       : union(programs.map((program) => dependentOutputs(program, marks, flow)));
   const inputs = closeOverCarries(marked, carries, step);

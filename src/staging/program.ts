@@ -39,6 +39,8 @@ export interface Nested {
   readonly slices: number;
   /** For a "while": it stops without a word after this many steps. Null for no bound. */
   readonly maxSteps?: number | null;
+  /** For a "scan": its first carry, an int32 that it passes on, is how many steps it takes. Its stacks mean nothing beyond those. */
+  readonly isCounted?: boolean;
 }
 
 type Call = Pick<Equation, "primitive" | "params">;
@@ -47,7 +49,8 @@ export const subprogramsOf = ({ primitive, params }: Call): readonly Program[] =
   primitive.nests ? (params as Nested).programs : [];
 
 /** Whether its first input decides what runs. */
-export const hasPredicate = ({ nests }: AnyPrimitive): boolean => nests === "branch" || nests === "while";
+export const hasPredicate = ({ primitive: { nests }, params }: Call): boolean =>
+  nests === "branch" || nests === "while" || (nests === "scan" && (params as Nested).isCounted === true);
 
 export const variableFor = ({ id, type }: Pick<Variable, "id" | "type">): Variable => ({ id, type, literal: null });
 

@@ -18,14 +18,15 @@ export function chooseResiduals(
 ): Variable[] {
   // A view is kept as what it views, which may be much smaller.
   const wanted = new Set(needed);
-  for (const { primitive, inputs: operands, outputs } of equations.toReversed())
-    if (isFree(primitive)) for (const [i, { id }] of outputs.entries()) if (wanted.has(id)) wanted.add(operands[i].id);
   const available = new Set(inputs.map(({ id }) => id));
+  for (const { primitive, inputs: operands, outputs } of equations.toReversed())
+    if (isFree(primitive))
+      for (const [i, { id }] of outputs.entries()) if (wanted.has(id) && !available.has(id)) wanted.add(operands[i].id);
   const residuals: Variable[] = [];
   for (const { primitive, inputs: operands, outputs } of equations) {
     const isRecomputed = mayRepeat(primitive) && operands.every(({ id, literal }) => literal || available.has(id));
     for (const output of outputs) {
-      if (!isRecomputed && !wanted.has(output.id)) continue;
+      if (available.has(output.id) || (!isRecomputed && !wanted.has(output.id))) continue;
       available.add(output.id);
       if (!isRecomputed) residuals.push(output);
     }

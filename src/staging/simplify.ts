@@ -37,7 +37,7 @@ function fold({ primitive, params, outputs }: Equation, values: readonly Tensor[
 /** Simplifies the programs of a loop or a branch, with the constants that are numbers compiled in. */
 function specialised(equation: Equation): Equation {
   const params = equation.params as Nested;
-  const first = Math.max(params.carries + params.slices, hasPredicate(equation.primitive) ? 1 : 0);
+  const first = Math.max(params.carries + params.slices, hasPredicate(equation) ? 1 : 0);
   const known = equation.inputs.map(({ literal }, i) => (i >= first && isNumber(literal) ? literal : null));
   return {
     ...equation,

@@ -123,8 +123,8 @@ describe("whileLoop", () => {
     expectClose(jit(jacfwd(grow()))(1.5), grad(looped)(1.5));
   });
 
-  test("needs maxSteps for reverse mode under jit", () => {
-    expect(() => jit(grad(grow()))(2)).toThrow(/^whileLoop: reverse mode .* pass \{ maxSteps \}/);
+  test("needs no maxSteps for reverse mode under jit", () => {
+    expect(jit(grad(grow()))(2).item()).toBeCloseTo(grad(grow())(2).item(), 9);
   });
 
   test("fails when maxSteps is too few, even if only a derivative is used", () => {

@@ -15,6 +15,7 @@ const EXPORTS = {
     minimum mod mul neg norm notEqual oneHot ones onesLike outer pad pow prod profile random real reciprocal relu
     reshape roll round rsqrt scan scatterAdd setDefaultFloat setThreads sigmoid sign silu sin sinh slice softmax softplus sort
     split sqrt square squeeze stack std stopGradient sub sum take takeAlongAxis tan tanh tensor tile topK trace
+    associativeScan dynamicSlice dynamicUpdateSlice scatter segmentMax segmentMin segmentSum
     transpose tree tril triu valueAndGrad variance vjp vmap where whileLoop xlogy zeros zerosLike`,
   registry: "definePrimitive primitives unusedGradients",
   optim: `

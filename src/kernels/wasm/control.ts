@@ -3,7 +3,7 @@
 import type { Plan, Slot, StepOf } from "../plan.js";
 import { bytesOf, planArena } from "./arena.js";
 import type { Func } from "./assembler.js";
-import { add, and, type Code, copyMemory, type Int, i32, lt, mul, sub, v128 } from "./instructions.js";
+import { add, and, type Code, I32, type Int, i32, lt, mul, sub } from "./instructions.js";
 import type { Arguments, HostTask, Task } from "./task.js";
 
 /** An address, given the code for the running call's frame. */
@@ -49,51 +49,21 @@ function nested(plan: Plan, args: Arguments, tasksOf: Scheduler): Runner {
   };
 }
 
-/** The targets are slots of their own or slices of one; only whole vectors are moved inline, so neighbours are safe. */
-function copyAll(
-  { f, frame }: ControlContext,
-  targets: readonly Location[],
-  sources: readonly Location[],
-  slots: readonly Slot[],
-): void {
-  for (const [i, target] of targets.entries()) {
-    const [to, from] = [target, sources[i]].map((location) => f.once(location(frame)));
-    const bytes = bytesOf(slots[i]);
-    if (bytes > 256 || bytes % 4 !== 0) f.emit(copyMemory(to, from, bytes));
-    else {
-      // Moving what was just stored in pieces of the same width lets the processor forward it.
-      const width = bytes % 16 === 0 ? 16 : bytes % 8 === 0 ? 8 : 4;
-      for (let at = 0; at < bytes; at += width) {
-        f.emit(
-          width === 16
-            ? v128.store(to, v128.load(from, at), at)
-            : v128.storeLane(width, to, v128.loadSplat(width, from, at), 0, at),
-        );
-      }
-    }
-  }
-}
-
 export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments, tasksOf: Scheduler): ControlTask {
-  const { body, constants, carries, length, reverse } = operation;
-  const carrySlots = body.outputs.slice(0, carries);
-  const updated = carrySlots.map((slot) => temporary(args, bytesOf(slot)));
+  const { body, constants, carries, length, reverse, isCounted } = operation;
   const counter = temporary(args, 4);
   const runBody = nested(body, args, tasksOf);
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const outputs = locations.slice(inputs.length, inputs.length + body.outputs.length);
-    const state = outputs.slice(0, carries);
-    const next = updated.map((location) => location(context));
     const slices = (arrays: readonly Location[], slots: readonly Slot[]): Location[] =>
       arrays.map((array, i) => (at) => add(array(at), mul(i32.load(counter(context)(at)), bytesOf(slots[i]))));
     const xs = slices(locations.slice(constants + carries, inputs.length), body.inputs.slice(constants + carries));
     const ys = slices(outputs.slice(carries), body.outputs.slice(carries));
-    copyAll(context, state, locations.slice(constants), carrySlots);
-    f.for(0, length, 1, (step) => {
-      f.emit(i32.store(counter(context)(frame), reverse ? sub(length - 1, step) : step));
-      runBody(context, [...locations.slice(0, constants), ...state, ...xs], [...next, ...ys]);
-      copyAll(context, state, next, carrySlots);
+    const count = f.once(isCounted ? i32.load(outputs[0](frame)) : length);
+    f.for(0, count, 1, (step) => {
+      f.emit(i32.store(counter(context)(frame), reverse ? sub(sub(count, 1), step) : step));
+      runBody(context, [...locations.slice(0, constants + carries), ...xs], [...outputs.slice(0, carries), ...ys]);
     });
   };
   return { kind: "control", args, emit };
@@ -101,25 +71,14 @@ export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments,
 
 export function whileTask({ operation, inputs }: StepOf<"while">, args: Arguments, tasksOf: Scheduler): ControlTask {
   const { body, constants, maxSteps } = operation;
-  const updated = body.outputs.map((slot) => temporary(args, bytesOf(slot)));
-  const counter = temporary(args, 4);
   const runBody = nested(body, args, tasksOf);
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
-    const state = locations.slice(inputs.length, inputs.length + updated.length);
-    const operands = [...locations.slice(0, constants), ...state];
-    const next = updated.map((location) => location(context));
-    const steps = counter(context)(frame);
-    copyAll(context, state, locations.slice(constants), body.outputs);
-    f.emit(i32.store(steps, 0));
-    f.repeat(() => {
-      const goesOn = f.once(and(i32.load8(state[0](frame)), maxSteps === null ? 1 : lt(i32.load(steps), maxSteps)));
-      f.if(goesOn, () => {
-        runBody(context, operands, next);
-        copyAll(context, state, next, body.outputs);
-        f.increment(steps, 1);
-      });
-      return goesOn;
+    const operands = locations.slice(0, inputs.length);
+    const steps = f.local(I32, 0);
+    f.while(and(i32.load8(operands[constants](frame)), maxSteps === null ? 1 : lt(steps, maxSteps)), () => {
+      runBody(context, operands, operands.slice(constants));
+      f.set(steps, add(steps, 1));
     });
   };
   return { kind: "control", args, emit };

@@ -2,7 +2,8 @@
 
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import { type Expr, input } from "../expr.js";
-import { denseLayout, isRowMajor, range, sizeOf } from "../layout.js";
+import { isInOrder } from "../in-place.js";
+import { denseLayout, range, sizeOf } from "../layout.js";
 import {
   type Access,
   collapseKernel,
@@ -69,8 +70,7 @@ function cutAmong({ shape, vectorAxis }: Nest, axes: readonly number[], wanted: 
 
 /** Pairs of slots that are read and written at the same places only. */
 export function overwritable({ shape, reads, writes }: Pick<Nest, "shape" | "reads" | "writes">): [Slot, Slot][] {
-  const inOrder = ({ slot, offset, strides }: Access): boolean =>
-    offset === 0 && slot.size === sizeOf(shape) && isRowMajor(shape, strides);
+  const inOrder = (access: Access): boolean => isInOrder(shape, access);
   const loads = reads.filter((read) => read.kind === "memory");
   const unsafe = new Set(loads.filter((read) => !inOrder(read)).map(({ slot }) => slot));
   const sources = loads.map(({ slot }) => slot).filter((slot) => !unsafe.has(slot));
@@ -196,8 +196,9 @@ export function scanTask({ operation: { op, axis }, inputs, outputs: [slot] }: S
   });
 }
 
-export function scatterTask({ operation: { axis }, inputs }: StepOf<"scatter">): Task {
+export function scatterTask({ operation: { op, axis }, inputs }: StepOf<"scatter">): Task {
   const type = scalarTypeOf(inputs[0].slot.type);
   const offsets = input("i32", 1);
-  return serialTask(inputs, axis, { ...inputs[0], value: input(type, 0, offsets).add(input(type, 2)), offsets });
+  const value = op === "set" ? input(type, 2) : input(type, 0, offsets)[op](input(type, 2));
+  return serialTask(inputs, axis, { ...inputs[0], value, offsets });
 }

@@ -28,8 +28,6 @@ function copy(context: ShaderContext, size: number, to: Place, from: Place): Dis
 const copyAll = (context: ShaderContext, targets: readonly Slot[], sources: readonly Place[]): Dispatch[] =>
   targets.map((slot, i) => copy(context, slot.size, { slot }, sources[i]));
 
-const wholes = (slots: readonly Slot[]): Place[] => slots.map((slot) => ({ slot }));
-
 /** Sets `gate`, which is open only if the context's own is and `condition` holds. */
 function setGate(
   context: ShaderContext,
@@ -71,28 +69,27 @@ const alias = (aliases: Map<Slot, Slot>, slots: readonly Slot[], targets: readon
 
 export function loopCommands(context: ShaderContext, step: StepOf<"loop">, commandsOf: Scheduler): Command[] {
   const { inputs, outputs } = step;
-  const { body, constants, carries, length, reverse } = step.operation;
+  const { body, constants, carries, length, reverse, isCounted } = step.operation;
   const { inner, gate, aliases } = enter(context);
-  const state = outputs.slice(0, carries);
   const firstSlice = constants + carries;
-  alias(aliases, body.inputs.slice(constants, firstSlice), state);
   const sliced = inputs.slice(firstSlice).map((operand) => ({ ...operand, sliced: true }));
   const stacks = body.outputs.slice(carries).map((slot, i) => {
     return copy(inner, slot.size, { slot: outputs[carries + i], sliced: true }, { slot });
   });
-  const always = (): string => "true";
+  const count = (shader: Shader): string => (isCounted ? shader.loadBits(outputs[0], "0") : shader.number(length));
+  // A step below 0 wraps around, and so is out of range too.
+  const goTo = (step: (shader: Shader) => string): Dispatch =>
+    setGate(context, gate, (shader) => `(${step(shader)}) < ${count(shader)}`, step);
   return [
-    ...pass(context, aliases, body.inputs, inputs.slice(0, constants)),
-    ...copyAll(context, state, inputs.slice(constants)),
-    setGate(context, gate, always, (shader) => shader.number(reverse ? length - 1 : 0)),
+    ...pass(context, aliases, body.inputs, inputs.slice(0, firstSlice)),
+    goTo((shader) => (reverse ? `${count(shader)} - ${shader.number(1)}` : "0u")),
     {
       times: length,
       commands: [
         ...copyAll(inner, body.inputs.slice(firstSlice), sliced),
         ...commandsOf(inner, body),
         ...stacks,
-        ...copyAll(inner, state, wholes(body.outputs)),
-        setGate(context, gate, always, (shader) => `${shader.load(gate, "1")} + ${shader.number(reverse ? -1 : 1)}`),
+        goTo((shader) => `${shader.load(gate, "1")} + ${shader.number(reverse ? -1 : 1)}`),
       ],
     },
   ];
@@ -100,27 +97,21 @@ export function loopCommands(context: ShaderContext, step: StepOf<"loop">, comma
 
 export function whileCommands(context: ShaderContext, step: StepOf<"while">, commandsOf: Scheduler): Command[] {
   const { inputs, outputs } = step;
-  const { body, constants, maxSteps } = step.operation;
+  const { body, maxSteps } = step.operation;
   if (maxSteps === null) {
     throw new Error(
       "whileLoop: on webgpu the steps are queued before the test is known, so the loop needs a bound; pass { maxSteps }",
     );
   }
   const { inner, gate, aliases } = enter(context);
-  alias(aliases, body.inputs.slice(constants), outputs);
-  const start = pass(context, aliases, body.inputs, inputs.slice(0, constants));
+  const start = pass(context, aliases, body.inputs, inputs);
   const goesOn = (shader: Shader): string => `${shader.load(gate, "0")} != 0u && ${shader.load(outputs[0], "0")}`;
   return [
     ...start,
-    ...copyAll(context, outputs, inputs.slice(constants)),
     setGate(context, gate, () => "true"),
     {
       times: maxSteps,
-      commands: [
-        setGate(context, gate, goesOn),
-        ...commandsOf(inner, body),
-        ...copyAll(inner, outputs, wholes(body.outputs)),
-      ],
+      commands: [setGate(context, gate, goesOn), ...commandsOf(inner, body)],
     },
   ];
 }

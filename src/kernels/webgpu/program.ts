@@ -47,7 +47,8 @@ function schedulerFor({ check, callback }: Journal): Scheduler {
       contract: (context, step) => contractDispatches(context, step, users.get(step.outputs[0]) !== 1),
       scan: scanDispatches,
       scatter: scatterDispatches,
-      sort: (context, { inputs, outputs }) => sortDispatches(context, inputs[0], outputs[0]),
+      sort: (context, { operation, inputs, outputs }) =>
+        sortDispatches(context, inputs[0], outputs[0], operation.descending),
       check,
       callback,
       routine: refuse,

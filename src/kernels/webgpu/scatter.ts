@@ -1,11 +1,11 @@
 /**
- * Scatter-add without atomics. Sorting the offsets brings the updates of each element together, and one thread adds
+ * Scatter without atomics. Sorting the offsets brings the updates of each element together, and one thread combines
  * them in their original order, so the result is the same on every run.
  */
 
 import { scalarTypeOf } from "../dtype.js";
 import { denseLayout, sizeOf } from "../layout.js";
-import type { Operand, Slot, StepOf } from "../plan.js";
+import { identityOf, type Operand, type Slot, type StepOf } from "../plan.js";
 import { type Dispatch, Shader, type ShaderContext } from "./shader.js";
 import { sortDispatches } from "./sort.js";
 import { constantText } from "./wgsl.js";
@@ -20,7 +20,8 @@ function withAxisLast(operand: Operand, axis: number): Operand {
 }
 
 export function scatterDispatches(context: ShaderContext, { operation, inputs }: StepOf<"scatter">): Dispatch[] {
-  const [target, offsets, updates] = inputs.map((operand) => withAxisLast(operand, operation.axis));
+  const { op, axis } = operation;
+  const [target, offsets, updates] = inputs.map((operand) => withAxisLast(operand, axis));
   const type = scalarTypeOf(target.slot.type);
   const lines = target.shape.slice(0, -1);
   const length = target.shape[lines.length];
@@ -34,7 +35,7 @@ export function scatterDispatches(context: ShaderContext, { operation, inputs }:
       const load = (operand: Operand, along: string): string =>
         shader.let(shader.load(operand.slot, position(operand, along)));
       const add = (total: string, value: string): void =>
-        shader.emit(`${total} = ${shader.apply(type, (a, b) => a.add(b), total, value)};`);
+        shader.emit(`${total} = ${op === "set" ? value : shader.apply(type, (a, b) => a[op](b), total, value)};`);
       const update = (offset: string, addAll: (total: string) => void): void => {
         const at = shader.let(`${position(target, "0u")} + u32(${offset})`);
         const total = shader.var(shader.load(target.slot, at));
@@ -81,7 +82,7 @@ export function scatterDispatches(context: ShaderContext, { operation, inputs }:
   const totalHeads = (line: Line, place: string): void => {
     const { shader } = line;
     const rank = shader.let(`${place} * ${shader.number(chunk)}`);
-    const total = shader.var(constantText(type, 0));
+    const total = shader.var(constantText(type, op === "set" ? 0 : identityOf(op, type)));
     addRun(line, total, sorted(line, offsets, rank), rank);
     shader.store(heads.slot, line.position(heads, place), total);
   };

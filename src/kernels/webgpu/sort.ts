@@ -18,8 +18,8 @@ function keyOf(shader: Shader, slot: Slot, position: string): string {
   return shader.let(`select(${signed}, 0xffffffffu, ${size} > 0x7f800000u)`);
 }
 
-/** Fills `order`, which is dense, with the indices that sort the last axis of the strided `values`. */
-export function sortDispatches(context: ShaderContext, values: Operand, order: Slot): Dispatch[] {
+/** Fills `order`, which is dense, with as many as it has room for of the indices that sort the last axis of the strided `values`. */
+export function sortDispatches(context: ShaderContext, values: Operand, order: Slot, descending = false): Dispatch[] {
   const { shape, slot } = values;
   const size = sizeOf(shape);
   const length = shape[shape.length - 1];
@@ -28,8 +28,14 @@ export function sortDispatches(context: ShaderContext, values: Operand, order: S
     run >= length ? { keys: null, indices: order } : { keys: { type: "u32", size }, indices: { type: "i32", size } };
   let sorted = runsOf(FIRST_RUN);
   const place = (shader: Shader, position: string, key: string, index: string): void => {
-    shader.store(sorted.indices, position, index);
-    if (sorted.keys) shader.store(sorted.keys, position, key);
+    if (sorted.keys) {
+      shader.store(sorted.indices, position, index);
+      shader.store(sorted.keys, position, key);
+      return;
+    }
+    const [row, rank] = shader.coordinates(position, [size / length, length]);
+    const count = shader.number(order.size / (size / length));
+    shader.nest(`if (${rank} < ${count})`, () => shader.store(order, `${row} * ${count} + ${rank}`, index));
   };
 
   const counter = new Shader(context, size);
@@ -37,7 +43,8 @@ export function sortDispatches(context: ShaderContext, values: Operand, order: S
     counter.forEach(size, (index) => {
       const point = counter.coordinates(index, shape);
       const own = point[point.length - 1];
-      const keyAt = (along: string): string => keyOf(counter, slot, counter.position(point.with(-1, along), values));
+      const keyAt = (along: string): string =>
+        counter.let(`${descending ? "~" : ""}${keyOf(counter, slot, counter.position(point.with(-1, along), values))}`);
       const key = keyAt(own);
       const start = counter.let(`${own} - ${own} % ${FIRST_RUN}u`);
       const position = counter.var(`${index} - ${own} + ${start}`);

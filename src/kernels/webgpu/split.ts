@@ -2,7 +2,7 @@
 
 import { Expr, input } from "../expr.js";
 import { denseLayout, sizeOf } from "../layout.js";
-import type { Kernel, Slot, Write } from "../plan.js";
+import { type Kernel, type Slot, slotsRead, type Write } from "../plan.js";
 
 export function slotsOf({ reads, writes }: Kernel): Set<Slot> {
   return new Set([...reads, ...writes].flatMap((access) => ("slot" in access ? [access.slot] : [])));
@@ -46,7 +46,15 @@ export function splitKernel(kernel: Kernel, maxBindings: number): Kernel[] {
     }
     return result;
   };
-  for (const write of kernel.writes) writes.push({ ...write, value: rewrite(write.value) });
+  // An update in place waits until every piece has read the old values.
+  const loaded = new Set(slotsRead(kernel));
+  const updates: Write[] = [];
+  for (const write of kernel.writes) {
+    const value = rewrite(write.value);
+    if (loaded.has(write.slot)) updates.push({ ...write, value: spill(value) });
+    else writes.push({ ...write, value });
+  }
+  writes.push(...updates);
 
   const pieces: Write[][] = [];
   let bound = new Set<Slot>();

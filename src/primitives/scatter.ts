@@ -1,0 +1,123 @@
+/** Scatters that overwrite or keep an extreme. Their operands are as those of `ScatterAdd`. */
+
+import { withMask } from "../core/derivative.js";
+import type { RuleContext } from "../core/primitive.js";
+import type { Tensor } from "../core/tensor.js";
+import { type Registered, register } from "../registry/table.js";
+import { add, div } from "./arithmetic.js";
+import { gatherAlong, type IndexParams, scatterAlong, scatterRules, sortingIndices } from "./indexing.js";
+import { equal, greater, isNotANumber, less, logicalOr, notEqual, where } from "./logic.js";
+import { concatAlong, replaced, sliceAxis } from "./slicing.js";
+import { castLike, constantLike, ensureDType, moveAxis, orZeros, widened } from "./structural.js";
+
+export interface SetParams extends IndexParams {
+  /** Whether no place is known to be named twice, which spares the backward pass a sort. */
+  readonly isUnique?: boolean;
+}
+
+export const unchecked = ({ axis }: IndexParams): IndexParams => ({ axis, checkedAs: null });
+
+/** The updates in the order of their places. Those for one place are a run, in their own order. */
+export interface Runs {
+  readonly order: Tensor;
+  readonly places: Tensor;
+  /** Whether each is the last of its run. */
+  readonly isLast: Tensor;
+}
+
+/** There must be at least one index along `axis`, whose size in the target is `size`. */
+export function runsOf(indices: Tensor, size: number, axis: number): Runs {
+  const [last, count] = [indices.ndim - 1, indices.shape[axis]];
+  const fromStart = where(less(indices, 0), add(indices, size), indices);
+  const order = moveAxis(sortingIndices(moveAxis(fromStart, axis, last)), last, axis);
+  const places = gatherAlong(fromStart, order, { axis, checkedAs: null });
+  const differs = notEqual(sliceAxis(places, axis, 0, count - 1), sliceAxis(places, axis, 1, count - 1));
+  const end = constantLike({ shape: replaced(indices.shape, axis, 1), dtype: "bool" }, 1);
+  return { order, places, isLast: concatAlong([differs, end], axis) };
+}
+
+/** Puts values that are in the order of the runs back in that of the updates. */
+export const unsorted = (values: Tensor, { order }: Runs, axis: number): Tensor =>
+  setAlong(constantLike(values, 0), order, values, { axis, checkedAs: null, isUnique: true });
+
+export const setPrimitive: Registered<SetParams> = register<SetParams>({
+  name: "ScatterSet",
+  ...scatterRules("set", () => setPrimitive),
+  structure: "moves",
+  linear: [[0, 2]],
+  selects: true,
+  fills: true,
+  masked([x, indices, updates], [ofX, , ofUpdates], params) {
+    const all = ({ type }: Tensor): Tensor => constantLike(type.with("bool"), 1);
+    const live = (ofX ?? ofUpdates) && setAlong(ofX ?? all(x), indices, ofUpdates ?? all(updates), params);
+    return withMask(setAlong(x, indices, updates, params), live);
+  },
+  saves: { inputs: [1] },
+  backward:
+    ({ inputs: [, indices], inputTypes: [x, , updates], params }) =>
+    ([cotangent], wanted) => {
+      const { axis, isUnique } = params;
+      const ofWinners = (): Tensor => {
+        const picked = gatherAlong(cotangent as Tensor, indices, { axis, checkedAs: params.checkedAs });
+        if (isUnique || indices.shape[axis] < 2) return picked;
+        const runs = runsOf(indices, x.shape[axis], axis);
+        return where(unsorted(runs.isLast, runs, axis), picked, 0);
+      };
+      const ofUpdates = wanted[2] ? ofWinners() : null;
+      return [
+        wanted[0] ? setAlong(cotangent as Tensor, indices, constantLike(updates, 0), params) : null,
+        null,
+        ofUpdates,
+      ];
+    },
+  forward: ([dx, , dUpdates], { inputs: [x, indices, updates], params }) => [
+    setAlong(orZeros(dx, x), indices, orZeros(dUpdates, updates), params),
+  ],
+});
+
+/** The last update of a place wins. */
+export function setAlong(x: Tensor, indices: Tensor, updates: Tensor, params: SetParams): Tensor {
+  return setPrimitive.apply([x, indices, updates], params)[0];
+}
+
+/** Which of the old values and of the updates are the result, and how many are for each place. Ties share equally, as in `max`. */
+function winnersOf({ inputs: [x, indices, updates], outputs: [y], params }: RuleContext<IndexParams>): Tensor[] {
+  const [stays, arrives] = [equal(x, y), equal(updates, gatherAlong(y, indices, params))];
+  const ties = scatterAlong(ensureDType(stays, "int32"), indices, ensureDType(arrives, "int32"), params);
+  return [logicalOr(stays, isNotANumber(x)), logicalOr(arrives, isNotANumber(updates)), ties];
+}
+
+/** A NaN result has no winner, and so NaN for a slope. */
+function shared(t: Tensor, ties: Tensor): Tensor {
+  const wide = widened(t);
+  return castLike(div(wide, where(equal(ties, 0), Number.NaN, ensureDType(ties, wide.dtype))), t);
+}
+
+function extremum(name: string, op: "min" | "max"): Registered<IndexParams> {
+  const primitive: Registered<IndexParams> = register<IndexParams>({
+    name,
+    ...scatterRules(op, () => primitive),
+    selects: true,
+    kinks: (inputs, outputs, params) =>
+      greater(winnersOf({ inputs, outputs, params, inputTypes: inputs, outputTypes: outputs })[2], 1),
+    saves: { inputs: "all", outputs: [0] },
+    backward:
+      (saved) =>
+      ([cotangent]) => {
+        const [stays, arrives, ties] = winnersOf(saved);
+        const share = shared(cotangent as Tensor, ties);
+        return [where(stays, share, 0), null, where(arrives, gatherAlong(share, saved.inputs[1], saved.params), 0)];
+      },
+    forward([dx, , dUpdates], call) {
+      const [stays, arrives, ties] = winnersOf(call);
+      const [x, indices] = call.inputs;
+      const kept = dx && where(stays, dx, 0);
+      const total = dUpdates ? scatterAlong(orZeros(kept, x), indices, where(arrives, dUpdates, 0), call.params) : kept;
+      return [shared(total as Tensor, ties)];
+    },
+  });
+  return primitive;
+}
+
+export const minPrimitive: Registered<IndexParams> = extremum("ScatterMin", "min");
+export const maxPrimitive: Registered<IndexParams> = extremum("ScatterMax", "max");
