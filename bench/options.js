@@ -1,12 +1,15 @@
 import { parseArgs } from "node:util";
 import { ENGINES } from "./engines/catalog.js";
+import { PROGRAMS, SUITES } from "./programs/catalog.js";
 import { WORKLOADS } from "./workloads/catalog.js";
 
 export const USAGE = `Usage: npm run bench -- [flags]
 
   --only a,b       Workloads: ${Object.keys(WORKLOADS).join(", ")}
+                   Suites of programs: ${Object.keys(SUITES).join(", ")}, or one program, such as ${PROGRAMS[0]}
   --engines a,b    Engines: ${Object.keys(ENGINES).join(", ")}
   --python PATH    A Python that has JAX, which then joins the run
+  --record         With --python, store JAX's answers to the programs
   --scale N        Multiply each workload's work by N
   --odd            Use odd neighbouring sizes
   --device webgpu  Run the 32-bit workloads on the GPU
@@ -41,6 +44,7 @@ export function parseOptions() {
       only: { type: "string" },
       engines: { type: "string" },
       python: { type: "string" },
+      record: { type: "boolean", default: false },
       scale: { type: "string", default: "1" },
       odd: { type: "boolean", default: false },
       device: { type: "string", default: "cpu" },
@@ -66,10 +70,19 @@ export function parseOptions() {
     name === "jax" ? values.python : !onGpu || ENGINES[name].webgpu,
   );
   const scale = positiveNumber("scale", values.scale);
+  // Programs have one size, and run on Node's CPU.
+  const programs = onGpu || values.browser || values.odd || scale !== 1 ? [] : PROGRAMS;
+  const inSuite = (/** @type {string} */ name) => programs.filter((program) => program.startsWith(`${name}/`));
+  const only = values.only
+    ?.split(",")
+    .flatMap((name) => (inSuite(name).length > 0 ? inSuite(name) : [name]))
+    .join();
+  const chosen = choose("only", only, [...workloads, ...programs]);
   const seconds = positiveNumber("seconds", values.seconds);
   return {
     ...values,
-    workloads: choose("only", values.only, workloads),
+    workloads: chosen.filter((name) => workloads.includes(name)),
+    programs: chosen.filter((name) => programs.includes(name)),
     engines: choose("engines", values.engines, engines),
     scale,
     seconds,

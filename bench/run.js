@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { installPeers } from "./install.js";
 import { parseOptions, USAGE } from "./options.js";
+import { runPrograms } from "./programs/suite.js";
 import { summarize } from "./report/summary.js";
 import { runSuite } from "./suite.js";
 
@@ -18,15 +19,17 @@ async function benchmark(options) {
     odd: options.odd,
     adapter: options.device === "webgpu" ? await host.adapter() : undefined,
   };
-  const summary = summarize(setting, await runSuite(host, options));
+  const summary = { ...summarize(setting, await runSuite(host, options)), programs: runPrograms(options) };
 
-  console.log((await import("./report/markdown.js")).toMarkdown(summary));
+  if (summary.rows.length > 0) console.log((await import("./report/markdown.js")).toMarkdown(summary));
+  console.log(`\n${(await import("./programs/report.js")).programsToMarkdown(summary.programs)}`);
   if (options.json) writeFileSync(options.json, `${JSON.stringify(summary, null, 2)}\n`);
   if (options.chart) writeFileSync(options.chart, (await import("./report/chart.js")).toChart(summary));
 
   // A peer's failure is a finding; cotangent's is an error.
   const own = summary.rows.flatMap(({ engines, variants }) => [engines.cotangent, ...Object.values(variants)]);
-  if (own.some((outcome) => outcome && outcome.status !== "ok")) process.exitCode = 1;
+  if (own.some((outcome) => outcome && outcome.status !== "ok") || summary.programs.some(({ failure }) => failure))
+    process.exitCode = 1;
 }
 
 try {

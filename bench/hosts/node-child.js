@@ -1,16 +1,10 @@
 // Serves one request from the parent, a job or "adapter", and exits.
 
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
 import { ENGINES } from "../engines/catalog.js";
 import { failure, measure } from "../measure.js";
 import { describeAdapter } from "./adapter.js";
-
-/** On Linux `maxRSS` starts from the parent's size, so the kernel's figure for this program comes first. */
-function peakBytes() {
-  const status = existsSync("/proc/self/status") ? readFileSync("/proc/self/status", "utf8") : "";
-  return 1024 * Number(status.match(/VmHWM:\s*(\d+)/)?.[1] ?? process.resourceUsage().maxRSS);
-}
+import { peakBytes } from "./memory.js";
 
 /** jax-js finds WebGPU only where a browser puts it. */
 async function exposeWebGpu() {
