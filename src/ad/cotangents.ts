@@ -36,6 +36,8 @@ export function rounded(total: DenseDerivative, type: ValueType): DenseDerivativ
  */
 export class Cotangents {
   private readonly totals: (DenseDerivative | null | undefined)[];
+  /** Slots that have had a large piece padded with zeros. A small slice is padded too, so that the two fuse. */
+  private readonly padded = new Set<number>();
   private readonly waiting = new Map<number, { pieces: SparseCotangent[]; size: number }>();
 
   /** @param needsMask For each slot, whether a mask is worth keeping. */
@@ -58,6 +60,7 @@ export class Cotangents {
     const whole = this.types[slot].size;
     if (size === 0 || size >= SPARSE_SHARE * whole || whole <= ALWAYS_DENSE) {
       this.add(slot, densify(contribution, this.needsMask[slot] > 0));
+      if (whole > ALWAYS_DENSE) this.padded.add(slot);
       return;
     }
     const group = this.waiting.get(slot) ?? { pieces: [], size: 0 };
@@ -105,7 +108,7 @@ export class Cotangents {
     for (const piece of pieces) this.temporaries?.hold(piece, -1);
     for (const piece of pieces.length <= 2 ? pieces : [merged(pieces, this.types[slot])]) {
       const total = this.totals[slot];
-      if (total) this.set(slot, addSparse(total, piece, this.types[slot]));
+      if (total && (piece.indices || !this.padded.has(slot))) this.set(slot, addSparse(total, piece, this.types[slot]));
       else this.add(slot, densify(piece, this.needsMask[slot] > 0));
     }
   }

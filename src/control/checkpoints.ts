@@ -44,7 +44,7 @@ export function inSpans(scan: AnyPrimitive, params: ScanParams, checkpoints: num
     );
     const { program } = stage("scan", (inputs) => apply(scan, inputs, inner), types);
     return {
-      outer: { ...params, programs: [program], length: count, isOverSpans: true },
+      outer: { ...params, programs: [program], length: count, recomputes: true },
       rest: { ...params, length: left },
     };
   });
@@ -107,7 +107,7 @@ function inCountedSpans(scan: AnyPrimitive, params: ScanParams, fanOut: number):
       programs: [program],
       carries: carries + 1,
       length: Math.ceil(length / span),
-      isOverSpans: true,
+      recomputes: true,
     };
   });
   return (inputs) => apply(scan, [spansIn(inputs[0], span), ...inputs], outer).slice(1);

@@ -69,7 +69,7 @@ export function scanFlat(
   step: Step,
   init: readonly Tensor[],
   xs: readonly Tensor[],
-  steps: Steps & Pick<ScanParams, "isCounted" | "isOverSpans">,
+  steps: Steps & Pick<ScanParams, "isCounted" | "recomputes">,
   paths?: () => string[],
 ): Tensor[] {
   const body: FlatFunction = (inputs) => step(...(cut(inputs, init.length) as [Tensor[], Tensor[]]));
@@ -106,7 +106,7 @@ function tapeScan(operands: readonly Tensor[], marks: readonly boolean[], settin
     slices === 0 &&
     programs[0].outputs.length === carries &&
     length > fanOutOf(params) &&
-    !params.isOverSpans
+    !params.recomputes
   )
     return tapeCounted(scanPrimitive, inputs, isTracked, params, scanPrimitive.apply(inputs, params));
   return tapeSteps(scanPrimitive, inputs, isTracked, params);

@@ -43,8 +43,8 @@ export interface Steps {
 }
 
 export interface ScanParams extends Nested, Steps {
-  /** Whether each step is a span of a longer loop, of which reverse mode saves only the start. */
-  readonly isOverSpans?: boolean;
+  /** Whether reverse mode saves only the carries, and computes all else again. */
+  readonly recomputes?: boolean;
 }
 
 export const sliceType = ({ shape, dtype, weak }: ValueType): ValueType => new ValueType(shape.slice(1), dtype, weak);
@@ -76,7 +76,7 @@ interface ScanHalves {
 }
 
 function splitScan(primitive: AnyPrimitive, params: ScanParams, isTracked: readonly boolean[]): ScanHalves {
-  const { programs, carries, slices, length, isCounted, isOverSpans } = params;
+  const { programs, carries, slices, length, isCounted, recomputes } = params;
   const restored: number[] = [];
   const undo: Equation[] = [];
   const keep: Keeping = (whole, saved) => {
@@ -85,7 +85,7 @@ function splitScan(primitive: AnyPrimitive, params: ScanParams, isTracked: reado
     for (const [i, carry] of whole.inputs.slice(0, carries).entries()) {
       // The count comes first in the backward scan too.
       const isCount = isCounted && i === 0;
-      const undone = (isCount || (!isOverSpans && carry.type.size > CHEAP_COPY)) && undoing(program, i, i);
+      const undone = (isCount || (!recomputes && carry.type.size > CHEAP_COPY)) && undoing(program, i, i);
       if (!undone || bytesOf(undone.log) >= LOG_SHARE * bytesOf([carry])) continue;
       ({ program } = undone);
       restored.push(i);
@@ -97,7 +97,7 @@ function splitScan(primitive: AnyPrimitive, params: ScanParams, isTracked: reado
     const stackedAnyway = bytesOf([...stacked, ...program.inputs.slice(carries, carries + slices)]);
     const residuals = chooseResiduals({ ...program, inputs: [...program.inputs, ...known, ...logs] }, saved);
     const room = Math.max(FREE_BYTES, Math.min(MOST_BYTES, RESIDUAL_RATIO * length * stackedAnyway));
-    const isAffordable = !isOverSpans && length * bytesOf(residuals) <= room;
+    const isAffordable = !recomputes && length * bytesOf(residuals) <= room;
     return { program, residuals: [...stacked, ...(isAffordable ? residuals : [])], known };
   };
   const split = new Split(programs[0], dependenceOf(primitive, params, isTracked, DERIVATIVES).inputs, keep);

@@ -13,7 +13,7 @@ import type { TensorType } from "../core/type.js";
 import { typesOf } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
-import { type Kernel, type Plan, type Slot, type Step, slotsRead } from "../kernels/plan.js";
+import { type Kernel, type Plan, plansIn, type Slot, type Step, slotsRead } from "../kernels/plan.js";
 import { fitsIn } from "../primitives/operands.js";
 import type { Program } from "../staging/program.js";
 import { simplify } from "../staging/simplify.js";
@@ -139,16 +139,13 @@ function summariesOf(plan: Plan, prefix: string): KernelSummary[] {
       };
     }
     const { operation, inputs, outputs, epilogue } = step;
-    const nested = Object.values(operation).filter(
-      (value): value is Plan => typeof value === "object" && value !== null && "steps" in value,
-    );
     return {
       kind: operation.kind,
       shape: inputs[0]?.shape ?? [],
       operations: epilogue ? operationsIn(epilogue) : "name" in operation ? [operation.name] : [],
       reads: named(slotsRead(step).filter((slot) => !outputs.includes(slot))),
       writes: named([...outputs, ...stored(epilogue)]),
-      body: nested.flatMap((inner, i) => summariesOf(inner, `${prefix}k${index}_${i}_`)),
+      body: plansIn(operation).flatMap((inner, i) => summariesOf(inner, `${prefix}k${index}_${i}_`)),
     };
   });
 }

@@ -62,7 +62,7 @@ export function orderClaims(nodes: readonly Node[], ownsInputs: boolean): Map<No
         // What fuses with a large reader goes first too, or the reader would have to be stored.
         if (content.kind === "map" && !isSmall(operands[0].shape))
           for (const next of readers.get(reader) ?? []) if (next.content.kind !== "operation") candidates.add(next);
-      } else if (content.kind === "reduce" || (content.kind === "map" && !content.gathers)) {
+      } else if (content.kind === "reduce" || (content.kind === "map" && !content.gathers && !content.limits)) {
         reader.operands = operands.map((view) => {
           if (view.node !== original || !isSmall(view.shape)) return view;
           const saved = copy(view);

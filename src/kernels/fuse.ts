@@ -7,11 +7,14 @@
  */
 
 import { orderClaims } from "./claims.js";
-import { collapse, commonRefinement, denseLayout, type Shape } from "./layout.js";
+import { collapse, commonRefinement, denseLayout, type Shape, sameShape } from "./layout.js";
 import { isWhole, type Node } from "./lazy.js";
 
 /** Bounds a kernel's parameters, variables and depth of recursion. */
 const MAX_KERNEL_COST = 480;
+
+/** More pieces would leave no room in a kernel for what computes them. */
+const MOST_SIBLINGS = 17;
 
 /** What decides whether nodes can share a loop nest. */
 interface Domain {
@@ -67,7 +70,7 @@ function edgesInto(to: Node): Edge[] {
   for (const [i, operand] of to.operands.entries()) {
     const from = operand.node;
     if (from.operands.length + from.after.length === 0) continue;
-    const gathered = i === 0 && content.kind === "map" && content.gathers;
+    const gathered = i === 0 && content.kind === "map" && (content.gathers || content.limits !== undefined);
     edges.push({ from, to, fusible: inKernel && !gathered && from.content.kind === "map" && isWhole(operand) });
   }
   return edges;
@@ -163,6 +166,22 @@ export class Fusion {
     this.groups.set(node, group);
     const partners = edges.map(({ to }) => this.groupOf(to)).filter((other) => other.level === level);
     if (partners.length > 0 && !this.merge([...new Set(partners), group])) group.level--;
+    if (edges.length === 1) this.joinSibling(node, edges[0].to);
+  }
+
+  /** Pieces of one shape that fill one array, such as the columns of a stack, share a kernel and so the work that leads to them. */
+  private joinSibling(piece: Node, whole: Node): void {
+    if (whole.slot !== piece.slot || piece.content.kind !== "map" || whole.after.length > MOST_SIBLINGS) return;
+    const group = this.groupOf(piece);
+    for (const sibling of whole.after) {
+      const other = sibling.content.kind === "map" && sibling.after.length > 0 ? this.groups.get(sibling) : undefined;
+      const isAlike =
+        other &&
+        other !== group &&
+        other.level === group.level &&
+        sameShape(sibling.operands[0].shape, piece.operands[0].shape);
+      if (isAlike && this.merge([other, group])) return;
+    }
   }
 
   private moveUp(group: Group): void {

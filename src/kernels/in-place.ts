@@ -3,7 +3,7 @@
 import { CHEAP_COPY } from "./claims.js";
 import { BYTES, scalarTypeOf } from "./dtype.js";
 import { input } from "./expr.js";
-import { isRowMajor, type Shape, sizeOf } from "./layout.js";
+import { denseLayout, isRowMajor, type Shape, sizeOf } from "./layout.js";
 import {
   type Access,
   collapseKernel,
@@ -36,7 +36,11 @@ function copiedBy(step: Step): Slot | null {
   if ("operation" in step || step.reads.length !== 1 || step.writes.length !== 1) return null;
   const [[read], [write]] = [step.reads, step.writes];
   const isCopy =
-    read.kind === "memory" && read.slot.type === write.slot.type && write.value.op === "input" && !write.reduce;
+    read.kind === "memory" &&
+    !read.bounds &&
+    read.slot.type === write.slot.type &&
+    write.value.op === "input" &&
+    !write.reduce;
   return isCopy && isInOrder(step.shape, read) && isInOrder(step.shape, write) ? read.slot : null;
 }
 
@@ -113,8 +117,40 @@ function overwrites(step: Step, from: Slot, to: Slot): boolean {
   );
 }
 
+/**
+ * Reverse mode copies the old value of a carry to a stack. That is done before the carry is overwritten: by the first kernel
+ * that reads all of it, or else first of all.
+ */
+function savingFirst(plan: Plan, updates: readonly Update[]): Plan {
+  const [inputs, outputs] = [new Set(plan.inputs), new Set(plan.outputs)];
+  for (const [, j] of updates) outputs.delete(plan.outputs[j]);
+  const lifeOf = lifetimesOf(plan);
+  const isSave = (step: Step, index: number): boolean =>
+    inputs.has(copiedBy(step) as Slot) &&
+    slotsWritten(step).every((to) => outputs.has(to) && lifeOf(to).born === index && lifeOf(to).dies === index);
+  const saves = new Set(plan.steps.filter(isSave) as Kernel[]);
+  const steps = plan.steps.filter((step) => !saves.has(step as Kernel));
+  for (const save of saves) {
+    const [from, [{ slot }]] = [copiedBy(save), save.writes];
+    const readIn = (step: Step): number =>
+      "operation" in step || copiedBy(step)
+        ? -1
+        : step.reads.findIndex(
+            (read) => read.kind === "memory" && read.slot === from && !read.bounds && isInOrder(step.shape, read),
+          );
+    const at = steps.findIndex((step) => readIn(step) >= 0);
+    if (at < 0) continue;
+    const kernel = steps[at] as Kernel;
+    const write = { slot, ...denseLayout(kernel.shape), value: input(scalarTypeOf(slot.type), readIn(kernel)) };
+    steps[at] = { ...kernel, writes: [...kernel.writes, write] };
+    saves.delete(save);
+  }
+  return { ...plan, steps: [...saves, ...steps] };
+}
+
 /** The same plan with each of these outputs left in the slot of its input, by a final copy if it must be. */
-export function updating(plan: Plan, updates: readonly Update[]): Plan {
+export function updating(original: Plan, updates: readonly Update[]): Plan {
+  const plan = savingFirst(original, updates);
   const lifeOf = lifetimesOf(plan);
   const [names, dropped] = [new Map<Slot, Slot>(), new Set<Step>()];
   const outputs = [...plan.outputs];

@@ -99,3 +99,9 @@ export function commonRefinement(a: Shape, b: Shape): Shape | null {
   const shape = chain.slice(1).map((cut, axis) => chain[axis] / cut);
   return shape.every(Number.isInteger) ? shape : null;
 }
+
+/** The least and the greatest position that a layout gives. */
+export function extremesOf(shape: Shape, { strides, offset }: Layout): number[] {
+  const reaches = shape.map((size, axis) => (size - 1) * strides[axis]);
+  return [Math.min, Math.max].map((pick) => reaches.reduce((sum, reach) => sum + pick(reach, 0), offset));
+}

@@ -10,21 +10,29 @@ import { identityOf, type Operation, type ReduceOp, type Slot, summarise } from 
 
 export type ElementFunction = (...args: Expr[]) => Expr;
 
+export interface MapContent {
+  readonly kind: "map";
+  readonly apply: ElementFunction;
+  readonly cost: number;
+  readonly written: Layout;
+  /** The first operand is read at an extra offset that the second gives. */
+  readonly gathers?: boolean;
+  /** The first operand is read only where each of the others, which are positions, is from 0 to below its limit. Elsewhere it is zero. */
+  readonly limits?: readonly number[];
+  readonly isCopy?: boolean;
+  /** The instructions that it takes to compute again from memory, and the elements that this reads. */
+  readonly recomputation?: { readonly cost: number; readonly reads: number };
+  /** A quicker way to the same elements, for when they must be in memory. */
+  stored?(): Lazy;
+}
+
 export type NodeContent =
   | { readonly kind: "literal"; readonly value: number }
   /** Holds `i` at position `i`. */
   | { readonly kind: "index" }
   /** In its slot once the nodes in `after` have run. */
   | { readonly kind: "stored" }
-  /** With `gathers`, the first operand is read at an extra offset that the second gives. */
-  | {
-      readonly kind: "map";
-      readonly apply: ElementFunction;
-      readonly cost: number;
-      readonly written: Layout;
-      readonly gathers: boolean;
-      readonly isCopy?: boolean;
-    }
+  | MapContent
   | { readonly kind: "reduce"; readonly op: ReduceOp; readonly written: Layout }
   | { readonly kind: "operation"; readonly operation: Operation; readonly outputs: readonly Slot[] };
 
@@ -122,13 +130,21 @@ const same: ElementFunction = (x) => x;
 /** `x` in a dense buffer of its own, which may be updated. Copying a computed array fuses with computing it, and copying one that then dies is free. */
 export function copy(x: Lazy): Lazy {
   const written = denseLayout(x.shape);
-  const content: NodeContent = { kind: "map", apply: same, cost: 1, written, gathers: false, isCopy: true };
+  const content: NodeContent = { kind: "map", apply: same, cost: 1, written, isCopy: true };
   return whole(node(content, { type: typeOf(x), size: sizeOf(x.shape) }, [x]), x.shape);
 }
 
+export function withStoredForm(x: Lazy, stored: () => Lazy): Lazy {
+  const { content } = x.node;
+  let known: Lazy | undefined;
+  if (content.kind === "map" && isWhole(x)) content.stored ??= (): Lazy => (known ??= stored());
+  return x;
+}
+
 export function inMemory(x: Lazy): Lazy {
-  const { kind } = x.node.content;
-  return kind === "literal" || kind === "index" ? copy(x) : x;
+  const { content } = x.node;
+  if (content.kind === "map" && content.stored) return { ...x, node: content.stored().node };
+  return content.kind === "literal" || content.kind === "index" ? copy(x) : x;
 }
 
 export function dense(x: Lazy): Lazy {
@@ -147,7 +163,42 @@ interface MapOptions {
   /** Stores a u32 result in 16 bits. */
   readonly element?: "u16";
   readonly gathers?: boolean;
+  readonly limits?: readonly number[];
   readonly after?: readonly Node[];
+}
+
+/** The most instructions that are worth running again to save a pass through memory. */
+const CHEAP = 16;
+
+/** A cheap map is computed again by each reader if it has more elements than this, and this many times those that it reads. */
+const [LARGE, EXPANSION] = [4096, 8];
+
+export const isCheap = ({ content }: Node): boolean =>
+  content.kind === "map" && (content.recomputation?.cost ?? Infinity) <= CHEAP;
+
+/** @param mayFuse Whether the operands are computed along with it, if they are maps. */
+function recomputationOf(cost: number, operands: readonly Lazy[], mayFuse: boolean): MapContent["recomputation"] {
+  const total = { cost: cost - operands.length, reads: 0 };
+  for (const operand of operands) {
+    const { content } = operand.node;
+    if (content.kind === "literal" || content.kind === "index") continue;
+    const isFused = mayFuse && content.kind === "map" && isWhole(operand);
+    const own = isFused
+      ? content.recomputation
+      : { cost: 1, reads: Math.min(operand.node.slot.size, sizeOf(operand.shape)) };
+    if (!own) return undefined;
+    total.cost += own.cost;
+    total.reads += own.reads;
+  }
+  return total;
+}
+
+/** A cheap broadcast, such as all differences of two lists, gets nodes of its own for each reader, and so is never stored. */
+function unshared(x: Lazy): Lazy {
+  const { content, slot, operands } = x.node;
+  if (slot.size < LARGE || content.kind !== "map" || !isCheap(x.node) || !isWhole(x)) return x;
+  if ((content.recomputation?.reads as number) * EXPANSION > slot.size) return x;
+  return { ...x, node: node(content, { ...slot }, content.limits ? operands : operands.map(unshared)) };
 }
 
 /** Applies a function to operands of one shape. Along axes where all of them repeat, it is computed once. */
@@ -156,17 +207,37 @@ export function map(apply: ElementFunction, operands: readonly Lazy[], options: 
   const type = options.element ?? sample.type;
   const { shape } = operands[0];
   if (sizeOf(shape) === 0) return literal(type, 0, shape);
-  const cut = operands.map((operand) => distinct(operand, operands));
+  const { gathers, limits, after = [] } = options;
+  const cut = operands
+    .map((operand) => distinct(operand, operands))
+    .map((operand) => (gathers || limits ? operand : unshared(operand)));
   const domain = cut[0].shape;
-  const cost = summarise([sample]).cost;
-  const content: NodeContent = {
+  const { cost } = summarise([sample]);
+  const recomputation =
+    gathers || after.length > 0 ? undefined : recomputationOf(limits ? 2 * operands.length : cost, cut, !limits);
+  const content: MapContent = {
     kind: "map",
     apply,
     cost,
     written: denseLayout(domain),
-    gathers: options.gathers ?? false,
+    gathers,
+    limits,
+    recomputation,
   };
-  return { ...whole(node(content, { type, size: sizeOf(domain) }, cut, options.after), domain), shape };
+  return { ...whole(node(content, { type, size: sizeOf(domain) }, cut, after), domain), shape };
+}
+
+/** Positions, and the limit below which they must stay. */
+export type Bound = readonly [positions: Lazy, limit: number];
+
+/** `x` within the bounds, and zero outside them, where it may lie outside its node. */
+export function bounded(x: Lazy, bounds: readonly Bound[]): Lazy {
+  if (bounds.length === 0) return x;
+  const options = {
+    limits: bounds.map(([, limit]) => limit),
+    element: typeOf(x) === "u16" ? ("u16" as const) : undefined,
+  };
+  return map(same, [inMemory(x), ...bounds.map(([positions]) => positions)], options);
 }
 
 /** `x`, once the checks in `after` have run. */
@@ -187,7 +258,10 @@ export function reduce(op: ReduceOp, x: Lazy, axes: readonly number[]): Lazy {
   // Repeats change no extremum.
   if ((op === "min" || op === "max") && sizeOf(distinct(x).shape) < sizeOf(x.shape))
     return broadcast(reduce(op, distinct(x), axes), shape);
-  return whole(node({ kind: "reduce", op, written: denseLayout(shape) }, { type, size: sizeOf(shape) }, [x]), shape);
+  return whole(
+    node({ kind: "reduce", op, written: denseLayout(shape) }, { type, size: sizeOf(shape) }, [unshared(x)]),
+    shape,
+  );
 }
 
 /** A part of an assembled array: `place` picks the region that `value` fills. */
@@ -205,7 +279,7 @@ export function assemble(shape: Shape, pieces: readonly Piece[], background?: La
     .filter(({ value }) => sizeOf(value.shape) > 0)
     .map(({ value, place }) => {
       const written = place(whole(base, shape));
-      return node({ kind: "map", apply: same, cost: 1, written, gathers: false }, base.slot, [value], [base]);
+      return node({ kind: "map", apply: same, cost: 1, written }, base.slot, [value], [base]);
     });
   return whole(node({ kind: "stored" }, base.slot, [], [base, ...writes]), shape);
 }

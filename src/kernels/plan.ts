@@ -14,9 +14,14 @@ export interface Access extends Layout {
   readonly slot: Slot;
 }
 
+/** Holds where its position is from 0 to below `limit`. Where a bound of a read does not, the read gives zero and touches no memory. */
+export interface Bound extends Layout {
+  readonly limit: number;
+}
+
 /** What `input(type, i)` means in a kernel. Literals stay out of the expressions, so that one compiled kernel serves any value. */
 export type Read =
-  | ({ readonly kind: "memory" } & Access)
+  | ({ readonly kind: "memory"; readonly bounds?: readonly Bound[] } & Access)
   | ({ readonly kind: "index" } & Layout)
   | ({ readonly kind: "literal"; readonly type: ScalarType; readonly value: number } & Layout);
 
@@ -43,6 +48,11 @@ export type RoutineName = "substitute" | "cholesky" | "eliminate" | "reflect" | 
 export type Operation =
   /** Strided [batch, rows, depth] times strided [batch, depth, columns] floats. Each field counts the axes of its group. */
   | { readonly kind: "contract"; readonly batch: number; readonly rows: number; readonly depth: number }
+  /**
+   * Dense [batch, rows, depth] with few rows, times [batch, depth, columns] that is consecutive along one of its last two axes.
+   * With `widen`, the second is of 16-bit floats.
+   */
+  | { readonly kind: "stream"; readonly widen: ((bits: Expr) => Expr) | null }
   /** A running sum or product of one strided input; "affine" takes two, and gives y[i] = a[i] * y[i - 1] + b[i] from y[-1] = 0. */
   | { readonly kind: "scan"; readonly op: "add" | "mul" | "affine"; readonly axis: number }
   /**
@@ -122,6 +132,15 @@ export function slotsWritten(step: Step): Slot[] {
   return [...step.outputs, ...(step.epilogue ? slotsWritten(step.epilogue) : [])];
 }
 
+/** The plans that a loop or a branch runs. */
+export function plansIn(operation: Operation): Plan[] {
+  return "body" in operation
+    ? [operation.body]
+    : operation.kind === "branch"
+      ? [operation.onTrue, operation.onFalse]
+      : [];
+}
+
 export function identityOf(op: ReduceOp, type: ScalarType): number {
   if (op === "add" || op === "mul") return op === "add" ? 0 : 1;
   const extremes = {
@@ -140,13 +159,21 @@ export function combine(op: ReduceOp, total: Expr, value: Expr): Expr {
   return select(value.isNaN(), value, op === "max" ? total.atLeast(value) : total.atMost(value));
 }
 
+export const boundsOf = (read: Read): readonly Bound[] => (read.kind === "memory" && read.bounds) || [];
+
 function withStrides(kernel: Kernel, shape: Shape, strides: readonly (readonly number[])[]): Kernel {
-  const reads = kernel.reads.map((read, i) => ({ ...read, strides: strides[i] }));
-  return { shape, reads, writes: kernel.writes.map((write, i) => ({ ...write, strides: strides[reads.length + i] })) };
+  let next = 0;
+  const restrided = <T extends Layout>(layout: T): T => ({ ...layout, strides: strides[next++] });
+  const [reads, writes] = [kernel.reads.map(restrided), kernel.writes.map(restrided)];
+  return {
+    shape,
+    writes,
+    reads: reads.map((read) => (boundsOf(read).length > 0 ? { ...read, bounds: boundsOf(read).map(restrided) } : read)),
+  };
 }
 
 const stridesOf = ({ reads, writes }: Kernel): (readonly number[])[] =>
-  [...reads, ...writes].map(({ strides }) => strides);
+  [...reads, ...writes, ...reads.flatMap(boundsOf)].map(({ strides }) => strides);
 
 /** The same kernel over as few axes as possible. */
 export function collapseKernel(kernel: Kernel): Kernel {

@@ -4,8 +4,8 @@ import { scalarTypeOf } from "./dtype.js";
 import { type Expr, input } from "./expr.js";
 import { Fusion, type Group } from "./fuse.js";
 import { withoutCopies } from "./in-place.js";
-import { isRowMajor, type Layout, reshapeStrides, type Shape, sizeOf } from "./layout.js";
-import { copy, isWhole, type Lazy, type Node } from "./lazy.js";
+import { extremesOf, isRowMajor, type Layout, reshapeStrides, type Shape, sizeOf } from "./layout.js";
+import { copy, inMemory, isWhole, type Lazy, type Node } from "./lazy.js";
 import {
   collapseKernel,
   type Kernel,
@@ -43,6 +43,23 @@ function kernelOf(group: Group, shape: Shape, isStored: (node: Node) => boolean)
     return value;
   };
 
+  const lookUpWithin = ([operand, ...positions]: readonly Lazy[], limits: readonly number[]): Expr => {
+    const { slot, id } = operand.node;
+    // A bound that holds everywhere is left out.
+    const bounds = positions
+      .map((each, i) => ({ ...refine(each.shape, each), limit: limits[i] }))
+      .filter((bound) => extremesOf(shape, bound).some((position) => position < 0 || position >= bound.limit));
+    const read: Read = {
+      kind: "memory",
+      slot,
+      ...refine(operand.shape, operand),
+      bounds: bounds.length > 0 ? bounds : undefined,
+    };
+    const key = `${id} ${JSON.stringify(read)}`;
+    if (!loaded.has(key)) loaded.set(key, input(scalarTypeOf(slot.type), reads.push(read) - 1));
+    return loaded.get(key) as Expr;
+  };
+
   for (const node of group.nodes) {
     const { content, operands, slot } = node;
     if (content.kind === "reduce") {
@@ -53,9 +70,11 @@ function kernelOf(group: Group, shape: Shape, isStored: (node: Node) => boolean)
         reduce: content.op,
       });
     } else if (content.kind === "map") {
-      const value = content.gathers
-        ? lookUp(operands[0], lookUp(operands[1]))
-        : content.apply(...operands.map((operand) => lookUp(operand)));
+      const value = content.limits
+        ? lookUpWithin(operands, content.limits)
+        : content.gathers
+          ? lookUp(operands[0], lookUp(operands[1]))
+          : content.apply(...operands.map((operand) => lookUp(operand)));
       values.set(node, value);
       if (isStored(node)) writes.push({ slot, ...refine(operands[0].shape, content.written), value });
     }
@@ -90,10 +109,9 @@ export function schedule(
 ): Plan {
   const taken = new Set(inputs);
   const roots = results.map((result) => {
-    const { content, slot } = result.node;
-    const usable = isWhole(result) && content.kind !== "literal" && content.kind !== "index" && !taken.has(slot);
-    taken.add(slot);
-    return usable ? result.node : copy(result).node;
+    const root = isWhole(result) && !taken.has(result.node.slot) ? inMemory(result).node : null;
+    taken.add(result.node.slot);
+    return root ?? copy(result).node;
   });
   const rootSet = new Set(roots);
   const fusion = new Fusion([...roots, ...effects], ownsInputs);

@@ -93,6 +93,34 @@ function contracted(
   };
 }
 
+/** The first pair whose result is smallest, among those that share a label if any do. No term repeats a label. */
+function cheapestPair(terms: readonly Term[], output: readonly string[], sizes: ReadonlyMap<string, number>): Term[] {
+  const holders = new Map<string, number[]>();
+  for (const [i, { labels }] of terms.entries())
+    for (const label of labels) holders.set(label, [...(holders.get(label) ?? []), i]);
+  const linked = [...holders.values()].flatMap((list) =>
+    list.flatMap((i, at) => list.slice(at + 1).map((j) => [i, j])),
+  );
+  const bySize = (): number[] => range(terms.length).sort((i, j) => terms[i].value.size - terms[j].value.size);
+  let best = {
+    pair:
+      linked.length > 0
+        ? linked[0]
+        : bySize()
+            .slice(0, 2)
+            .sort((i, j) => i - j),
+    size: Infinity,
+  };
+  for (const pair of linked.sort(([a, b], [c, d]) => a - c || b - d)) {
+    let size = 1;
+    for (const label of new Set([...terms[pair[0]].labels, ...terms[pair[1]].labels]))
+      if (output.includes(label) || holders.get(label)?.some((i) => !pair.includes(i)))
+        size *= sizes.get(label) as number;
+    if (size < best.size) best = { pair, size };
+  }
+  return best.pair.map((i) => terms[i]);
+}
+
 /**
  * Einstein summation, such as `einsum("bij,bjk->bik", a, b)`. `...` stands for broadcast axes, and without `->` the
  * output has the letters that occur once, in alphabetical order. Pairs are contracted smallest result first.
@@ -127,11 +155,7 @@ export function einsum(spec: string, ...operands: readonly TensorLike[]): Tensor
   ];
   terms = terms.map((term) => reduced(term, neededBeyond(term)));
   while (terms.length > 1) {
-    const cost = ([a, b]: Term[]): number =>
-      sizeOf(sizeOfAll([...new Set([...a.labels, ...b.labels])].filter((label) => neededBeyond(a, b).includes(label))));
-    const [a, b] = terms
-      .flatMap((first, i) => terms.slice(i + 1).map((second) => [first, second]))
-      .reduce((best, pair) => (cost(pair) < cost(best) ? pair : best));
+    const [a, b] = cheapestPair(terms, output, sizes);
     terms = [contracted(a, b, neededBeyond(a, b), sizeOfAll), ...terms.filter((term) => term !== a && term !== b)];
   }
   return arranged(terms[0], output);

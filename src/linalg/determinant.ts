@@ -14,6 +14,7 @@ import { sumDerivatives } from "../primitives/elementwise.js";
 import { greater, isFiniteNumber, logicalAnd, where } from "../primitives/logic.js";
 import { product } from "../primitives/matmul.js";
 import { normOver, productOfOthers } from "../primitives/reductions.js";
+import { concatAlong, sliceAxis } from "../primitives/slicing.js";
 import { batchAll, ensureDType, ensureShape, flipMatrix } from "../primitives/structural.js";
 import type { Registered } from "../registry/table.js";
 import { COLUMNS, diagonalOf, each, filled, isBounded, ROWS } from "./blocks.js";
@@ -116,7 +117,28 @@ function balanced(a: Tensor): Tensor {
   return mul(mul(bySingularValues(div(scaled, nonZero(columns))), others(columns)), others(rows, a.ndim - 2));
 }
 
+/** Up to this size a cofactor is the difference of two products. */
+const MINORS_BY_HAND = 3;
+
+function byMinors(a: Tensor): Tensor {
+  const n = columnsOf(a);
+  const flat = ensureShape(a, [a.size / n ** 2, n ** 2]);
+  const entry = (i: number, j: number): Tensor => sliceAxis(flat, 1, (i % n) * n + (j % n), 1);
+  const cofactor = (i: number, j: number): Tensor =>
+    n === 2
+      ? mul(entry(i + 1, j + 1), i === j ? 1 : -1)
+      : sub(mul(entry(i + 1, j + 1), entry(i + 2, j + 2)), mul(entry(i + 1, j + 2), entry(i + 2, j + 1)));
+  return ensureShape(
+    concatAlong(
+      range(n ** 2).map((at) => cofactor(Math.floor(at / n), at % n)),
+      1,
+    ),
+    a.shape,
+  );
+}
+
 function expandCofactors([a, ...directions]: readonly Tensor[]): Tensor {
+  if (directions.length === 0 && columnsOf(a) > 1 && columnsOf(a) <= MINORS_BY_HAND) return byMinors(a);
   if (directions.length === 1) return bySingularValues(a, directions[0]);
   if (directions.length === 0) {
     // The errors of the two factors cancel, so this is accurate however ill-conditioned `a` is.

@@ -1,16 +1,19 @@
+import { scanFlat } from "../control/scan-primitive.js";
 import { checkOptions, checkSize, checkSurplus } from "../core/checks.js";
 import { withMask } from "../core/derivative.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
+import { range } from "../kernels/layout.js";
 import { softmax } from "../library/along-axis.js";
 import { mul } from "../primitives/arithmetic.js";
 import { checkFits } from "../primitives/fits.js";
-import { greaterEqual, logicalAnd, where } from "../primitives/logic.js";
+import { lessEqual, logicalAnd, where } from "../primitives/logic.js";
 import { product } from "../primitives/matmul.js";
 import { broadcastShapes, inFloat32, promote, toTensor } from "../primitives/operands.js";
-import { ensureBroadcast, ensureDType, flipMatrix, iota } from "../primitives/structural.js";
+import { concatAlong, sliceAxis } from "../primitives/slicing.js";
+import { ensureBroadcast, ensureDType, ensureShape, flipMatrix, iota, moveAxis } from "../primitives/structural.js";
 
 /**
  * Options of {@link attention}.
@@ -34,10 +37,70 @@ function checkOperands(q: Tensor, k: Tensor, v: Tensor): void {
   if (k.shape.at(-2) !== v.shape.at(-2)) throw refuse("k and v must have the same tokens, on the next-to-last axis");
 }
 
+interface Operands {
+  readonly q: Tensor;
+  readonly k: Tensor;
+  readonly v: Tensor;
+  readonly visible: Tensor | null;
+}
+
+const tokensOf = ({ shape }: Tensor): number => shape[shape.length - 2];
+
+/** @param first For causal attention, the position of the first query. */
+function attend({ q, k, v, visible }: Operands, first: Tensor | number | null): Tensor {
+  const scores = mul(product(q, flipMatrix(k)), 1 / Math.sqrt(q.shape[q.ndim - 1] || 1));
+  const isPast = first === null ? null : lessEqual(iota(q, [tokensOf(q), tokensOf(k)], [-1, 1]), first);
+  const isSeen = isPast && visible ? logicalAnd(isPast, visible) : (isPast ?? visible);
+  const weights = softmax(isSeen ? where(isSeen, scores, -Infinity) : scores);
+  return product(withMask(weights, isSeen && ensureBroadcast(isSeen, weights.shape)), v);
+}
+
+/** With more queries and keys than this, the scores are made for a block of queries at a time, and never all kept. */
+const [MOST_AT_ONCE, BLOCK] = [256, 128];
+
+/** Causal attention goes in this many bands of queries, each of which skips the keys that come after it. */
+const CAUSAL_BANDS = 4;
+
+/** A loop over blocks, whose backward pass makes each block's scores again. Derivatives of every order are such loops too. */
+function inBlocks({ q, k, v, visible }: Operands, causal: boolean): Tensor {
+  const count = tokensOf(q);
+  const bandSize = Math.ceil(count / (causal ? CAUSAL_BANDS : 1) / BLOCK) * BLOCK;
+  const inWholeBlocks = count - (count % BLOCK);
+  const edges = [...range(Math.ceil(inWholeBlocks / bandSize)).map((band) => band * bandSize), inWholeBlocks, count];
+  const hasRows = visible !== null && visible.ndim >= 2 && tokensOf(visible) > 1;
+
+  const band = (start: number, end: number): Tensor => {
+    const [size, seen] = [Math.min(BLOCK, end - start), causal ? Math.min(end, tokensOf(k)) : tokensOf(k)];
+    const blocksOf = (x: Tensor): Tensor => {
+      const rows = x.ndim - 2;
+      return moveAxis(
+        ensureShape(sliceAxis(x, rows, start, end - start), x.shape.toSpliced(rows, 1, (end - start) / size, size)),
+        rows,
+        0,
+      );
+    };
+    const [keys, values] = [k, v].map((x) => sliceAxis(x, x.ndim - 2, 0, seen));
+    const mask = visible && (visible.shape.at(-1) ?? 1) > 1 ? sliceAxis(visible, visible.ndim - 1, 0, seen) : visible;
+    const step = (_: Tensor[], [first, block, rows]: Tensor[]): Tensor[] => [
+      attend({ q: block, k: keys, v: values, visible: rows ?? mask }, causal ? first : null),
+    ];
+    const xs = [
+      iota(q, [(end - start) / size], [size], start),
+      blocksOf(q),
+      ...(mask && hasRows ? [blocksOf(mask)] : []),
+    ];
+    const [blocks] = scanFlat(step, [], xs, { length: (end - start) / size, reverse: false, recomputes: true });
+    const rows = blocks.ndim - 3;
+    return ensureShape(moveAxis(blocks, 0, rows), blocks.shape.slice(1).with(rows, end - start));
+  };
+  const bands = edges.slice(1).flatMap((end, i) => (end > edges[i] ? [band(edges[i], end)] : []));
+  return concatAlong(bands, bands[0].ndim - 2);
+}
+
 /**
  * `softmax(q kᵀ / √features) v`, for operands `[..., tokens, features]` whose leading axes, such as batch and head,
  * broadcast. A key or a value that a query may not see has no effect on it, even if it is NaN. A query that may see no key
- * gives zeros.
+ * gives zeros. Its memory, and that of its derivatives, is linear in the tokens.
  * @example
  * ```ts
  * import { attention, zeros } from "cotangent";
@@ -54,21 +117,15 @@ export function attention(q: TensorLike, k: TensorLike, v: TensorLike, options: 
   checkOperands(queries, keys, values);
   const pairs = [queries, keys].map(({ shape }) => shape[shape.length - 2]);
   const shape = [...broadcastShapes(name, [queries, keys, values], 2), ...pairs];
-  checkSize(name, { shape, dtype: queries.dtype });
+  const isBlocked = Math.min(...pairs) > MOST_AT_ONCE;
+  checkSize(name, { shape: isBlocked ? shape.with(-2, BLOCK) : shape, dtype: queries.dtype });
   const visible = mask === null ? null : checkFits(name, "mask", toTensor(name, mask), shape);
   // Read as bools, an additive mask of 0 and -Infinity would mean its opposite.
   if (visible && visible.dtype !== "bool")
     throw new TypeError(`${name}: mask is ${showType(visible)}; give bools, true where a query may see a key`);
 
   return inFloat32(queries, (wide) => {
-    const similarity = product(wide, flipMatrix(ensureDType(keys, wide.dtype)));
-    const scores = mul(similarity, 1 / Math.sqrt(wide.shape[wide.ndim - 1] || 1));
-    const isPast = causal ? greaterEqual(iota(wide, pairs, [1, -1]), 0) : null;
-    const isSeen = isPast && visible ? logicalAnd(isPast, visible) : (isPast ?? visible);
-    const weights = softmax(isSeen ? where(isSeen, scores, -Infinity) : scores);
-    return product(
-      withMask(weights, isSeen && ensureBroadcast(isSeen, weights.shape)),
-      ensureDType(values, wide.dtype),
-    );
+    const operands = { q: wide, k: ensureDType(keys, wide.dtype), v: ensureDType(values, wide.dtype), visible };
+    return isBlocked ? inBlocks(operands, causal) : attend(operands, causal ? 0 : null);
   });
 }

@@ -36,6 +36,7 @@ export const sub: BinaryOperation = binary("Sub", {
 export const mul: BinaryOperation = binary("Mul", {
   domain: "number",
   kernel: (a, b) => a.mul(b),
+  neutral: 1,
   complex: complex.product,
   linear: [[0], [1]],
   squares: (inputs) => inputs[0] === inputs[1],

@@ -38,6 +38,8 @@ interface Rules<Params>
   > {
   /** For a holomorphic function, whose partial derivatives then hold for complex numbers too. A test gives one part. */
   readonly complex?: (...args: Complex[]) => readonly Expr[];
+  /** An operand of this value leaves the other exactly as it is. */
+  readonly neutral?: number;
   /** Whether the result is a bool. */
   readonly isTest?: boolean;
   readonly saves?: Saves;
@@ -55,7 +57,7 @@ export function elementwisePrimitive<Params = undefined>(
   name: string,
   declaration: ElementwiseDeclaration<Params>,
 ): AnyPrimitive<Params> {
-  const { kernel, complex, isTest, partials, ...shared } = declaration;
+  const { kernel, complex, isTest, neutral, partials, ...shared } = declaration;
   const resultType = (types: readonly ValueType[]): ValueType => {
     const last = types[types.length - 1];
     if (isTest) return last.with("bool");
@@ -72,7 +74,10 @@ export function elementwisePrimitive<Params = undefined>(
       if (!complex) checkReal(operationName(name), types[types.length - 1]);
       return [resultType(types as ValueType[])];
     },
-    kernel: (inputs, params) => [lazy.map(kernel(params), inputs)],
+    kernel(inputs, params) {
+      const idle = inputs.findIndex(({ node: { content } }) => content.kind === "literal" && content.value === neutral);
+      return [idle < 0 ? lazy.map(kernel(params), inputs) : inputs[1 - idle]];
+    },
     complexKernel: complex && ((inputs) => [mapComplex(complex, inputs, isTest ? 1 : 2)]),
     // Scalars, and tensors full of one value, never enter memory.
     shortcut(inputs, params) {

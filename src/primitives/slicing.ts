@@ -8,7 +8,7 @@ import { ValueType } from "../core/type.js";
 import type { DeviceBuffer } from "../kernels/device.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { denseLayout, isRowMajor, type Shape, sizeOf } from "../kernels/layout.js";
-import * as lazy from "../kernels/lazy.js";
+import { fusedWindow, joined, padded } from "../kernels/recompute.js";
 import { register } from "../registry/table.js";
 import { linear } from "./linear.js";
 import { batchAll, iota, orZeros } from "./structural.js";
@@ -56,7 +56,7 @@ export const sliceWindow: (x: Tensor, params: WindowParams) => Tensor = linear<W
   structure: "moves",
   isView: true,
   shape: ({ dtype }, { shape }) => ({ shape, dtype }),
-  kernel: (x, { starts, steps, shape }) => lazy.window(x, starts, shape, steps),
+  kernel: (x, { starts, steps, shape }) => fusedWindow(x, starts, shape, steps),
   shortcut: ([x], params) => contiguousCopy(x, params),
   transpose(cotangent, params, { shape }) {
     const { starts, steps } = params;
@@ -87,12 +87,7 @@ export const embed: (x: Tensor, params: WindowParams) => Tensor = linear<WindowP
   structure: "moves",
   fills: true,
   shape: ({ dtype }, { shape }) => ({ shape, dtype }),
-  kernel: (x, { starts, steps, shape }) =>
-    lazy.assemble(
-      shape,
-      [{ value: x, place: (result) => lazy.window(result, starts, x.shape, steps) }],
-      lazy.literal(lazy.typeOf(x), 0, shape),
-    ),
+  kernel: (x, { starts, steps, shape }) => padded(x, starts, shape, steps),
   transpose: (cotangent, params, { shape }) => sliceWindow(cotangent, { ...params, shape }),
   batched: batchedWindow,
   samples: [{ inputs: [{ shape: [2, 3] }], params: { starts: [1, 0], steps: [1, 2], shape: [4, 6] } }],
@@ -127,12 +122,9 @@ const concatPrimitive = register<{ readonly axis: number }>({
     const starts = startsAlong(parts, axis);
     const origin = shape.map(() => 0);
     return [
-      lazy.assemble(
+      joined(
         shape,
-        parts.map((value, i) => ({
-          value,
-          place: (result) => lazy.window(result, replaced(origin, axis, starts[i]), value.shape),
-        })),
+        parts.map((value, i) => ({ value, starts: replaced(origin, axis, starts[i]) })),
       ),
     ];
   },

@@ -15,15 +15,16 @@ function roundOff(bits: Expr, count: number): Expr {
 }
 
 export function fromHalfBits(bits: Expr): Expr {
-  const magnitude = bits.and(0x7fff).bitcast("i32");
-  const aligned = magnitude.shl(13);
-  const subnormal = magnitude
-    .to("f32")
-    .mul(2 ** -24)
-    .bitcast("i32");
-  const finite = select(magnitude.lt(0x400), subnormal, aligned.add(REBIAS));
-  const unsigned = select(magnitude.lt(0x7c00), finite, aligned.or(INFINITY_BITS));
-  return unsigned.bitcast("u32").or(bits.and(0x8000).shl(16)).bitcast("f32");
+  // Biased twice, the greatest exponent becomes that of infinity, which scaling back leaves as it is.
+  const normal = bits
+    .and(0x7fff)
+    .shl(13)
+    .add(2 * REBIAS)
+    .bitcast("f32")
+    .mul(2 ** -112);
+  // A subnormal has no leading one. For any other number, taking that off gives more.
+  const magnitude = normal.atMost(normal.add(normal).sub(2 ** -14));
+  return magnitude.bitcast("u32").or(bits.and(0x8000).shl(16)).bitcast("f32");
 }
 
 export function toHalfBits(x: Expr): Expr {

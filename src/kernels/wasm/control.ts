@@ -9,12 +9,14 @@ import type { Arguments, HostTask, Task } from "./task.js";
 /** An address, given the code for the running call's frame. */
 export type Location = (frame: Code) => Int;
 
-interface ControlContext {
+export interface ControlContext {
   readonly f: Func;
   readonly frame: Code;
   /** One for each of the task's addresses. */
   readonly locations: readonly Location[];
   run(tasks: readonly AnyTask[], locate: (slot: Slot) => Location): void;
+  /** Emits into a function of its own, which the engine optimises as soon as it is hot. */
+  apart(emit: (context: ControlContext) => void): void;
 }
 
 export interface ControlTask {
@@ -25,7 +27,8 @@ export interface ControlTask {
 
 export type AnyTask = Task | HostTask | ControlTask;
 
-type Scheduler = (plan: Plan) => AnyTask[];
+/** @param repeats Whether the plan is inside a loop. */
+export type Scheduler = (plan: Plan, repeats: boolean) => AnyTask[];
 type Runner = (context: ControlContext, inputs: readonly Location[], outputs: readonly Location[]) => void;
 
 /** Reserves memory for as long as the task runs. */
@@ -35,8 +38,7 @@ function temporary(args: Arguments, bytes: number): (context: ControlContext) =>
   return ({ locations }) => locations[index];
 }
 
-function nested(plan: Plan, args: Arguments, tasksOf: Scheduler): Runner {
-  const tasks = tasksOf(plan);
+function nested(plan: Plan, args: Arguments, tasks: readonly AnyTask[]): Runner {
   const external = [...plan.inputs, ...plan.outputs];
   const { offsets, bytes } = planArena(tasks, external, []);
   const arena = temporary(args, bytes);
@@ -52,7 +54,7 @@ function nested(plan: Plan, args: Arguments, tasksOf: Scheduler): Runner {
 export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments, tasksOf: Scheduler): ControlTask {
   const { body, constants, carries, length, reverse, isCounted } = operation;
   const counter = temporary(args, 4);
-  const runBody = nested(body, args, tasksOf);
+  const runBody = nested(body, args, tasksOf(body, true));
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const outputs = locations.slice(inputs.length, inputs.length + body.outputs.length);
@@ -71,7 +73,7 @@ export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments,
 
 export function whileTask({ operation, inputs }: StepOf<"while">, args: Arguments, tasksOf: Scheduler): ControlTask {
   const { body, constants, maxSteps } = operation;
-  const runBody = nested(body, args, tasksOf);
+  const runBody = nested(body, args, tasksOf(body, true));
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const operands = locations.slice(0, inputs.length);
@@ -88,8 +90,9 @@ export function branchTask(
   { operation, inputs, outputs }: StepOf<"branch">,
   args: Arguments,
   tasksOf: Scheduler,
+  repeats: boolean,
 ): ControlTask {
-  const branches = [operation.onTrue, operation.onFalse].map((plan) => nested(plan, args, tasksOf));
+  const branches = [operation.onTrue, operation.onFalse].map((plan) => nested(plan, args, tasksOf(plan, repeats)));
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const [onTrue, onFalse] = branches.map(

@@ -14,6 +14,8 @@ export interface Vector {
   readonly wide: boolean;
   /** Whether all lanes are known to be equal. */
   readonly uniform: boolean;
+  /** The value in every lane, if it is known. */
+  readonly known?: number;
 }
 
 type ReadInput = (index: number, gatherOffset?: Vector) => Vector;
@@ -84,6 +86,14 @@ export class Lanes {
     this.known = new Map();
   }
 
+  /** Emits code that may not run, so that nothing later relies on it. */
+  apart(emit: () => void): void {
+    const outside = this.known;
+    this.forget();
+    emit();
+    this.known = outside;
+  }
+
   /** A new variable, whose register numbered `half` starts as `part(half)`. */
   vector(type: ScalarType, part: (half: number) => Code, uniform = false, wide = type === "f64"): Vector {
     const parts = (wide ? this.halves : [0]).map((half) => this.f.local(V128, part(half)));
@@ -102,7 +112,7 @@ export class Lanes {
     let vector = this.constants.get(key);
     if (!vector) {
       const lanes = type === "f64" ? new Float64Array(2) : type === "f32" ? new Float32Array(4) : new Int32Array(4);
-      vector = this.invariant(type, v128.constant(lanes.fill(type === "bool" ? -value : value)));
+      vector = { ...this.invariant(type, v128.constant(lanes.fill(type === "bool" ? -value : value))), known: value };
       this.constants.set(key, vector);
     }
     return vector;
@@ -116,6 +126,7 @@ export class Lanes {
   /** A mask with lanes of 64 bits, or of 32. */
   resized(mask: Vector, wide: boolean): Vector {
     if (mask.wide === wide) return mask;
+    if (mask.known !== undefined) return { ...mask, parts: (wide ? this.halves : [0]).map(() => mask.parts[0]), wide };
     return this.shared(`resize ${mask.id}`, () =>
       this.vector(
         "bool",
@@ -149,6 +160,19 @@ export class Lanes {
   apply(body: (...args: Expr[]) => Expr, ...args: Vector[]): Vector {
     const root = body(...args.map(({ type }, index) => input(type, index)));
     return this.render([root], (index) => args[index])[0];
+  }
+
+  /** Leaves the combination of all lanes in the first. */
+  combined(state: Vector, combine: (a: Expr, b: Expr) => Expr): Vector {
+    const fold = (total: Vector, swapped: (half: number) => Code): Vector =>
+      this.apply(combine, total, this.vector(total.type, swapped));
+    const swapHalves = (bits: Code): Code => v128.shuffle(8, bits, bits, [1, 0]);
+    const pairs =
+      this.width === 2
+        ? state
+        : fold(state, (half) => (state.wide ? state.parts[1 - half] : swapHalves(state.parts[0])));
+    const [bits] = pairs.parts;
+    return fold(pairs, () => (pairs.wide ? swapHalves(bits) : v128.shuffle(4, bits, bits, [1, 0, 3, 2])));
   }
 
   private shared(key: string, create: () => Vector): Vector {
@@ -188,11 +212,14 @@ export class Lanes {
       case "converge":
         return this.converge(callee as ScalarFunction, a, args.slice(1));
       case "select": {
-        const [mask, onTrue, onFalse] = [a, b, c].map((arg) => this.resized(arg, type === "f64"));
-        return result((half) => v128.select(mask.parts[half], onTrue.parts[half], onFalse.parts[half]));
+        if (a.known !== undefined) return a.known ? b : c;
+        const [mask, onTrue, onFalse] = [a, b, c].map((arg) => this.resized(arg, type === "f64").parts);
+        if (Object.is(c.known, 0)) return result((half) => v128.and(mask[half], onTrue[half]));
+        if (Object.is(b.known, 0)) return result((half) => simd(Simd.v128AndNot, onFalse[half], mask[half]));
+        return result((half) => v128.select(mask[half], onTrue[half], onFalse[half]));
       }
       case "bitcast":
-        return { ...a, id: this.count++, type };
+        return { ...a, id: this.count++, type, known: undefined };
       case "convert":
         return this.convert(a, type);
       case "lowWord":
@@ -208,6 +235,7 @@ export class Lanes {
           ),
         );
     }
+    if (op === "or" && (Object.is(a.known, 0) || Object.is(b.known, 0))) return Object.is(a.known, 0) ? b : a;
     const bitwise = BITWISE[op];
     if (bitwise) {
       const wide = args.every((arg) => arg.wide);
@@ -233,7 +261,7 @@ export class Lanes {
     }
     const opcode = CONVERT[source.type + type];
     const [low, high = low] = source.parts;
-    if (!opcode) return { ...source, id: this.count++, type };
+    if (!opcode) return { ...source, id: this.count++, type, known: undefined };
     if (source.wide) return result(() => v128.shuffle(8, simd(opcode, low), simd(opcode, high), [0, 2]));
     return result((half) => simd(opcode, half ? v128.shuffle(8, low, low, [1, 1]) : low));
   }
@@ -281,17 +309,15 @@ export class Lanes {
     const wide = usual.type === "f64";
     const { parts } = this.resized(usual, wide);
     const result = this.vector(usual.type, (half) => parts[half]);
-    const outside = this.known;
-    this.forget();
-    this.f.if(this.anyBitSet(condition.parts), () => {
+    const takeSlowPath = (): void => {
       const slow = this.callOutOfLine(slowPath, usual.type, args);
       const mask = this.resized(condition, wide);
       this.assign(
         result,
         this.vector(usual.type, (half) => v128.select(mask.parts[half], slow.parts[half], parts[half])),
       );
-    });
-    this.known = outside;
+    };
+    this.f.if(this.anyBitSet(condition.parts), () => this.apart(takeSlowPath));
     return result;
   }
 

@@ -3,9 +3,10 @@
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import { type Expr, input } from "../expr.js";
 import { isInOrder } from "../in-place.js";
-import { denseLayout, range, sizeOf } from "../layout.js";
+import { denseLayout, type Layout, range, sizeOf } from "../layout.js";
 import {
   type Access,
+  boundsOf,
   collapseKernel,
   combine,
   identityOf,
@@ -42,11 +43,14 @@ interface Cut {
 function vectorise(loops: Loops, candidates: readonly number[]): Nest {
   const { shape, reads, writes } = loops;
   if (candidates.length === 0) {
-    const extend = <T extends Read | NestWrite>(access: T): T => ({ ...access, strides: [...access.strides, 0] });
+    const extend = <T extends Layout>(access: T): T => ({ ...access, strides: [...access.strides, 0] });
     return {
       ...loops,
       shape: [...shape, 1],
-      reads: reads.map(extend),
+      reads: reads.map((read) => ({
+        ...extend(read),
+        ...(boundsOf(read).length > 0 && { bounds: boundsOf(read).map(extend) }),
+      })),
       writes: writes.map(extend),
       vectorAxis: shape.length,
     };
@@ -54,7 +58,10 @@ function vectorise(loops: Loops, candidates: readonly number[]): Nest {
   const cost = (axis: number): number => {
     const strided = [...reads, ...writes].filter(({ strides }) => strides[axis] !== 0 && strides[axis] !== 1);
     const stores = writes.filter((write) => !write.fold?.combine && write.strides[axis] !== 1);
-    return (1 + strided.length + stores.length) / Math.min(shape[axis], 4);
+    // On a short axis, most vectors would straddle a bound.
+    const edges =
+      reads.flatMap(boundsOf).filter(({ strides }) => strides[axis] !== 0).length * Math.min(2, 16 / shape[axis]);
+    return (1 + strided.length + stores.length + edges) / Math.min(shape[axis], 4);
   };
   return { ...loops, vectorAxis: candidates.reduce((best, axis) => (cost(axis) <= cost(best) ? axis : best)) };
 }
@@ -125,7 +132,7 @@ function nestTask(nest: Nest, partialSums?: Cut): Task {
 }
 
 /** Sums and products of float32 are carried in float64, which keeps them accurate at any length. */
-function widened(op: ReduceOp | "affine", value: Expr): Expr {
+export function widened(op: ReduceOp | "affine", value: Expr): Expr {
   return value.type === "f32" && op !== "min" && op !== "max" ? value.to("f64") : value;
 }
 
@@ -144,7 +151,7 @@ export function combineTasks(op: ReduceOp, partials: Slot, result: Slot): Task[]
   return kernelTasks(collapseKernel({ shape, reads: [memory({ slot: partials, ...denseLayout(shape) })], writes }));
 }
 
-export function kernelTasks(kernel: Kernel): Task[] {
+function nestOf(kernel: Kernel): Nest {
   const { shape } = kernel;
   const reduction = kernel.writes.find((write) => write.reduce);
   const serial = range(shape.length).filter((axis) => reduction?.strides[axis] === 0);
@@ -155,7 +162,15 @@ export function kernelTasks(kernel: Kernel): Task[] {
     const fold = { initial: identityOf(op, term.type), combine: (a: Expr, b: Expr): Expr => combine(op, a, b) };
     return { ...write, value: fold.combine(stateOf(index, term.type), term), fold };
   });
-  const nest = vectorise({ ...kernel, writes, serial }, range(shape.length));
+  return vectorise({ ...kernel, writes, serial }, range(shape.length));
+}
+
+export const vectorAxisOf = (kernel: Kernel): number => nestOf(kernel).vectorAxis;
+
+export function kernelTasks(kernel: Kernel): Task[] {
+  const nest = nestOf(kernel);
+  const { shape, serial } = nest;
+  const reduction = kernel.writes.find((write) => write.reduce);
   if (!reduction) return [nestTask(nest)];
 
   const size = sizeOf(shape);

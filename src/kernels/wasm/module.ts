@@ -3,7 +3,7 @@
 import { BoundedCache } from "../cache.js";
 import type { Slot } from "../plan.js";
 import { Assembler, type Callable, type Func, ints } from "./assembler.js";
-import type { AnyTask, Location } from "./control.js";
+import type { AnyTask, ControlContext, Location } from "./control.js";
 import { heap } from "./heap.js";
 import { add, type Code, type Int, i32 } from "./instructions.js";
 import { defineTask, type HostTask, type Task } from "./task.js";
@@ -127,15 +127,20 @@ export class Linker {
       );
       if (task.kind === "code") this.emitCall(f, task, locations);
       else if (task.kind === "host") this.emitHostCall(f, task, locations);
-      else
-        task.emit({
-          f,
-          frame,
-          locations,
-          run: (body, locateInBody) =>
-            f.emit(this.anonymous(1, (inner) => this.emitTasks(inner, body, locateInBody))(frame)),
-        });
+      else task.emit(this.contextIn(f, locations));
     }
+  }
+
+  private contextIn(f: Func, locations: readonly Location[]): ControlContext {
+    const [frame] = f.params;
+    const call = (build: (inner: Func) => void): void => f.emit(this.anonymous(1, build)(frame));
+    return {
+      f,
+      frame,
+      locations,
+      run: (body, locate) => call((inner) => this.emitTasks(inner, body, locate)),
+      apart: (emit) => call((inner) => emit(this.contextIn(inner, locations))),
+    };
   }
 
   private emitCall(f: Func, task: Task, locations: readonly Location[]): void {

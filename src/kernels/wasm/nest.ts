@@ -3,7 +3,7 @@
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import { type Expr, input, type ScalarType, select } from "../expr.js";
 import { range, type Shape, sizeOf } from "../layout.js";
-import { type Access, type Read, summarise } from "../plan.js";
+import { type Access, boundsOf, type Read, summarise } from "../plan.js";
 import { add, type Code, type Int, i32x4, mul, sub, v128 } from "./instructions.js";
 import { Lanes, type Vector } from "./lanes.js";
 import type { Argument, Arguments, TaskContext } from "./task.js";
@@ -49,8 +49,10 @@ export class NestRenderer {
   readonly cost: number;
   private readonly expandsCalls: boolean;
   private readonly sizes: Argument[];
-  /** One for each read, then each write. An index read walks over numbers, not addresses. */
+  /** One for each read, then each write, then each bound. An index read and a bound walk over numbers, not addresses. */
   private readonly walks: Walk[];
+  /** For each read, the walks and the limits of its bounds. */
+  private readonly bounds: (readonly [walk: number, limit: Argument])[][];
   private readonly literals = new Map<number, Argument[]>();
 
   constructor(
@@ -59,7 +61,9 @@ export class NestRenderer {
   ) {
     const { shape, reads, writes, serial, vectorAxis } = nest;
     this.sizes = shape.map((size, axis) => (axis === vectorAxis && size === 1 ? () => 1 : args.number(size)));
-    this.walks = [...reads, ...writes].map((access, index): Walk => {
+    let nextWalk = reads.length + writes.length;
+    this.bounds = reads.map((read) => boundsOf(read).map(({ limit }) => [nextWalk++, args.number(limit)] as const));
+    this.walks = [...reads, ...writes, ...reads.flatMap(boundsOf)].map((access, index): Walk => {
       const stride = shape[vectorAxis] === 1 ? 0 : access.strides[vectorAxis];
       const stepping = stride === 0 ? "repeat" : stride === 1 ? "unit" : "strided";
       if ("kind" in access && access.kind === "literal") {
@@ -81,7 +85,11 @@ export class NestRenderer {
     const { key, cost } = summarise(writes.flatMap(({ value, offsets }) => (offsets ? [value, offsets] : [value])));
     const kinds = [
       ...reads.map((read) =>
-        read.kind === "memory" ? read.slot.type : read.kind === "literal" ? `=${read.type}` : "#",
+        read.kind === "memory"
+          ? `${read.slot.type}/${boundsOf(read).length}`
+          : read.kind === "literal"
+            ? `=${read.type}`
+            : "#",
       ),
       ...writes.map(({ slot, fold, offsets }) => `>${slot.type}${fold?.initial}${!fold?.combine}${!offsets}`),
     ];
@@ -105,10 +113,12 @@ export class NestRenderer {
     const free = [...outer.filter((axis) => !serial.includes(axis)), ...(acrossLanes ? [] : [vectorAxis])];
     const ordered = [...outer.filter((axis) => serial.includes(axis)), ...(acrossLanes ? [vectorAxis] : [])];
     const literals = new Map(
-      [...this.literals].map(([index, words]) => [
-        index,
-        lanes.invariant((reads[index] as { type: ScalarType }).type, splatWords(words.map((word) => word(context)))),
-      ]),
+      [...this.literals].map(([index, words]) => {
+        const { type, value } = reads[index] as Extract<Read, { kind: "literal" }>;
+        const [low, high = low] = words.map((word) => word(context));
+        const splat = (): Code => v128.shuffle(4, i32x4.splat(low), i32x4.splat(high), [0, 4, 0, 4]);
+        return [index, typeof low === "number" ? lanes.constant(type, value) : lanes.invariant(type, splat())];
+      }),
     );
 
     type Body = (positions: readonly Int[], transfer: Transfer) => void;
@@ -159,7 +169,15 @@ export class NestRenderer {
           if (index < 0) return states[-1 - index] as Vector;
           const access = reads[index];
           if (access.kind === "literal") return literals.get(index) as Vector;
-          if (access.kind === "memory") return transfer.load(place(access, index, positions, offsets));
+          if (access.kind === "memory") {
+            const bounds = this.bounds[index].map(([walk, limit]) => ({
+              position: positions[walk],
+              step: this.walks[walk].strides[vectorAxis](context),
+              limit: limit(context),
+            }));
+            const from = place(access, index, positions, offsets);
+            return bounds.length > 0 ? transfer.loadWithin(from, bounds) : transfer.load(from);
+          }
           const [first, step] = [positions[index], this.walks[index].strides[vectorAxis](context)].map((value) =>
             lanes.vector("i32", () => i32x4.splat(value), true),
           );
@@ -192,32 +210,13 @@ export class NestRenderer {
       loops(ordered, positions, transfer, element(states));
       for (const [index, { fold }] of writes.entries()) {
         const state = states[index] as Vector;
-        if (fold?.combine)
-          store(index, acrossLanes ? combineLanes(lanes, state, fold.combine) : state, positions, transfer);
+        if (fold?.combine) store(index, acrossLanes ? lanes.combined(state, fold.combine) : state, positions, transfer);
       }
     });
   }
 }
 
-/** Leaves the combination of all lanes in the first. */
-function combineLanes(lanes: Lanes, state: Vector, combine: (a: Expr, b: Expr) => Expr): Vector {
-  const fold = (total: Vector, swapped: (half: number) => Code): Vector =>
-    lanes.apply(combine, total, lanes.vector(total.type, swapped));
-  const swapHalves = (bits: Code): Code => v128.shuffle(8, bits, bits, [1, 0]);
-  const pairs =
-    lanes.width === 2
-      ? state
-      : fold(state, (half) => (state.wide ? state.parts[1 - half] : swapHalves(state.parts[0])));
-  const [bits] = pairs.parts;
-  return fold(pairs, () => (pairs.wide ? swapHalves(bits) : v128.shuffle(4, bits, bits, [1, 0, 3, 2])));
-}
-
 function wordsOf(type: ScalarType, value: number): number[] {
   if (type === "f64") return [...new Int32Array(Float64Array.of(value).buffer)];
   return [type === "f32" ? new Int32Array(Float32Array.of(value).buffer)[0] : (type === "bool" ? -value : value) | 0];
-}
-
-function splatWords([low, high = low]: readonly Int[]): Code {
-  if (typeof low === "number" && typeof high === "number") return v128.constant(Int32Array.of(low, high, low, high));
-  return v128.shuffle(4, i32x4.splat(low), i32x4.splat(high), [0, 4, 0, 4]);
 }

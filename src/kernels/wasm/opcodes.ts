@@ -101,6 +101,7 @@ export enum Simd {
   f64x2Le = 75,
   v128Not = 77,
   v128And = 78,
+  v128AndNot = 79,
   v128Or = 80,
   v128Xor = 81,
   v128Bitselect = 82,

@@ -1,7 +1,8 @@
 /** Gives each step of a plan its schedule for the CPU. */
 
 import { sizeOf } from "../layout.js";
-import type { OperationStep, Plan, Step, StepOf } from "../plan.js";
+import type { OperationStep, Plan, Slot, Step, StepOf } from "../plan.js";
+import { slotsRead } from "../plan.js";
 import { type AnyTask, branchTask, loopTask, whileTask } from "./control.js";
 import { heap } from "./heap.js";
 import { choleskyPanel, eliminatePanel, reflectPanel, substitutePanel } from "./linalg/panels.js";
@@ -9,6 +10,8 @@ import { decompose, diagonalise } from "./linalg/spectra.js";
 import { kernelTasks, scanTask, scatterTask } from "./loops.js";
 import { contractTasks } from "./matmul.js";
 import { sortTask } from "./sort.js";
+import { runsOfSteps, straightLineTask } from "./straight-line.js";
+import { streamTasks } from "./stream.js";
 import { Arguments, type HostTask } from "./task.js";
 
 function argumentsOf({ inputs, outputs }: OperationStep): Arguments {
@@ -48,10 +51,12 @@ const ROUTINES = {
   decompose,
 };
 
-type Schedules = { [Kind in OperationStep["operation"]["kind"]]: (step: StepOf<Kind>) => AnyTask | AnyTask[] };
+type Schedule<Of> = (step: Of, repeats: boolean) => AnyTask | AnyTask[];
+type Schedules = { [Kind in OperationStep["operation"]["kind"]]: Schedule<StepOf<Kind>> };
 
 const SCHEDULES: Schedules = {
   contract: contractTasks,
+  stream: streamTasks,
   scan: scanTask,
   scatter: scatterTask,
   sort: sortTask,
@@ -61,14 +66,25 @@ const SCHEDULES: Schedules = {
   callback: hostTask,
   loop: (step) => loopTask(step, argumentsOf(step), tasksOf),
   while: (step) => whileTask(step, argumentsOf(step), tasksOf),
-  branch: (step) => branchTask(step, argumentsOf(step), tasksOf),
+  branch: (step, repeats) => branchTask(step, argumentsOf(step), tasksOf, repeats),
 };
 
-function tasksOfStep(step: Step): AnyTask | AnyTask[] {
+function tasksOfStep(step: Step, repeats: boolean): AnyTask | AnyTask[] {
   if (!("operation" in step)) return kernelTasks(step);
-  return (SCHEDULES[step.operation.kind] as (step: OperationStep) => AnyTask | AnyTask[])(step);
+  return (SCHEDULES[step.operation.kind] as Schedule<OperationStep>)(step, repeats);
 }
 
-export function tasksOf(plan: Plan): AnyTask[] {
-  return plan.steps.flatMap(tasksOfStep);
+export function tasksOf(plan: Plan, repeats = false): AnyTask[] {
+  const runs = runsOfSteps(plan, repeats);
+  const lastUse = new Map<Slot, number>();
+  if (runs.some(({ isStraight }) => isStraight)) {
+    for (const [index, { steps }] of runs.entries())
+      for (const slot of steps.flatMap(slotsRead)) lastUse.set(slot, index);
+    for (const slot of plan.outputs) lastUse.set(slot, Infinity);
+  }
+  return runs.flatMap(({ steps, isStraight }, index) =>
+    isStraight
+      ? straightLineTask(steps, (slot) => (lastUse.get(slot) ?? index) > index, tasksOf)
+      : tasksOfStep(steps[0], repeats),
+  );
 }

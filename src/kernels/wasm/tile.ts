@@ -49,7 +49,7 @@ function hasFusedMultiplyAdd(): boolean {
 }
 
 /** `total + a * b`, fused where the engine can. */
-function multiplyAdd(type: FloatType, total: Code, a: Code, b: Code): Code {
+export function multiplyAdd(type: FloatType, total: Code, a: Code, b: Code): Code {
   const format = FORMATS[type];
   return hasFusedMultiplyAdd() ? simd(format.fused, a, b, total) : simd(format.add, total, simd(format.mul, a, b));
 }

@@ -1,8 +1,10 @@
 /** Moves vectors between memory and registers, for every element type, stride and length of tail. */
 
 import { BYTES, type ElementType, scalarTypeOf } from "../dtype.js";
+import { select } from "../expr.js";
 import type { Func } from "./assembler.js";
-import { add, type Code, type Int, i32x4, le, lt, min, mul, sub, v128 } from "./instructions.js";
+import { ZEROS } from "./heap.js";
+import { add, and, type Code, choose, type Int, i32, i32x4, le, lt, min, mul, or, sub, v128 } from "./instructions.js";
 import type { Lanes, Vector } from "./lanes.js";
 
 /** How an address moves from one lane to the next. */
@@ -15,6 +17,13 @@ export interface Place {
   readonly strideBytes: Int;
   /** Extra element offsets, lane by lane. */
   readonly offsets?: Vector;
+}
+
+/** A bound of a read: its position in the first lane, and how that moves from one lane to the next. */
+export interface LaneBound {
+  readonly position: Int;
+  readonly step: Int;
+  readonly limit: Int;
 }
 
 export class Transfer {
@@ -37,25 +46,47 @@ export class Transfer {
     return { ...this.lanes.invariant("i32", v128.constant(Int32Array.of(0, 1, 2, 3))), uniform: false };
   }
 
-  load(original: Place): Vector {
+  /** Zero in the lanes that are outside a bound. Those are rare in a vector that has others inside, and only that is slow. */
+  loadWithin(place: Place, bounds: readonly LaneBound[]): Vector {
+    const { f, lanes } = this;
+    const positionIn = ({ position, step }: LaneBound, lane: number): Int =>
+      add(position, mul(step, this.liveLane(lane)));
+    const holds = (lane: number, some = bounds): Int =>
+      some.map((bound): Int => i32.ltUnsigned(positionIn(bound, lane), bound.limit)).reduce(and);
+    const moving = bounds.filter(({ step }) => step !== 0);
+    const result = lanes.vector(scalarTypeOf(place.type), () => v128.constant(new Int32Array(4)));
+    const fill = (load: () => Vector) => (): void => lanes.apart(() => lanes.assign(result, load()));
+    const atOnce = fill(() => this.load(place));
+    if (moving.length === 0) f.if(holds(0), atOnce);
+    else {
+      const last = lanes.width - 1;
+      const misses = bounds.map((bound) => {
+        const ends = [0, last].map((lane) => positionIn(bound, lane));
+        return or(and(lt(ends[0], 0), lt(ends[1], 0)), and(le(bound.limit, ends[0]), le(bound.limit, ends[1])));
+      });
+      const laneByLane = fill(() =>
+        this.load(place, (lane) => choose(holds(lane), this.laneAddress(place, lane), ZEROS)),
+      );
+      f.if(and(holds(0), holds(last, moving)), atOnce, () => f.if(i32.isZero(misses.reduce(or)), laneByLane));
+    }
+    return result;
+  }
+
+  load(original: Place, addressOf?: (lane: number) => Int): Vector {
     const place = this.folded(original);
+    const laneAddress = addressOf ?? ((lane: number): Int => this.laneAddress(place, lane));
     const { type, address, stepping, offsets } = place;
     const width = BYTES[type];
     const scalar = scalarTypeOf(type);
-    const uniform = stepping === "repeat" && !offsets;
-    const consecutive = stepping === "unit" && !offsets;
+    const uniform = stepping === "repeat" && !offsets && !addressOf;
+    const consecutive = stepping === "unit" && !offsets && !addressOf;
     const perRegister = width === 8 ? 2 : 4;
     const bits = (half: number): Code => {
       if (uniform) return v128.loadSplat(width, address);
       if (!consecutive) {
-        let vector = v128.loadSplat(width, this.laneAddress(place, 2 * half));
+        let vector = v128.loadSplat(width, laneAddress(2 * half));
         for (let lane = 1; lane < Math.min(perRegister, this.lanes.width); lane++) {
-          vector = v128.loadLane(
-            width,
-            this.laneAddress(place, 2 * half + lane),
-            vector,
-            lane * Math.max(1, 4 / width),
-          );
+          vector = v128.loadLane(width, laneAddress(2 * half + lane), vector, lane * Math.max(1, 4 / width));
         }
         return vector;
       }
@@ -67,7 +98,13 @@ export class Transfer {
     };
     if (width >= 4) return this.lanes.vector(scalar, bits, uniform);
     const padded = this.lanes.vector("u32", bits, uniform);
-    return this.lanes.apply((x) => (consecutive ? x : x.and(256 ** width - 1)).to(scalar), padded);
+    const value = consecutive ? padded : this.lanes.apply((x) => x.and(256 ** width - 1), padded);
+    return type === "bool" ? this.lanes.apply((x) => x.bitcast("i32").gt(0), value) : value;
+  }
+
+  /** Zero in the lanes past the end. */
+  masked(value: Vector): Vector {
+    return this.mask ? this.lanes.apply((isLive, x) => select(isLive, x, 0), this.mask, value) : value;
   }
 
   store(original: Place, value: Vector): void {
@@ -95,7 +132,11 @@ export class Transfer {
         this.f.emit(v128.storeLane(width === 1 ? 4 : 8, address, packed, 0));
       }
     };
-    this.f.if(stepping === "unit" && !offsets ? le(4, this.remaining) : 0, atOnce, laneByLane);
+    this.f.if(
+      stepping === "unit" && !offsets ? le(width === 8 ? this.lanes.width : 4, this.remaining) : 0,
+      atOnce,
+      laneByLane,
+    );
   }
 
   /** Offsets that all lanes share become part of the address. */
@@ -106,7 +147,14 @@ export class Transfer {
 
   /** Lanes past the end repeat the last address, and so stay inside the buffer. */
   private laneAddress({ type, address, strideBytes, offsets }: Place, lane: number): Int {
-    const live = lane === 0 ? 0 : min(lane, sub(this.remaining, 1));
-    return add(address, mul(strideBytes, live), offsets ? mul(i32x4.lane(offsets.parts[0], lane), BYTES[type]) : 0);
+    return add(
+      address,
+      mul(strideBytes, this.liveLane(lane)),
+      offsets ? mul(i32x4.lane(offsets.parts[0], lane), BYTES[type]) : 0,
+    );
+  }
+
+  private liveLane(lane: number): Int {
+    return lane === 0 ? 0 : min(lane, sub(this.remaining, 1));
   }
 }

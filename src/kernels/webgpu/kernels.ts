@@ -2,8 +2,9 @@
 
 import { scalarTypeOf } from "../dtype.js";
 import { input } from "../expr.js";
-import { isRowMajor, range, sizeOf } from "../layout.js";
-import { identityOf, type Kernel, type ReduceOp, type Slot, type Write } from "../plan.js";
+import { denseLayout, isRowMajor, range, sizeOf } from "../layout.js";
+import type { Read, StepOf } from "../plan.js";
+import { collapseKernel, identityOf, type Kernel, type ReduceOp, type Slot, type Write } from "../plan.js";
 import { type Dispatch, Shader, type ShaderContext, WORKGROUP } from "./shader.js";
 import { splitKernel } from "./split.js";
 import { constantText, fromWord, toWord, wordOf } from "./wgsl.js";
@@ -31,7 +32,13 @@ export function emitPoint(
       }
       const position = shader.position(coordinates, read);
       if (read.kind === "index") return `bitcast<i32>(${position})`;
-      return held?.get(read.slot) ?? shader.load(read.slot, position + (gatherOffset ? ` + u32(${gatherOffset})` : ""));
+      const value =
+        held?.get(read.slot) ?? shader.load(read.slot, position + (gatherOffset ? ` + u32(${gatherOffset})` : ""));
+      // WGSL makes a load outside a buffer harmless.
+      const tests = read.bounds?.map(
+        (bound) => `(${shader.position(coordinates, bound)} < ${shader.number(bound.limit)})`,
+      );
+      return tests ? `select(${constantText(scalarTypeOf(read.slot.type), 0)}, ${value}, ${tests.join(" & ")})` : value;
     },
   );
   for (const [i, write] of writes.entries()) {
@@ -156,4 +163,24 @@ export function kernelDispatches(context: ShaderContext, fused: Kernel): Dispatc
   return splitKernel(fused, context.maxBindings).flatMap((kernel) =>
     kernel.writes.some(({ reduce }) => reduce) ? reduction(context, kernel) : map(context, kernel),
   );
+}
+
+/** A product with few rows is a sum of elementwise products. */
+export function streamDispatches(
+  context: ShaderContext,
+  { operation: { widen }, inputs: [a, b], outputs: [slot] }: StepOf<"stream">,
+): Dispatch[] {
+  const [[batch, rows, depth], columns] = [a.shape, b.shape[2]];
+  const [x, y] = [a, b].map((operand, i) => input(scalarTypeOf(operand.slot.type), i));
+  const reads: Read[] = [
+    { kind: "memory", slot: a.slot, offset: a.offset, strides: [...a.strides, 0] },
+    { kind: "memory", slot: b.slot, offset: b.offset, strides: b.strides.toSpliced(1, 0, 0) },
+  ];
+  const write: Write = {
+    slot,
+    ...denseLayout([batch, rows, 1, columns]),
+    value: x.mul(widen?.(y) ?? y),
+    reduce: "add",
+  };
+  return reduction(context, collapseKernel({ shape: [batch, rows, depth, columns], reads, writes: [write] }));
 }

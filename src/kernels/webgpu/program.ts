@@ -4,7 +4,7 @@ import { type OperationStep, type Plan, type Slot, type StepOf, slotsRead } from
 import { contractDispatches } from "./contract.js";
 import { branchCommands, loopCommands, type Scheduler, whileCommands } from "./control.js";
 import { Journal } from "./journal.js";
-import { kernelDispatches } from "./kernels.js";
+import { kernelDispatches, streamDispatches } from "./kernels.js";
 import { bytesFor } from "./pool.js";
 import { scanDispatches } from "./scan.js";
 import { scatterDispatches } from "./scatter.js";
@@ -45,6 +45,7 @@ function schedulerFor({ check, callback }: Journal): Scheduler {
       ) => Command[];
     } = {
       contract: (context, step) => contractDispatches(context, step, users.get(step.outputs[0]) !== 1),
+      stream: streamDispatches,
       scan: scanDispatches,
       scatter: scatterDispatches,
       sort: (context, { operation, inputs, outputs }) =>
