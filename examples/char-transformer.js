@@ -1,4 +1,4 @@
-// Trains a small transformer to predict the next character of a text file, and then samples from it.
+// Trains a small transformer to predict the next character of a text file, and then samples from it with a key-value cache.
 // node examples/char-transformer.js file.txt [--steps 1000] [--length 400] [--prompt text] [--temperature 0.7]
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
@@ -7,6 +7,7 @@ import {
   arange,
   attention,
   crossEntropy,
+  dynamicUpdateSlice,
   gelu,
   jit,
   layerNorm,
@@ -14,6 +15,8 @@ import {
   random,
   tensor,
   valueAndGrad,
+  where,
+  whileLoop,
   zeros,
 } from "cotangent";
 import { adamw, applyUpdates, chain, clipByGlobalNorm, warmupCosineDecaySchedule } from "cotangent/optim";
@@ -54,7 +57,7 @@ const encode = (string) =>
   });
 const corpus = tensor(encode(text));
 if (corpus.size <= CONTEXT) throw new Error(`${path} has ${corpus.size} characters; give more than ${CONTEXT}`);
-const written = [...encode(flags.prompt || alphabet[corpus.slice(0).item()])];
+const prompt = encode(flags.prompt || alphabet[corpus.slice(0).item()]);
 
 function initialise(key) {
   let drawn = 0;
@@ -78,26 +81,29 @@ function initialise(key) {
 
 const normalise = ({ scale, offset }, x) => layerNorm(x, scale, offset);
 
-function block(x, params) {
+/** `attend(q, k, v)` mixes the tokens, each operand being `[batch, HEADS, tokens, WIDTH / HEADS]`. */
+function block(x, params, attend) {
   const heads = normalise(params.beforeAttention, x)
     .matmul(params.queryKeyValue)
-    .reshape([-1, CONTEXT, 3 * HEADS, WIDTH / HEADS]);
-  const [q, k, v] = heads.transpose([0, 2, 1, 3]).split(3, 1);
-  const attended = x.add(
-    attention(q, k, v, { causal: true }).transpose([0, 2, 1, 3]).reshape(x.shape).matmul(params.merge),
-  );
+    .reshape([...x.shape.slice(0, 2), 3 * HEADS, WIDTH / HEADS]);
+  const mixed = attend(...heads.transpose([0, 2, 1, 3]).split(3, 1));
+  const attended = x.add(mixed.transpose([0, 2, 1, 3]).reshape(x.shape).matmul(params.merge));
   return attended.add(gelu(normalise(params.beforeMlp, attended).matmul(params.up)).matmul(params.down));
 }
 
-/** The logits of the character that follows each of `[batch, CONTEXT]` characters. */
-function predict(params, characters) {
-  const x = params.blocks.reduce(block, params.characters.take(characters).add(params.positions));
+/** The logits of the character that follows each of `[batch, tokens]` characters. `attend` also gets the layer's number. */
+function predict(params, characters, positions, attend) {
+  const x = params.blocks.reduce(
+    (h, weights, layer) => block(h, weights, (q, k, v) => attend(q, k, v, layer)),
+    params.characters.take(characters).add(params.positions.take(positions)),
+  );
   return normalise(params.beforeOutput, x).matmul(params.output);
 }
 
 function loss(params, key) {
   const places = random.randint(key, [BATCH, 1], 0, corpus.size - CONTEXT).add(arange(CONTEXT));
-  return crossEntropy(predict(params, corpus.take(places)), corpus.take(places.add(1))).mean();
+  const causal = (q, k, v) => attention(q, k, v, { causal: true });
+  return crossEntropy(predict(params, corpus.take(places), arange(CONTEXT), causal), corpus.take(places.add(1))).mean();
 }
 
 const optimiser = chain(
@@ -131,14 +137,43 @@ for (let step = 0; step < steps; step++) {
 bar.stop();
 console.log(`first loss ${losses[0].toFixed(3)}, last loss ${losses.at(-1).toFixed(3)} nats per character\n`);
 
-// The window always has one shape, so this compiles once. Causal attention hides the zeros after `last`.
-const next = jit((params, window, last, key) =>
-  random.categorical(key, predict(params, window.expandDims(0)).slice(0).take(last).div(temperature)),
-);
-for (let i = 0; i < length; i++) {
-  const recent = written.slice(-CONTEXT);
-  const window = new Int32Array(CONTEXT);
-  window.set(recent);
-  written.push(next(params, window, recent.length - 1, random.foldIn(sampleKey, i)).item());
+/**
+ * Reads the character at `cursor` into the cache at `position`, and draws the next unless that is `known`. The cache and the
+ * text are updated in place. When the cache is full, reading starts again half a context back.
+ */
+function advance(params, key, { text, known, cursor, position, caches }) {
+  const updated = [];
+  const attend = (q, k, v, layer) => {
+    updated[layer] = [k, v].map((row, i) => dynamicUpdateSlice(caches[layer][i], row, [0, 0, position, 0]));
+    return attention(q, ...updated[layer], { mask: arange(CONTEXT).lessEqual(position) });
+  };
+  const logits = predict(params, text.take(cursor).reshape([1, 1]), position, attend).reshape([-1]);
+  const next = cursor.add(1);
+  const drawn = random.categorical(random.foldIn(key, next), logits.div(temperature));
+  const isFull = position.equal(CONTEXT - 1);
+  return {
+    text: dynamicUpdateSlice(text, where(next.less(known), text.take(next), drawn).reshape([1]), [next]),
+    known: known.maximum(next.add(1)),
+    cursor: where(isFull, next.sub(CONTEXT / 2), next),
+    position: where(isFull, 0, position.add(1)),
+    caches: updated,
+  };
 }
-console.log(written.map((code) => alphabet[code]).join(""));
+
+const generate = jit((params, start, key) => {
+  const empty = zeros([1, HEADS, CONTEXT, WIDTH / HEADS]);
+  const [known, cursor, position] = [start.size, 0, 0].map((count) => tensor(count, { dtype: "int32" }));
+  const init = {
+    text: start.pad([[0, length]]),
+    known,
+    cursor,
+    position,
+    caches: params.blocks.map(() => [empty, empty]),
+  };
+  return whileLoop(
+    (state) => state.known.less(start.size + length),
+    (state) => advance(params, key, state),
+    init,
+  ).text;
+});
+console.log(Array.from(generate(params, prompt, sampleKey).data(), (code) => alphabet[code]).join(""));

@@ -24,6 +24,15 @@ export const COMPOSITES: Record<string, Composite> = {
   "broadcast arithmetic": [(a, b, c) => a.mul(b).sub(c).div(b.square().add(1)), broadcast(3)],
   where: [(a, b, c) => ct.where(a.greater(0.37), b.sin(), c), broadcast(3)],
   clip: [(x, low) => x.clip(low.sub(3.1), 0.9), broadcast(2)],
+  scatter: [
+    (x, updates, indices) =>
+      (["set", "add", "mul"] as const).map((reduce) => ct.scatter(x, indices, updates, 0, { reduce })),
+    of([3, 2], [4, 2], labels([4], 2)),
+  ],
+  segmentSum: [(x, ids) => ct.segmentSum(x, ids, 3), of([4, 2], labels([4], 2))],
+  dynamicSlice: [(x, starts) => ct.dynamicSlice(x, starts, [2, 1]), of([3, 3], labels([2], 1))],
+  dynamicUpdateSlice: [ct.dynamicUpdateSlice, of([3, 3], [1, 2], labels([2], 1))],
+  associativeScan: [(x) => ct.associativeScan(ct.matmul, x), of([5, 2, 2])],
   elu: [(x) => x.elu(), VECTOR],
   gelu: [(x) => [x.gelu(), x.gelu({ approximate: true })], VECTOR],
   leakyRelu: [(x) => x.leakyRelu(0.2), VECTOR],

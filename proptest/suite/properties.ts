@@ -6,6 +6,7 @@ import fc, { type Arbitrary, type IRawProperty } from "fast-check";
 import { difference } from "../compare.js";
 import { drawInput, seededRandom } from "../samples.js";
 import { MASKS_CHANGE_NOTHING, POISONING } from "./discards.js";
+import { LOOPS } from "./loops.js";
 import { CONSTRUCT_NAMES, interpret, programs, type Step } from "./programs.js";
 import { WRAPPING } from "./wrapping.js";
 
@@ -63,6 +64,7 @@ const compiled = (names: readonly string[]) => stacks(names, 1).map((stack): Cas
 export const PROPERTIES: Record<string, IRawProperty<unknown, false>> = {
   "wrapping changes no derivative": WRAPPING,
   "NaN and infinity in discarded inputs change no derivative": POISONING,
+  "loops that update and alias their carries equal their steps": LOOPS,
   "masks change no finite result": MASKS_CHANGE_NOTHING,
   "transforms keep the meaning of a program": fc.property(
     cases({

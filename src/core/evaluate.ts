@@ -32,7 +32,7 @@ export function lowerPrimitive(
   const operands = computes ? inputs.map((planes, i) => planes.map((plane) => widen(plane, types[i]))) : inputs;
   const hasComplex = types.some(isComplex) || outputs.some(isComplex);
   let results: readonly Planes[];
-  if (kernel && (structure || !hasComplex)) {
+  if (kernel && (!hasComplex || (structure && !complexKernel))) {
     const byPlane = range(hasComplex ? 2 : 1).map((plane) =>
       kernel(
         operands.map((planes) => planes[plane] ?? planes[0]),

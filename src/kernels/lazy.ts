@@ -5,7 +5,16 @@
 
 import { type ElementType, scalarTypeOf } from "./dtype.js";
 import { type Expr, input, type ScalarType } from "./expr.js";
-import { denseLayout, isRowMajor, type Layout, range, reshapeStrides, type Shape, sizeOf } from "./layout.js";
+import {
+  denseLayout,
+  isRowMajor,
+  type Layout,
+  range,
+  reshapeStrides,
+  type Shape,
+  sameShape,
+  sizeOf,
+} from "./layout.js";
 import { identityOf, type Operation, type ReduceOp, type Slot, summarise } from "./plan.js";
 
 export type ElementFunction = (...args: Expr[]) => Expr;
@@ -193,11 +202,27 @@ function recomputationOf(cost: number, operands: readonly Lazy[], mayFuse: boole
   return total;
 }
 
+/** Whether `x` is all of a map, axis for axis, perhaps repeated along those of size 1. */
+export function repeatsDomain({ node: { content, operands }, shape, strides, offset }: Lazy): boolean {
+  const isSame = content.kind === "map" && offset === 0 && sameShape(strides, content.written.strides);
+  return isSame && operands[0].shape.every((size, axis) => size === 1 || size === shape[axis]);
+}
+
 /** A cheap broadcast, such as all differences of two lists, gets nodes of its own for each reader, and so is never stored. */
 function unshared(x: Lazy): Lazy {
   const { content, slot, operands } = x.node;
-  if (slot.size < LARGE || content.kind !== "map" || !isCheap(x.node) || !isWhole(x)) return x;
-  if ((content.recomputation?.reads as number) * EXPANSION > slot.size) return x;
+  if (content.kind !== "map" || !isCheap(x.node)) return x;
+  const reads = content.recomputation?.reads as number;
+  const size = sizeOf(x.shape);
+  // What comes from positions alone, such as the edge of a pad, is computed even along the axes where it repeats.
+  if (reads === 0 && size > slot.size && slot.size > 1 && repeatsDomain(x)) {
+    const spread = operands.map((operand) => unshared({ ...operand, shape: x.shape }));
+    return whole(
+      node({ ...content, written: denseLayout(x.shape), stored: undefined }, { type: slot.type, size }, spread),
+      x.shape,
+    );
+  }
+  if (slot.size < LARGE || !isWhole(x) || reads * EXPANSION > slot.size) return x;
   return { ...x, node: node(content, { ...slot }, content.limits ? operands : operands.map(unshared)) };
 }
 

@@ -16,6 +16,7 @@ import {
   type Lazy,
   literal,
   map,
+  repeatsDomain,
   typeOf,
   window,
   withStoredForm,
@@ -38,11 +39,7 @@ function operandsOf(x: Lazy): Lazy[] | null {
   if (content.kind !== "map" || !isCheap(x.node)) return null;
   const { shape } = x;
   const domain = operands[0].shape;
-  const repeats =
-    x.offset === 0 &&
-    sameShape(x.strides, content.written.strides) &&
-    domain.every((size, axis) => size === 1 || size === shape[axis]);
-  if (repeats) return operands.map((operand) => ({ ...operand, shape }));
+  if (repeatsDomain(x)) return operands.map((operand) => ({ ...operand, shape }));
   const strides = operands.map((operand) => isWhole(x) && reshapeStrides(domain, operand.strides, shape));
   return strides.every(Boolean)
     ? operands.map((operand, i) => ({ ...operand, shape, strides: strides[i] as Shape }))

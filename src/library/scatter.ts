@@ -100,6 +100,7 @@ function bySegment(name: string, op: "add" | "min" | "max", data: TensorLike, id
     values.type.weak,
   );
   checkSize(name, type);
+  // An id of -1 often marks padding, so it must not count from the end.
   const isOutside = logicalOr(less(list, 0), greaterEqual(list, count));
   const rows = unless(
     isOutside,

@@ -1,6 +1,8 @@
 /** Primitives that are addressed by data. Indices are int32, and have the rank of the tensor that they address. */
 
+import { checkReal } from "../core/checks.js";
 import { SparseCotangent, withMask } from "../core/derivative.js";
+import { pack, unpack } from "../core/planes.js";
 import type { AnyPrimitive } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorType } from "../core/type.js";
@@ -110,7 +112,7 @@ export function gatherAlong(x: Tensor, indices: Tensor, params: IndexParams): Te
 export function scatterRules<Params extends IndexParams>(
   op: ScatterOp,
   primitive: () => Registered<Params>,
-): Pick<AnyPrimitive<Params>, "isUpdate" | "shape" | "kernel" | "batch" | "samples"> {
+): Pick<AnyPrimitive<Params>, "isUpdate" | "shape" | "kernel" | "complexKernel" | "batch" | "samples"> {
   return {
     isUpdate: true,
     shape([x, indices], params) {
@@ -127,6 +129,14 @@ export function scatterRules<Params extends IndexParams>(
         indexError(params, x),
       ),
     ],
+    // Both parts at once, as they lie in memory, or the target could not be updated in place.
+    complexKernel([x, [indices], updates], params, [output]) {
+      if (op === "min" || op === "max") checkReal(params.checkedAs ?? "scatter", output);
+      const pairs = { ...indices, shape: [...indices.shape, 2], strides: [...indices.strides, 0] };
+      return [
+        unpack(scatter(op, lazy.dense(pack(x)), pairs, pack(updates), params.axis, indexError(params, output)), output),
+      ];
+    },
     batch: (inputs, params, context) => primitive().apply(batchAll(inputs, context), batched(params)),
     samples: [
       {
