@@ -25,6 +25,8 @@ export type Opcode =
   | "trunc"
   /** Ties go to even. */
   | "nearest"
+  /** `args[0] * args[1] + args[2]`, rounded once or twice: the same way everywhere on one engine. */
+  | "mulAdd"
   // NaN if either side is.
   | "min"
   | "max"
@@ -101,6 +103,10 @@ export class Expr {
   }
   mul(other: ExprLike): Expr {
     return this.binary("mul", other);
+  }
+  /** Floats only. */
+  mulAdd(factor: ExprLike, term: ExprLike): Expr {
+    return new Expr("mulAdd", this.type, [this, this.like(factor), this.like(term)]);
   }
   div(other: ExprLike): Expr {
     return this.binary("div", other);

@@ -29,7 +29,7 @@ export function widenedProduct(a: Expr, b: Expr): Pair {
   const [aHigh, aLow] = halves(a);
   const [bHigh, bLow] = halves(b);
   const product = a.mul(b);
-  return [product, aHigh.mul(bHigh).sub(product).add(aLow.mul(bHigh)).add(aHigh.mul(bLow)).add(aLow.mul(bLow))];
+  return [product, aLow.mulAdd(bLow, aHigh.mulAdd(bLow, aLow.mulAdd(bHigh, aHigh.mul(bHigh).sub(product))))];
 }
 
 export function addPairs(large: Pair, small: Pair): Pair {
@@ -39,7 +39,7 @@ export function addPairs(large: Pair, small: Pair): Pair {
 
 export function multiplyPairs(a: Pair, b: Pair): Pair {
   const [product, error] = widenedProduct(a[0], b[0]);
-  return [product, error.add(a[0].mul(b[1]).add(a[1].mul(b[0])))];
+  return [product, error.add(a[0].mulAdd(b[1], a[1].mul(b[0])))];
 }
 
 export function rounded([high, low]: Pair): Expr {

@@ -15,7 +15,7 @@ interface Reduced {
 function splitArgument(x: Expr): { k: Expr; exact: Expr; excess: Expr } {
   const [high, low] = entries(x, LN2);
   const k = x.mul(Math.LOG2E).nearest();
-  return { k, exact: x.sub(k.mul(high)), excess: k.mul(low) };
+  return { k, exact: k.mulAdd(-high, x), excess: k.mul(low) };
 }
 
 /** e^r - 1 - r */
@@ -26,8 +26,8 @@ function curvature(r: Expr): Expr {
 /** e^(x + correction), for a bounded `x` and a correction far below 1. */
 export function reduceExp(x: Expr, correction?: Expr): Reduced {
   const { k, exact, excess } = splitArgument(x);
-  const r = exact.sub(correction ? excess.sub(correction) : excess);
-  return { k, q: r.add(curvature(r)) };
+  const r = correction ? exact.sub(excess.sub(correction)) : k.mulAdd(-entries(x, LN2)[1], exact);
+  return { k, q: square(r).mulAdd(polynomial(r, EXP), r) };
 }
 
 /** Bounds `x` for `scale`. At the lower bound a factor is exactly 0, so masked logits meet no slow underflow. */

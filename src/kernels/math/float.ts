@@ -33,7 +33,7 @@ export function entries(x: Expr, table: Table): readonly number[] {
 
 /** Horner's rule, with the constant term first. */
 export function horner(x: Expr, coefficients: readonly number[]): Expr {
-  return coefficients.map((c) => x.like(c)).reduceRight((sum, c) => sum.mul(x).add(c));
+  return coefficients.map((c) => x.like(c)).reduceRight((sum, c) => sum.mulAdd(x, c));
 }
 
 export function polynomial(x: Expr, table: Table): Expr {

@@ -17,7 +17,7 @@ function timesBell(factor: Expr, x: Expr, rate: number): Expr {
   const a = distance(x, rate);
   const [high, low] = halves(a);
   const { k, q } = reduceExp(square(high).mul(-rate), low.mul(a.add(high)).mul(-rate));
-  return scaleDown(factor.mul(q).add(factor), k);
+  return scaleDown(factor.mulAdd(q, factor), k);
 }
 
 export const normalPdf = scalarFunction("normalPdf", (x: Expr): Expr => timesBell(x.like(0.3989422804014327), x, 0.5));

@@ -34,7 +34,7 @@ export const tanh = scalarFunction("tanh", (x: Expr): Expr => {
 export const sech2 = scalarFunction("sech2", (x: Expr): Expr => {
   const { k, q } = reduceDecay(x);
   const e = scaleDown(q.add(1), k);
-  return scaleDown(q.add(1), k, 2).div(e.mul(e.add(2)).add(1));
+  return scaleDown(q.add(1), k, 2).div(e.mulAdd(e.add(2), 1));
 });
 
 /** Past this, asinh(x) and acosh(x) are log(x) + ln 2, and squaring x is not safe. */

@@ -72,7 +72,7 @@ function logarithm(name: string, combine: (parts: Factored) => Expr): (x: Expr) 
 }
 
 function naturalLog({ k, f }: Factored): Expr {
-  return k.mul(Math.LN2).add(logNearOne(f));
+  return k.mulAdd(Math.LN2, logNearOne(f));
 }
 
 /** log(x) for a finite x > 0, with about 10 bits more than one word holds. */

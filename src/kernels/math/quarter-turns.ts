@@ -19,7 +19,7 @@ export function moderateLimit(x: Expr): number {
 /** Cody and Waite's method: subtracts π/2 in pieces so short that their multiples are exact. */
 export function reduceModerate(x: Expr): Angle {
   const k = x.mul(2 / Math.PI).nearest();
-  return { k, r: entries(x, HALF_PI_PIECES).reduce((r, piece) => r.sub(k.mul(piece)), x) };
+  return { k, r: entries(x, HALF_PI_PIECES).reduce((r, piece) => k.mulAdd(-piece, r), x) };
 }
 
 /** The nearest multiple of a power of two. */

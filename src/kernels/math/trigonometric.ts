@@ -13,13 +13,13 @@ interface SinCos {
 
 export function sinCos({ k, r }: Angle): SinCos {
   const z = square(r);
-  const sine = r.add(r.mul(z).mul(polynomial(z, SIN)));
-  const cosine = z.mul(polynomial(z, COS)).add(1);
+  const sine = r.mul(z).mulAdd(polynomial(z, SIN), r);
+  const cosine = z.mulAdd(polynomial(z, COS), 1);
   // Rotating by factors of 0 and ±1 is exact, and cheaper than selects and sign bits.
   const quadrant = k.sub(roundTo(k, 4));
   const along = minus(1, quadrant.abs());
   const across = quadrant.mul(along.add(1));
-  return { sine: along.mul(sine).add(across.mul(cosine)), cosine: along.mul(cosine).sub(across.mul(sine)) };
+  return { sine: along.mulAdd(sine, across.mul(cosine)), cosine: along.mul(cosine).sub(across.mul(sine)) };
 }
 
 /** sin(πx) and cos(πx), whose reduction is exact. */

@@ -1,8 +1,9 @@
 /** Renders expressions as SIMD code. Scalars and loop tails run this same code, so a value's result never depends on its place. */
 
-import { type Expr, input, type Opcode, type ScalarFunction, type ScalarType } from "../expr.js";
+import { type Expr, type FloatType, input, type Opcode, type ScalarFunction, type ScalarType } from "../expr.js";
 import type { Func, Local } from "./assembler.js";
 import { type Code, choose, div, eq, I32, i32, i32x4, or, rem, simd, sub, V128, v128 } from "./instructions.js";
+import { multiplyAdd } from "./multiply-add.js";
 import { Op, Simd } from "./opcodes.js";
 
 /** One value per lane. Four f64 lanes fill two registers. A bool is a mask of all ones or all zeros. */
@@ -218,6 +219,8 @@ export class Lanes {
         if (Object.is(b.known, 0)) return result((half) => simd(Simd.v128AndNot, onFalse[half], mask[half]));
         return result((half) => v128.select(mask[half], onTrue[half], onFalse[half]));
       }
+      case "mulAdd":
+        return result((half) => multiplyAdd(type as FloatType, c.parts[half], a.parts[half], b.parts[half]));
       case "bitcast":
         return { ...a, id: this.count++, type, known: undefined };
       case "convert":

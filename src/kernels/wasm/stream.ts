@@ -10,8 +10,8 @@ import { type Slot, type StepOf, summarise } from "../plan.js";
 import { add, div, I32, type Int, min, mul, rem, sub } from "./instructions.js";
 import { Lanes, type Vector } from "./lanes.js";
 import { combineTasks } from "./loops.js";
+import { multiplyAdd } from "./multiply-add.js";
 import { Arguments, type Task } from "./task.js";
-import { multiplyAdd } from "./tile.js";
 import { type Place, Transfer } from "./transfer.js";
 
 /** Registers for running totals, or for the factors that a pass holds. */

@@ -2,7 +2,7 @@
 
 import type { FloatType } from "../expr.js";
 import { range } from "../layout.js";
-import { Assembler, type Callable, type Func, ints } from "./assembler.js";
+import { type Assembler, type Callable, type Func, ints } from "./assembler.js";
 import {
   add,
   and,
@@ -23,36 +23,18 @@ import {
   V128,
   v128,
 } from "./instructions.js";
+import { multiplyAdd } from "./multiply-add.js";
 import { Simd } from "./opcodes.js";
 
 /** Four rows by two vectors: eight accumulators. x86 has sixteen registers, and larger tiles spill. */
 export const TILE_ROWS = 4;
 
 const FORMATS = {
-  f32: { bytes: 4, lanes: 4, add: Simd.f32x4Add, mul: Simd.f32x4Mul, fused: Simd.f32x4RelaxedMadd, scalar: f32 },
-  f64: { bytes: 8, lanes: 2, add: Simd.f64x2Add, mul: Simd.f64x2Mul, fused: Simd.f64x2RelaxedMadd, scalar: f64 },
+  f32: { bytes: 4, lanes: 4, add: Simd.f32x4Add, scalar: f32 },
+  f64: { bytes: 8, lanes: 2, add: Simd.f64x2Add, scalar: f64 },
 } as const;
 
 export const tileColumns = (type: FloatType): number => 2 * FORMATS[type].lanes;
-
-let relaxedSimd: boolean | undefined;
-
-function hasFusedMultiplyAdd(): boolean {
-  if (relaxedSimd === undefined) {
-    const probe = new Assembler();
-    probe.define("probe", [V128], [V128], (f) =>
-      f.emit(simd(FORMATS.f32.fused, f.params[0], f.params[0], f.params[0])),
-    );
-    relaxedSimd = WebAssembly.validate(probe.encode());
-  }
-  return relaxedSimd;
-}
-
-/** `total + a * b`, fused where the engine can. */
-export function multiplyAdd(type: FloatType, total: Code, a: Code, b: Code): Code {
-  const format = FORMATS[type];
-  return hasFusedMultiplyAdd() ? simd(format.fused, a, b, total) : simd(format.add, total, simd(format.mul, a, b));
-}
 
 function transposed(f: Func, rows: readonly Code[]): Code[] {
   if (rows.length === 2) return [0, 1].map((lane) => v128.shuffle(8, rows[0], rows[1], [lane, lane + 2]));

@@ -263,6 +263,7 @@ export class Block {
     if (op === "const") return constantText(type, value);
     if (op === "call") return this.call(expr, args);
     if (op === "bitcast") return `bitcast<${type}>(${a})`;
+    if (op === "mulAdd") return this.apply(expr.type, (x, y, z) => x.mul(y).add(z), ...args);
     // A float select could be turned into min or max, which treat NaN differently.
     if (op === "select")
       return type === "f32" ? `hidden(select(bits(${c}), bits(${b}), ${a}))` : `select(${c}, ${b}, ${a})`;
