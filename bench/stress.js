@@ -26,11 +26,13 @@ function threadedProduct() {
 function distinctShapes(compile) {
   const f = compile(grad((x) => x.tanh().mul(x).sum()));
   const memory = [];
-  for (let n = 1; n <= 10_000; n++) {
-    assert.equal(f(ramp(n)).size, n);
-    if (n % 2500 === 0) memory.push(megabytes());
+  for (let n = 0; n < 28_000; n++) {
+    // The sizes stay small, so that all growth is the library's.
+    const shape = [1 + (n % 31), 1 + (Math.floor(n / 31) % 31), 1 + Math.floor(n / 961)];
+    assert.deepEqual(f(ones(shape)).shape, shape);
+    if ((n + 1) % 3500 === 0) memory.push(megabytes());
   }
-  return `resident MB at each quarter: ${memory.join(", ")}`;
+  return `resident MB after each 3,500 shapes: ${memory.join(", ")}`;
 }
 
 /** @param {(steps: number) => unknown} run @param {number} steps */

@@ -59,6 +59,9 @@ export const EXPECTED_FAILURES = {
   "test/jit/control.test.ts": {
     "whileLoop needs maxSteps for reverse mode under jit": "it pins a refusal that has been lifted",
   },
+  "test/networks/layers.test.ts": {
+    "refuses with /attention: .* size limit/": "it pins the refusal of 100,000 tokens, which now fit",
+  },
   "test/io/formats.test.ts": {
     "the entry point bundles for browsers": "it bundles a file of src/, which is not public",
   },

@@ -10,6 +10,7 @@ import {
   flattenAll,
   formOf,
   joinForms,
+  typesOfForm,
   typesOfForms,
   unflattenAll,
   unmaskedForm,
@@ -20,7 +21,7 @@ import { type Backward, Split } from "../ad/split.js";
 import type { Demand, DenseDerivative, Pullback, TapedCall } from "../core/derivative.js";
 import { SparseCotangent } from "../core/derivative.js";
 import { keyOf } from "../core/key.js";
-import { cut } from "../core/marks.js";
+import { cut, reader } from "../core/marks.js";
 import type { AnyPrimitive, FlatFunction, Variable } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
@@ -33,6 +34,8 @@ import type { Equation, Nested } from "../staging/program.js";
 import { variableFor } from "../staging/program.js";
 import { chooseResiduals, placeResiduals } from "../staging/residuals.js";
 import { extend, freshVariable } from "../staging/stage.js";
+import type { DeferredProduct } from "./deferred-products.js";
+import { deferredProduct } from "./deferred-products.js";
 import { undoing } from "./undo.js";
 
 export interface Steps {
@@ -128,6 +131,8 @@ interface BackwardScan {
   /** For each input, the form of its cotangent: as a carry or a running total, or else as it is stacked. */
   readonly carried: readonly Form[];
   readonly stacked: readonly Form[];
+  /** For a constant that has neither, the product that gives its cotangent. The factors are the last stacks. */
+  readonly deferred: readonly (DeferredProduct | null)[];
 }
 
 function backwardScan(
@@ -151,8 +156,14 @@ function backwardScan(
       : !isCounted && !!form?.listed && length * form.listed <= Math.max(MOST_LISTED, types[i].size);
   const dense = (form: Form, i: number): Form => (masks[i] ? denseForm(form) : unmaskedForm(denseForm(form)));
   const stacked = forms.map((form, i) => (!isStacked(form, i) ? null : i < carries + slices ? dense(form, i) : form));
+  const nextOutputs = reader(program.outputs);
+  const deferred = forms.map((form, i) => {
+    const [values] = nextOutputs(typesOfForm(form, types[i]).length);
+    const isPlain = form && i >= carries + slices && !form.isMasked && !form.listed && !isCounted && length > 1;
+    return isPlain ? deferredProduct(program, values, length) : null;
+  });
   const totals = forms.map((form, i): Form => {
-    const total = i < carries || isStacked(form, i) ? null : dense(form, i);
+    const total = i < carries || isStacked(form, i) || deferred[i] ? null : dense(form, i);
     return total && { ...total, isWide: isHalf(types[i]) };
   });
   const carried = totals.map((total, i) => (i < carries ? seedForms[i] : total));
@@ -178,10 +189,14 @@ function backwardScan(
   const step = {
     inputs,
     equations: [...undo, ...equations],
-    outputs: [...restored.map((i) => forward.inputs[i]), ...outputs],
+    outputs: [
+      ...restored.map((i) => forward.inputs[i]),
+      ...outputs,
+      ...deferred.flatMap((product) => product?.factors ?? []),
+    ],
   };
   const call = { programs: [step], carries: state.length, slices: sliced.length, length, reverse: !reverse, isCounted };
-  return { call, captured, seedForms, carried, stacked };
+  return { call, captured, seedForms, carried, stacked, deferred };
 }
 
 // Apart from `tapeSteps`, so that the closure keeps alive only what is `saved`.
@@ -196,7 +211,7 @@ function pullbackOf(
   const types = typesOf(programs[0].inputs);
   return (cotangents, demand) => {
     const given = cotangents.map((cotangent, i) => formOf(cotangent, outputTypes[i]));
-    const { call, captured, seedForms, carried, stacked } = derived(halves, keyOf([given, demand]), () =>
+    const { call, captured, seedForms, carried, stacked, deferred } = derived(halves, keyOf([given, demand]), () =>
       backwardScan(primitive, params, halves, given, demand),
     );
     const start = flattenAll(cotangents.slice(0, carries), carried, types);
@@ -205,7 +220,8 @@ function pullbackOf(
     const results = apply(primitive, [...ends, ...start, ...ofYs, ...others, ...captured], call);
     const [, final, stacks] = cut(results, ends.length, start.length);
     const [totals, pieces] = [unflattenAll(final, carried, types), unflattenAll(stacks, stacked, types)];
-    return totals.map((total, i) => total ?? pieces[i]);
+    const nextFactors = reader(stacks.slice(typesOfForms(stacked, types).length));
+    return deferred.map((product, i) => product?.total(nextFactors(product.factors.length)) ?? totals[i] ?? pieces[i]);
   };
 }
 

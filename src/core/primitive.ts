@@ -177,6 +177,8 @@ export interface Traits<Params> {
   squares?(inputs: readonly Tensor[]): boolean;
   /** Bools like its output: where a call is exactly at a kink or a tie, and so has a derivative only by convention. */
   kinks?(inputs: readonly Tensor[], outputs: readonly Tensor[], params: Params): Tensor;
+  /** For a product: the sum of its results over a further first axis of all its inputs, as one larger product. */
+  sumOverSteps?(inputs: readonly Tensor[]): Tensor;
   /** A user declared it. */
   readonly isUserDefined?: boolean;
   /** Whether the outputs are constant in this input, as far as differentiation goes. */

@@ -32,23 +32,26 @@ export interface Group {
   level: number;
 }
 
-interface Edge {
-  readonly from: Node;
-  readonly to: Node;
-  readonly fusible: boolean;
-  /** It carries no values. */
-  readonly onlyOrders?: boolean;
+/** A node, with all that fusion knows of it. */
+interface Vertex {
+  readonly node: Node;
+  readonly producers: Edge[];
+  readonly consumers: Edge[];
+  group: Cluster;
 }
 
-function reachableFrom(roots: readonly Node[]): Node[] {
-  // Iterating a Set also visits what is added on the way.
-  const found = new Set(roots);
-  for (const { operands, after } of found) {
-    for (const { node } of operands) found.add(node);
-    for (const node of after) found.add(node);
-  }
-  return [...found].sort((a, b) => a.id - b.id);
+interface Cluster extends Group {
+  members: Vertex[];
 }
+
+interface Edge {
+  readonly from: Vertex;
+  readonly to: Vertex;
+  /** "orders" carries no values. */
+  readonly kind: "fusible" | "stored" | "orders";
+}
+
+const gapOf = ({ kind }: Edge): number => (kind === "fusible" ? 0 : 1);
 
 /** Keeps the order of `items` as far as what they wait for allows. */
 function topological<T>(items: readonly T[], awaited: (item: T) => readonly T[]): T[] {
@@ -63,18 +66,44 @@ function topological<T>(items: readonly T[], awaited: (item: T) => readonly T[])
   return [...placed];
 }
 
-function edgesInto(to: Node): Edge[] {
-  const { content } = to;
-  const inKernel = content.kind === "map" || content.kind === "reduce";
-  const edges = to.after.map((from) => ({ from, to, fusible: false }));
-  for (const [i, operand] of to.operands.entries()) {
-    const from = operand.node;
-    if (from.operands.length + from.after.length === 0) continue;
-    const gathered = i === 0 && content.kind === "map" && (content.gathers || content.limits !== undefined);
-    edges.push({ from, to, fusible: inKernel && !gathered && from.content.kind === "map" && isWhole(operand) });
+/** The graph that leads to `roots`, in which each claim also waits for the nodes that `earlier` gives. */
+function verticesOf(roots: readonly Node[], earlier?: ReadonlyMap<Node, readonly Node[]>): Map<Node, Vertex> {
+  const vertices = new Map<Node, Vertex>();
+  const vertexOf = (node: Node): Vertex => {
+    const known = vertices.get(node);
+    if (known) return known;
+    const vertex = { node, producers: [], consumers: [], group: UNPLACED };
+    vertices.set(node, vertex);
+    return vertex;
+  };
+  const connect = (source: Node, to: Vertex, kind: Edge["kind"]): void => {
+    const edge = { from: vertexOf(source), to, kind };
+    to.producers.push(edge);
+    edge.from.consumers.push(edge);
+  };
+  for (const root of roots) vertexOf(root);
+  // Iterating a Map also visits the entries added on the way.
+  for (const to of vertices.values()) {
+    const { content, operands, after } = to.node;
+    for (const source of after) connect(source, to, "stored");
+    for (const source of earlier?.get(to.node) ?? []) connect(source, to, "orders");
+    const readsMemory =
+      content.kind === "map" ? content.gathers || content.limits !== undefined : content.kind !== "reduce";
+    for (let i = 0; i < operands.length; i++) {
+      const { node } = operands[i];
+      if (node.operands.length + node.after.length === 0) continue;
+      const mustBeStored =
+        (readsMemory && (i === 0 || content.kind !== "map")) || node.content.kind !== "map" || !isWhole(operands[i]);
+      connect(node, to, mustBeStored ? "stored" : "fusible");
+    }
   }
-  return edges;
+  return vertices;
 }
+
+const UNPLACED: Cluster = { nodes: [], members: [], domain: null, level: Number.NaN };
+
+const byId = (vertices: ReadonlyMap<Node, Vertex>): Vertex[] =>
+  [...vertices.values()].sort((a, b) => a.node.id - b.node.id);
 
 function domainOf({ content, operands }: Node): Domain | null {
   if (content.kind !== "map" && content.kind !== "reduce") return null;
@@ -97,114 +126,107 @@ function commonDomain(groups: readonly Group[]): Domain | null {
   return common;
 }
 
+function edgesFromOutside(group: Cluster): Edge[] {
+  const edges: Edge[] = [];
+  for (const { producers } of group.members)
+    for (const edge of producers) if (edge.from.group !== group) edges.push(edge);
+  return edges;
+}
+
+/** Moves all nodes into the first group, if they can share a kernel. */
+function merge(groups: readonly Cluster[]): boolean {
+  const domain = commonDomain(groups);
+  if (!domain) return false;
+  const [kept] = groups;
+  kept.domain = domain;
+  for (let i = 1; i < groups.length; i++) {
+    for (const vertex of groups[i].members) {
+      kept.members.push(vertex);
+      vertex.group = kept;
+    }
+  }
+  return true;
+}
+
+/** The groups at `level` among those at one end of the edges. */
+function groupsAt(level: number, edges: readonly Edge[], end: "from" | "to"): Cluster[] {
+  const groups = new Set<Cluster>();
+  for (const edge of edges) if (edge[end].group.level === level) groups.add(edge[end].group);
+  return [...groups];
+}
+
+function placeLate(vertex: Vertex): void {
+  const { node, consumers } = vertex;
+  let level = 0;
+  for (const edge of consumers) level = Math.min(level, edge.to.group.level - gapOf(edge));
+  const group: Cluster = { nodes: [], members: [vertex], domain: domainOf(node), level };
+  vertex.group = group;
+  const partners = groupsAt(level, consumers, "to");
+  if (partners.length > 0 && !merge([...partners, group])) group.level--;
+  if (consumers.length === 1 && consumers[0].to.node.slot === node.slot) joinSibling(vertex, consumers[0].to);
+}
+
+const isPiece = ({ node }: Vertex): boolean => node.content.kind === "map" && node.after.length > 0;
+
+/** Pieces of one shape that fill one array, such as the columns of a stack, share a kernel and so the work that leads to them. */
+function joinSibling(piece: Vertex, { producers }: Vertex): void {
+  if (!isPiece(piece) || producers.length > MOST_SIBLINGS) return;
+  const { group, node } = piece;
+  for (const { from } of producers) {
+    const isAlike =
+      isPiece(from) &&
+      from.group !== group &&
+      from.group.level === group.level &&
+      sameShape(from.node.operands[0].shape, node.operands[0].shape);
+    if (isAlike && merge([from.group, group])) return;
+  }
+}
+
+function moveUp(group: Cluster): void {
+  if (!group.domain) return;
+  const edges = edgesFromOutside(group);
+  const level = edges.reduce((most, edge) => Math.max(most, edge.from.group.level + gapOf(edge)), -Infinity);
+  const partners = groupsAt(level, edges, "from");
+  if (partners.length > 0) merge([...partners, group]);
+}
+
 export class Fusion {
-  private readonly groups = new Map<Node, Group>();
-  private readonly producers = new Map<Node, Edge[]>();
-  private readonly consumers = new Map<Node, Edge[]>();
+  private readonly vertices: ReadonlyMap<Node, Vertex>;
+  private readonly groups: Cluster[];
 
   /** @param ownsInputs Whether the inputs may be updated in place. */
   constructor(roots: readonly Node[], ownsInputs: boolean) {
-    const earlier = orderClaims(reachableFrom(roots), ownsInputs);
-    for (const root of roots) this.consumers.set(root, []);
-    for (const to of this.consumers.keys()) {
-      const edges = edgesInto(to);
-      for (const from of earlier.get(to) ?? []) edges.push({ from, to, fusible: false, onlyOrders: true });
-      this.producers.set(to, edges);
-      for (const edge of edges) {
-        const list = this.consumers.get(edge.from);
-        if (list) list.push(edge);
-        else this.consumers.set(edge.from, [edge]);
-      }
+    this.vertices = verticesOf(roots);
+    let order = byId(this.vertices);
+    const earlier = orderClaims(
+      order.map(({ node }) => node),
+      ownsInputs,
+    );
+    if (earlier.size > 0) {
+      this.vertices = verticesOf(roots, earlier);
+      order = topological(byId(this.vertices), ({ producers }) => producers.map(({ from }) => from));
     }
-    let nodes = [...this.consumers.keys()].sort((a, b) => a.id - b.id);
-    if (earlier.size > 0)
-      nodes = topological(nodes, (to) => (this.producers.get(to) as Edge[]).map(({ from }) => from));
-    for (const node of nodes.toReversed()) this.placeLate(node);
-    for (const group of this.allGroups().sort((a, b) => a.level - b.level)) this.moveUp(group);
-    for (const group of this.allGroups()) group.nodes = [];
-    for (const node of nodes) this.groupOf(node).nodes.push(node);
-  }
-
-  groupOf(node: Node): Group {
-    return this.groups.get(node) as Group;
+    const backwards = order.toReversed();
+    const allGroups = (): Cluster[] => [...new Set(backwards.map(({ group }) => group))];
+    for (const vertex of backwards) placeLate(vertex);
+    for (const group of allGroups().sort((a, b) => a.level - b.level)) moveUp(group);
+    for (const { node, group } of order) group.nodes.push(node);
+    this.groups = allGroups();
   }
 
   isReadOutside(node: Node): boolean {
-    return (this.consumers.get(node) as Edge[]).some(
-      ({ to, onlyOrders }) => !onlyOrders && this.groupOf(to) !== this.groupOf(node),
-    );
+    const { consumers, group } = this.vertices.get(node) as Vertex;
+    return consumers.some(({ to, kind }) => kind !== "orders" && to.group !== group);
   }
 
   dependencies(group: Group): Group[] {
-    return [...new Set(this.edgesFromOutside(group).map(({ from }) => this.groupOf(from)))];
+    return [...new Set(edgesFromOutside(group as Cluster).map(({ from }) => from.group))];
   }
 
   /** As near to the order of the source program as dependencies allow, which keeps lifetimes as the user wrote them. */
   ordered(): Group[] {
     const last = ({ nodes }: Group): number => nodes[nodes.length - 1].id;
     const earliestFirst = (groups: Group[]): Group[] => groups.sort((a, b) => last(a) - last(b));
-    return topological(earliestFirst(this.allGroups()), (group) => earliestFirst(this.dependencies(group)));
-  }
-
-  private allGroups(): Group[] {
-    return [...new Set(this.groups.values())];
-  }
-
-  private edgesFromOutside(group: Group): Edge[] {
-    return group.nodes
-      .flatMap((node) => this.producers.get(node) as Edge[])
-      .filter(({ from }) => this.groupOf(from) !== group);
-  }
-
-  private placeLate(node: Node): void {
-    const edges = this.consumers.get(node) as Edge[];
-    const level = edges.reduce(
-      (least, { to, fusible }) => Math.min(least, this.groupOf(to).level - (fusible ? 0 : 1)),
-      0,
-    );
-    const group: Group = { nodes: [node], domain: domainOf(node), level };
-    this.groups.set(node, group);
-    const partners = edges.map(({ to }) => this.groupOf(to)).filter((other) => other.level === level);
-    if (partners.length > 0 && !this.merge([...new Set(partners), group])) group.level--;
-    if (edges.length === 1) this.joinSibling(node, edges[0].to);
-  }
-
-  /** Pieces of one shape that fill one array, such as the columns of a stack, share a kernel and so the work that leads to them. */
-  private joinSibling(piece: Node, whole: Node): void {
-    if (whole.slot !== piece.slot || piece.content.kind !== "map" || whole.after.length > MOST_SIBLINGS) return;
-    const group = this.groupOf(piece);
-    for (const sibling of whole.after) {
-      const other = sibling.content.kind === "map" && sibling.after.length > 0 ? this.groups.get(sibling) : undefined;
-      const isAlike =
-        other &&
-        other !== group &&
-        other.level === group.level &&
-        sameShape(sibling.operands[0].shape, piece.operands[0].shape);
-      if (isAlike && this.merge([other, group])) return;
-    }
-  }
-
-  private moveUp(group: Group): void {
-    if (!group.domain) return;
-    const edges = this.edgesFromOutside(group);
-    const level = edges.reduce(
-      (most, { from, fusible }) => Math.max(most, this.groupOf(from).level + (fusible ? 0 : 1)),
-      -Infinity,
-    );
-    const partners = edges.map(({ from }) => this.groupOf(from)).filter((other) => other.level === level);
-    if (partners.length > 0) this.merge([...new Set(partners), group]);
-  }
-
-  /** Moves all nodes into the first group, if they can share a kernel. */
-  private merge(groups: readonly Group[]): boolean {
-    const domain = commonDomain(groups);
-    if (!domain) return false;
-    const [kept, ...others] = groups;
-    kept.domain = domain;
-    for (const node of others.flatMap(({ nodes }) => nodes)) {
-      kept.nodes.push(node);
-      this.groups.set(node, kept);
-    }
-    return true;
+    return topological(earliestFirst([...this.groups]), (group) => earliestFirst(this.dependencies(group)));
   }
 }

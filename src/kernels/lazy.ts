@@ -162,10 +162,9 @@ export function dense(x: Lazy): Lazy {
 
 /** `x` with its repeating axes cut to size 1, where all of `together` repeat too. */
 export function distinct(x: Lazy, together: readonly Lazy[] = [x]): Lazy {
-  return {
-    ...x,
-    shape: x.shape.map((size, axis) => (together.every(({ strides }) => strides[axis] === 0) ? 1 : size)),
-  };
+  const repeats = (size: number, axis: number): boolean =>
+    size !== 1 && together.every(({ strides }) => strides[axis] === 0);
+  return x.shape.some(repeats) ? { ...x, shape: x.shape.map((size, axis) => (repeats(size, axis) ? 1 : size)) } : x;
 }
 
 interface MapOptions {
@@ -226,9 +225,22 @@ function unshared(x: Lazy): Lazy {
   return { ...x, node: node(content, { ...slot }, content.limits ? operands : operands.map(unshared)) };
 }
 
+const samples = new WeakMap<ElementFunction, Map<string, { type: ScalarType; cost: number }>>();
+
+/** The type of a function's result, and its cost. Long programs use a few functions very often. */
+function sampleOf(apply: ElementFunction, operands: readonly Lazy[]): { type: ScalarType; cost: number } {
+  const key = operands.map(typeOf).join();
+  const byTypes = samples.get(apply) ?? new Map();
+  if (!byTypes.has(key)) {
+    const result = apply(...operands.map((operand, i) => input(scalarTypeOf(typeOf(operand)), i)));
+    samples.set(apply, byTypes.set(key, { type: result.type, cost: summarise([result]).cost }));
+  }
+  return byTypes.get(key);
+}
+
 /** Applies a function to operands of one shape. Along axes where all of them repeat, it is computed once. */
 export function map(apply: ElementFunction, operands: readonly Lazy[], options: MapOptions = {}): Lazy {
-  const sample = apply(...operands.map((operand, i) => input(scalarTypeOf(typeOf(operand)), i)));
+  const sample = sampleOf(apply, operands);
   const type = options.element ?? sample.type;
   const { shape } = operands[0];
   if (sizeOf(shape) === 0) return literal(type, 0, shape);
@@ -237,7 +249,7 @@ export function map(apply: ElementFunction, operands: readonly Lazy[], options: 
     .map((operand) => distinct(operand, operands))
     .map((operand) => (gathers || limits ? operand : unshared(operand)));
   const domain = cut[0].shape;
-  const { cost } = summarise([sample]);
+  const { cost } = sample;
   const recomputation =
     gathers || after.length > 0 ? undefined : recomputationOf(limits ? 2 * operands.length : cost, cut, !limits);
   const content: MapContent = {
@@ -262,7 +274,8 @@ export function bounded(x: Lazy, bounds: readonly Bound[]): Lazy {
     limits: bounds.map(([, limit]) => limit),
     element: typeOf(x) === "u16" ? ("u16" as const) : undefined,
   };
-  return map(same, [inMemory(x), ...bounds.map(([positions]) => positions)], options);
+  const { content } = x.node;
+  return map(same, [content.kind === "map" ? inMemory(x) : x, ...bounds.map(([positions]) => positions)], options);
 }
 
 /** `x`, once the checks in `after` have run. */

@@ -1,6 +1,6 @@
 /** A plan is what a back end runs: kernels and special operations over numbered buffers, in order. */
 
-import type { ElementArray, ElementType } from "./dtype.js";
+import { type ElementArray, type ElementType, scalarTypeOf } from "./dtype.js";
 import { type Expr, type ScalarType, select } from "./expr.js";
 import { collapse, type Layout, reshapeStrides, type Shape } from "./layout.js";
 
@@ -20,10 +20,11 @@ export interface Bound extends Layout {
 }
 
 /** What `input(type, i)` means in a kernel. Literals stay out of the expressions, so that one compiled kernel serves any value. */
-export type Read =
-  | ({ readonly kind: "memory"; readonly bounds?: readonly Bound[] } & Access)
+export type Read = { readonly bounds?: readonly Bound[] } & (
+  | ({ readonly kind: "memory" } & Access)
   | ({ readonly kind: "index" } & Layout)
-  | ({ readonly kind: "literal"; readonly type: ScalarType; readonly value: number } & Layout);
+  | ({ readonly kind: "literal"; readonly type: ScalarType; readonly value: number } & Layout)
+);
 
 export type ReduceOp = "add" | "mul" | "min" | "max";
 
@@ -159,7 +160,10 @@ export function combine(op: ReduceOp, total: Expr, value: Expr): Expr {
   return select(value.isNaN(), value, op === "max" ? total.atLeast(value) : total.atMost(value));
 }
 
-export const boundsOf = (read: Read): readonly Bound[] => (read.kind === "memory" && read.bounds) || [];
+export const typeOfRead = (read: Read): ScalarType =>
+  read.kind === "memory" ? scalarTypeOf(read.slot.type) : read.kind === "literal" ? read.type : "i32";
+
+export const boundsOf = (read: Read): readonly Bound[] => read.bounds ?? [];
 
 function withStrides(kernel: Kernel, shape: Shape, strides: readonly (readonly number[])[]): Kernel {
   let next = 0;

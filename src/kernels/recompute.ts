@@ -3,7 +3,7 @@
  * computed again where it is wanted, from shifted reads of its own operands.
  */
 
-import { type Expr, select } from "./expr.js";
+import { select } from "./expr.js";
 import { range, reshapeStrides, type Shape, sameShape, sizeOf } from "./layout.js";
 import {
   affine,
@@ -81,17 +81,14 @@ function surrounded(x: Lazy, starts: readonly number[], shape: Shape): Lazy {
       ],
     );
   const origin = starts.map((start) => -start);
-  const value = rebuilt(x, (view) => window(view, origin, shape), bounds);
-  if (isInMemory(x) && (!operandsOf(x) || (content.kind === "map" && content.limits))) return value;
-  const inside = (result: Expr, ...rest: Expr[]): Expr => {
-    const tests = bounds.map((_, i) => rest[2 * i].bitcast("u32").lt(rest[2 * i + 1]));
-    return select(
-      tests.reduce((a, b) => a.and(b)),
-      result,
-      0,
-    );
-  };
-  return mapLike(x, inside, [value, ...bounds.flatMap(([index, limit]) => [index, literal("u32", limit, shape)])]);
+  const move = (view: Lazy): Lazy => window(view, origin, shape);
+  if (!operandsOf(x)) return bounded(move(x), bounds);
+  const value = rebuilt(x, move, bounds);
+  if (content.kind === "map" && content.limits) return value;
+  return mapLike(x, (isInside, result) => select(isInside, result, 0), [
+    bounded(literal("bool", 1, shape), bounds),
+    value,
+  ]);
 }
 
 /** Zeros of `shape`, with `x` in a window. */

@@ -5,8 +5,9 @@ import { type Expr, input } from "./expr.js";
 import { Fusion, type Group } from "./fuse.js";
 import { withoutCopies } from "./in-place.js";
 import { extremesOf, isRowMajor, type Layout, reshapeStrides, type Shape, sizeOf } from "./layout.js";
-import { copy, inMemory, isWhole, type Lazy, type Node } from "./lazy.js";
+import { copy, inMemory, isWhole, type Lazy, type MapContent, type Node } from "./lazy.js";
 import {
+  type Bound,
   collapseKernel,
   type Kernel,
   type OperationStep,
@@ -29,35 +30,40 @@ function kernelOf(group: Group, shape: Shape, isStored: (node: Node) => boolean)
     offset,
   });
 
-  const lookUp = (operand: Lazy, gatherOffset?: Expr): Expr => {
-    const { content, slot, id } = operand.node;
-    const key = `${id} ${operand.offset} ${operand.shape} ${operand.strides}`;
-    const known = gatherOffset ? undefined : (values.get(operand.node) ?? loaded.get(key));
-    if (known) return known;
-    const type = scalarTypeOf(slot.type);
+  const readOf = (operand: Lazy): Read => {
+    const { content, slot } = operand.node;
     const layout = refine(operand.shape, operand);
-    if (content.kind === "literal") reads.push({ kind: "literal", type, value: content.value, ...layout });
-    else reads.push(content.kind === "index" ? { kind: "index", ...layout } : { kind: "memory", slot, ...layout });
-    const value = input(type, reads.length - 1, gatherOffset);
-    if (!gatherOffset) loaded.set(key, value);
-    return value;
+    if (content.kind === "literal")
+      return { kind: "literal", type: scalarTypeOf(slot.type), value: content.value, ...layout };
+    return content.kind === "index" ? { kind: "index", ...layout } : { kind: "memory", slot, ...layout };
   };
 
-  const lookUpWithin = ([operand, ...positions]: readonly Lazy[], limits: readonly number[]): Expr => {
+  /** @param bounds Those that hold everywhere are left out. */
+  const lookUp = (operand: Lazy, bounds: readonly Bound[] = []): Expr => {
     const { slot, id } = operand.node;
-    // A bound that holds everywhere is left out.
-    const bounds = positions
-      .map((each, i) => ({ ...refine(each.shape, each), limit: limits[i] }))
-      .filter((bound) => extremesOf(shape, bound).some((position) => position < 0 || position >= bound.limit));
-    const read: Read = {
-      kind: "memory",
-      slot,
-      ...refine(operand.shape, operand),
-      bounds: bounds.length > 0 ? bounds : undefined,
-    };
-    const key = `${id} ${JSON.stringify(read)}`;
-    if (!loaded.has(key)) loaded.set(key, input(scalarTypeOf(slot.type), reads.push(read) - 1));
+    const fused = values.get(operand.node);
+    if (fused) return fused;
+    const binding = bounds.filter((bound) =>
+      extremesOf(shape, bound).some((position) => position < 0 || position >= bound.limit),
+    );
+    const key = `${id} ${operand.offset} ${operand.shape} ${operand.strides}${binding.length > 0 ? JSON.stringify(binding) : ""}`;
+    if (!loaded.has(key)) {
+      const read = binding.length > 0 ? { ...readOf(operand), bounds: binding } : readOf(operand);
+      loaded.set(key, input(scalarTypeOf(slot.type), reads.push(read) - 1));
+    }
     return loaded.get(key) as Expr;
+  };
+
+  const valueOfMap = ({ apply, gathers, limits }: MapContent, operands: readonly Lazy[]): Expr => {
+    const [first, second] = operands;
+    if (limits)
+      return lookUp(
+        first,
+        limits.map((limit, i) => ({ ...refine(first.shape, operands[i + 1]), limit })),
+      );
+    if (!gathers) return apply(...operands.map((operand) => lookUp(operand)));
+    const offsets = lookUp(second);
+    return input(scalarTypeOf(first.node.slot.type), reads.push(readOf(first)) - 1, offsets);
   };
 
   for (const node of group.nodes) {
@@ -70,11 +76,7 @@ function kernelOf(group: Group, shape: Shape, isStored: (node: Node) => boolean)
         reduce: content.op,
       });
     } else if (content.kind === "map") {
-      const value = content.limits
-        ? lookUpWithin(operands, content.limits)
-        : content.gathers
-          ? lookUp(operands[0], lookUp(operands[1]))
-          : content.apply(...operands.map((operand) => lookUp(operand)));
+      const value = valueOfMap(content, operands);
       values.set(node, value);
       if (isStored(node)) writes.push({ slot, ...refine(operands[0].shape, content.written), value });
     }

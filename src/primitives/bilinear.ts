@@ -37,6 +37,8 @@ interface BilinearDeclaration<Params> {
   transpose(side: number, cotangent: Tensor, other: Factor, params: Params): Tensor;
   /** The product for a whole batch. */
   batch(factors: readonly Factor[], params: Params, context: Pick<BatchContext, "batched" | "size">): Tensor;
+  /** The sum of the products over a first axis of both factors. */
+  sumOverSteps?(factors: readonly Factor[]): Tensor;
   /** Bools that broadcast to the result: false only where no live element of the factor at `side` arrives. */
   reach(side: number, live: Tensor, other: Shape, params: Params): Tensor;
   /** A corner of the result that is finite only if the factor opposite `side` is. The default is all of it. */
@@ -55,7 +57,7 @@ const factorsOf = (inputs: readonly Tensor[]): Factor[] =>
   [0, 1].map((side) => withMask(inputs[side], maskAt(inputs, side)));
 
 export function bilinear<Params = undefined>(declaration: BilinearDeclaration<Params>): Product<Params> {
-  const { name, samples, shape, multiply, transpose, batch, reach, witness } = declaration;
+  const { name, samples, shape, multiply, transpose, batch, sumOverSteps, reach, witness } = declaration;
 
   const product: Product<Params> = (a, b, params) => {
     if (!(a instanceof Masked || b instanceof Masked)) return plain.apply([a, b], params)[0];
@@ -68,6 +70,7 @@ export function bilinear<Params = undefined>(declaration: BilinearDeclaration<Pa
 
   const rules: Omit<AnyPrimitive<Params>, "name" | "samples"> = {
     linear: [[0], [1]],
+    sumOverSteps: sumOverSteps && ((inputs) => sumOverSteps(factorsOf(inputs))),
     shape: ([a, b], params) => [{ shape: shape(a.shape, b.shape, params), dtype: a.dtype }],
     backward:
       ({ inputs, params }) =>

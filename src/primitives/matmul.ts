@@ -10,10 +10,16 @@ import { bilinear, moved } from "./bilinear.js";
 import { conjugate } from "./complex-parts.js";
 import { broadcastShapes, promote } from "./operands.js";
 import { maxOver } from "./reductions.js";
-import { ensureBroadcast, ensureShape, flipMatrix } from "./structural.js";
+import { ensureBroadcast, ensureShape, flipMatrix, moveAxis } from "./structural.js";
 
 /** The conjugate transpose of each matrix. A transpose is a view, which the kernel packs straight from. */
 export const adjoint = (x: Tensor): Tensor => conjugate(flipMatrix(x));
+
+/** Joins the first axis of `x` to the one that is then at `axis`. */
+function intoDepth(x: Tensor, axis: number): Tensor {
+  const shape = x.shape.slice(1);
+  return ensureShape(moveAxis(x, 0, axis), shape.with(axis, x.shape[0] * shape[axis]));
+}
 
 /** Both operands have the same batch axes. */
 const matrixProduct: Product<undefined> = bilinear({
@@ -23,6 +29,11 @@ const matrixProduct: Product<undefined> = bilinear({
   transpose: (side, cotangent, other) =>
     side === 0 ? product(cotangent, moved(other, flipMatrix)) : product(moved(other, flipMatrix), cotangent),
   batch: ([a, b]) => product(a, b),
+  sumOverSteps: ([a, b]) =>
+    product(
+      moved(a, (x) => intoDepth(x, x.ndim - 2)),
+      moved(b, (x) => intoDepth(x, x.ndim - 3)),
+    ),
   reach: (side, live) => maxOver(live, { axes: [live.ndim - 1 - side] }),
   // Every element of b takes part in the first row, and every element of a in the first column.
   witness: (side, result) => result.with(side - 2, 1),

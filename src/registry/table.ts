@@ -33,6 +33,7 @@ const blank = (): Record<keyof AnyPrimitive | "apply", undefined> => ({
   isView: undefined,
   keepsOrder: undefined,
   isUpdate: undefined,
+  sumOverSteps: undefined,
   isCast: undefined,
   kinks: undefined,
   isGenerator: undefined,

@@ -118,7 +118,7 @@ test("a compiled call that is too large is refused before its arguments are made
   const script = `
     import { jit, tensor } from "./dist/index.js";
     try {
-      jit((x) => [1, 2, 3, 4, 5, 6, 7, 8, 9].map((k) => x.mul(k)))(tensor([1, 2]).broadcastTo([6e7, 2]));
+      jit((x) => [2, 3, 4, 5, 6, 7, 8, 9, 10].map((k) => x.mul(k)))(tensor([1, 2]).broadcastTo([6e7, 2]));
     } catch (error) {
       console.log(JSON.stringify([error.message, process.resourceUsage().maxRSS / 1024]));
     }`;

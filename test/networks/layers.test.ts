@@ -117,7 +117,7 @@ test.each([
   [/same tokens/, () => attention(m, m, ones([2, 4]))],
   [/mask is float32\[3, 3\]; give bools/, () => attention(m, m, m, { mask: zeros([3, 3]) })],
   [/mask is bool\[2\], which does not broadcast/, () => attention(m, m, m, { mask: [true, false] })],
-  [/attention: .* size limit/, () => attention(zeros([1e5, 1]), zeros([1e5, 1]), zeros([1e5, 1]))],
+  [/attention: .* size limit/, () => attention(zeros([1e5, 1]), zeros([1e8, 1]), zeros([1e8, 1]))],
   [/dropout: rate is 1.5/, () => dropout(random.key(0), m, 1.5)],
   [/dropout: the key is a float32/, () => dropout(m, 0.5)],
 ])("refuses with %s", (message, call) => expect(call).toThrow(message));

@@ -23,7 +23,7 @@ export function fromHalfBits(bits: Expr): Expr {
     .bitcast("f32")
     .mul(2 ** -112);
   // A subnormal has no leading one. For any other number, taking that off gives more.
-  const magnitude = normal.atMost(normal.add(normal).sub(2 ** -14));
+  const magnitude = normal.atMost(normal.mulAdd(2, -(2 ** -14)));
   return magnitude.bitcast("u32").or(bits.and(0x8000).shl(16)).bitcast("f32");
 }
 

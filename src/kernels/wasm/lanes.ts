@@ -239,6 +239,10 @@ export class Lanes {
         );
     }
     if (op === "or" && (Object.is(a.known, 0) || Object.is(b.known, 0))) return Object.is(a.known, 0) ? b : a;
+    if ((op === "and" || op === "or") && type === "bool" && (a.known ?? b.known) !== undefined) {
+      const [fixed, other] = a.known === undefined ? [b, a] : [a, b];
+      return (op === "and") === (fixed.known !== 0) ? other : fixed;
+    }
     const bitwise = BITWISE[op];
     if (bitwise) {
       const wide = args.every((arg) => arg.wide);

@@ -3,11 +3,12 @@
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import { type Expr, input, type ScalarType, select } from "../expr.js";
 import { range, type Shape, sizeOf } from "../layout.js";
-import { type Access, boundsOf, type Read, summarise } from "../plan.js";
+import { type Access, boundsOf, type Read, summarise, typeOfRead } from "../plan.js";
 import { add, type Code, type Int, i32x4, mul, sub, v128 } from "./instructions.js";
+import { forVectors, interiorOf } from "./interior.js";
 import { Lanes, type Vector } from "./lanes.js";
 import type { Argument, Arguments, TaskContext } from "./task.js";
-import { type Place, type Stepping, Transfer } from "./transfer.js";
+import { type LaneWalk, type Place, type Stepping, Transfer } from "./transfer.js";
 
 export interface NestWrite extends Access {
   /** May use `stateOf(its index)` if it has a `fold`. */
@@ -84,12 +85,8 @@ export class NestRenderer {
     });
     const { key, cost } = summarise(writes.flatMap(({ value, offsets }) => (offsets ? [value, offsets] : [value])));
     const kinds = [
-      ...reads.map((read) =>
-        read.kind === "memory"
-          ? `${read.slot.type}/${boundsOf(read).length}`
-          : read.kind === "literal"
-            ? `=${read.type}`
-            : "#",
+      ...reads.map(
+        (read) => `${read.kind[0]}${"slot" in read ? read.slot.type : typeOfRead(read)}/${boundsOf(read).length}`,
       ),
       ...writes.map(({ slot, fold, offsets }) => `>${slot.type}${fold?.initial}${!fold?.combine}${!offsets}`),
     ];
@@ -121,6 +118,11 @@ export class NestRenderer {
       }),
     );
 
+    // Sizes that are known only at run time leave no way to tell what is usual.
+    const interior =
+      typeof length === "number" && (ordered.length === 0 || acrossLanes) ? interiorOf(shape, reads, vectorAxis) : null;
+    let isInterior = false;
+
     type Body = (positions: readonly Int[], transfer: Transfer) => void;
     const loops = (axes: readonly number[], positions: readonly Int[], transfer: Transfer, body: Body): void => {
       lanes.forget();
@@ -130,15 +132,23 @@ export class NestRenderer {
       }
       const [axis, ...inner] = axes;
       const [from, to] = ranges[axis] ?? [0, this.size(context, axis)];
-      f.for(from, to, axis === vectorAxis ? 4 : 1, (index) => {
+      const iteration = (index: Int): void => {
         const moved = positions.map((position, i) => {
           const distance = mul(index, this.walks[i].strides[axis](context));
           return distance === 0 ? position : f.once(add(position, distance));
         });
         const remaining = (): Int =>
-          typeof length !== "number" || (length > 4 && length % 4) ? f.once(sub(to, index)) : Math.min(length, 4);
+          typeof length !== "number" || (length > 4 && length % 4 && !isInterior)
+            ? f.once(sub(to, index))
+            : Math.min(length, 4);
         loops(inner, moved, axis === vectorAxis ? new Transfer(f, lanes, remaining()) : transfer, body);
-      });
+      };
+      if (axis !== vectorAxis || !interior) f.for(from, to, axis === vectorAxis ? 4 : 1, iteration);
+      else
+        forVectors(f, [from, to], interior, positions.slice(reads.length + writes.length), (index, isUsual) => {
+          isInterior = isUsual;
+          iteration(index);
+        });
       lanes.forget();
     };
     const place = ({ slot }: Access, walk: number, positions: readonly Int[], offsets?: Vector): Place => {
@@ -168,22 +178,18 @@ export class NestRenderer {
         const read = (index: number, offsets?: Vector): Vector => {
           if (index < 0) return states[-1 - index] as Vector;
           const access = reads[index];
-          if (access.kind === "literal") return literals.get(index) as Vector;
-          if (access.kind === "memory") {
-            const bounds = this.bounds[index].map(([walk, limit]) => ({
-              position: positions[walk],
-              step: this.walks[walk].strides[vectorAxis](context),
-              limit: limit(context),
-            }));
-            const from = place(access, index, positions, offsets);
-            return bounds.length > 0 ? transfer.loadWithin(from, bounds) : transfer.load(from);
-          }
-          const [first, step] = [positions[index], this.walks[index].strides[vectorAxis](context)].map((value) =>
-            lanes.vector("i32", () => i32x4.splat(value), true),
-          );
-          return this.walks[index].stepping === "repeat"
-            ? first
-            : lanes.apply((x, dx, lane) => x.add(dx.mul(lane)), first, step, transfer.laneNumbers());
+          if (isInterior && !interior?.isInside[index]) return lanes.constant(typeOfRead(access), 0);
+          const along = (walk: number): LaneWalk => ({
+            position: positions[walk],
+            step: this.walks[walk].strides[vectorAxis](context),
+          });
+          const bounds = isInterior
+            ? []
+            : this.bounds[index].map(([walk, limit]) => ({ ...along(walk), limit: limit(context) }));
+          if (access.kind !== "memory")
+            return transfer.within(literals.get(index) ?? transfer.positions(along(index)), bounds);
+          const from = place(access, index, positions, offsets);
+          return bounds.length > 0 ? transfer.loadWithin(from, bounds) : transfer.load(from);
         };
         // All loads come before all stores, which lets an output take a dead input's memory.
         const values = lanes.render(

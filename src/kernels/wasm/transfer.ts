@@ -1,7 +1,7 @@
 /** Moves vectors between memory and registers, for every element type, stride and length of tail. */
 
 import { BYTES, type ElementType, scalarTypeOf } from "../dtype.js";
-import { select } from "../expr.js";
+import { type Expr, select } from "../expr.js";
 import type { Func } from "./assembler.js";
 import { ZEROS } from "./heap.js";
 import { add, and, type Code, choose, type Int, i32, i32x4, le, lt, min, mul, or, sub, v128 } from "./instructions.js";
@@ -19,10 +19,13 @@ export interface Place {
   readonly offsets?: Vector;
 }
 
-/** A bound of a read: its position in the first lane, and how that moves from one lane to the next. */
-export interface LaneBound {
+/** A position in the first lane, and how it moves from one lane to the next. */
+export interface LaneWalk {
   readonly position: Int;
   readonly step: Int;
+}
+
+interface LaneBound extends LaneWalk {
   readonly limit: Int;
 }
 
@@ -42,8 +45,30 @@ export class Transfer {
       : lanes.vector("bool", () => i32x4.lt(this.laneNumbers().parts[0], i32x4.splat(remaining)));
   }
 
-  laneNumbers(): Vector {
+  private laneNumbers(): Vector {
     return { ...this.lanes.invariant("i32", v128.constant(Int32Array.of(0, 1, 2, 3))), uniform: false };
+  }
+
+  positions({ position, step }: LaneWalk): Vector {
+    const [first, stride] = [position, step].map((value) => this.lanes.vector("i32", () => i32x4.splat(value), true));
+    if (step === 0) return first;
+    return this.lanes.apply(
+      (x, dx, lane) => x.add(step === 1 ? lane : dx.mul(lane)),
+      first,
+      stride,
+      this.laneNumbers(),
+    );
+  }
+
+  /** Zero in the lanes that are outside a bound. */
+  within(value: Vector, bounds: readonly LaneBound[]): Vector {
+    const limited = (x: Expr, position: Expr, limit: Expr): Expr =>
+      select(position.bitcast("u32").lt(limit.bitcast("u32")), x, 0);
+    return bounds.reduce(
+      (x, bound) =>
+        this.lanes.apply(limited, x, this.positions(bound), this.positions({ position: bound.limit, step: 0 })),
+      value,
+    );
   }
 
   /** Zero in the lanes that are outside a bound. Those are rare in a vector that has others inside, and only that is slow. */

@@ -1,10 +1,10 @@
 /** Kernels and scatters of a few points, with no loops and with their buffers in registers. */
 
-import { scalarTypeOf } from "../dtype.js";
 import { type Expr, input } from "../expr.js";
 import { denseLayout, type Layout, range, type Shape, sizeOf } from "../layout.js";
 import {
   type Access,
+  boundsOf,
   combine,
   identityOf,
   type Kernel,
@@ -12,6 +12,7 @@ import {
   type ReduceOp,
   type Slot,
   type StepOf,
+  typeOfRead,
 } from "../plan.js";
 import type { Vector } from "./lanes.js";
 import { vectorAxisOf, widened } from "./loops.js";
@@ -38,23 +39,23 @@ function placesOf(locate: Locate, access: Access, points: readonly Point[]): [Ce
 }
 
 function readAt(registers: Registers, locate: Locate, read: Read, points: readonly Point[], offsets?: Vector): Vector {
+  const isInside = points.map((point) => boundsOf(read).every((bound) => positionAt(bound, point) >>> 0 < bound.limit));
+  if (isInside.includes(false)) {
+    const type = typeOfRead(read);
+    if (!isInside.includes(true)) return registers.lanesFor(points.length).constant(type, 0);
+    const alone = (point: Point, i: number): Vector =>
+      isInside[i] ? readAt(registers, locate, read, [point]) : registers.lanesFor(1).constant(type, 0);
+    return registers.pack(
+      type,
+      points.flatMap((point, i) => registers.unpack(alone(point, i), 1)),
+    );
+  }
   if (read.kind === "literal") return registers.lanesFor(points.length).constant(read.type, read.value);
   if (read.kind === "index") return registers.integers(points.map((point) => positionAt(read, point)));
   const [cell, positions] = placesOf(locate, read, points);
-  if (offsets) {
-    registers.spill(cell);
-    return registers.load(cell, positions, offsets);
-  }
-  const isInside = points.map(
-    (point) => read.bounds?.every((bound) => positionAt(bound, point) >>> 0 < bound.limit) ?? true,
-  );
-  if (!isInside.includes(false)) return registers.read(cell, positions);
-  const type = scalarTypeOf(read.slot.type);
-  const [zero] = registers.unpack(registers.lanesFor(1).constant(type, 0), 1);
-  return registers.pack(
-    type,
-    positions.map((position, i) => (isInside[i] ? registers.elementAt(cell, position) : zero)),
-  );
+  if (!offsets) return registers.read(cell, positions);
+  registers.spill(cell);
+  return registers.load(cell, positions, offsets);
 }
 
 /**

@@ -4,7 +4,7 @@ import { scalarTypeOf } from "../dtype.js";
 import { input } from "../expr.js";
 import { denseLayout, isRowMajor, range, sizeOf } from "../layout.js";
 import type { Read, StepOf } from "../plan.js";
-import { collapseKernel, identityOf, type Kernel, type ReduceOp, type Slot, type Write } from "../plan.js";
+import { collapseKernel, identityOf, type Kernel, type ReduceOp, type Slot, typeOfRead, type Write } from "../plan.js";
 import { type Dispatch, Shader, type ShaderContext, WORKGROUP } from "./shader.js";
 import { splitKernel } from "./split.js";
 import { constantText, fromWord, toWord, wordOf } from "./wgsl.js";
@@ -23,22 +23,23 @@ export function emitPoint(
   coordinates: readonly string[],
   held?: ReadonlyMap<Slot, string>,
 ): string[] {
+  const unbounded = (read: Read, gatherOffset?: string): string => {
+    if (read.kind === "literal")
+      return fromWord(read.type, `(${shader.number(wordOf(read.type, read.value))} ^ gate.z)`);
+    const position = shader.position(coordinates, read);
+    if (read.kind === "index") return `bitcast<i32>(${position})`;
+    return held?.get(read.slot) ?? shader.load(read.slot, position + (gatherOffset ? ` + u32(${gatherOffset})` : ""));
+  };
   const values = shader.render(
     writes.map(({ value }) => value),
     (index, gatherOffset) => {
       const read = reads[index];
-      if (read.kind === "literal") {
-        return fromWord(read.type, `(${shader.number(wordOf(read.type, read.value))} ^ gate.z)`);
-      }
-      const position = shader.position(coordinates, read);
-      if (read.kind === "index") return `bitcast<i32>(${position})`;
-      const value =
-        held?.get(read.slot) ?? shader.load(read.slot, position + (gatherOffset ? ` + u32(${gatherOffset})` : ""));
       // WGSL makes a load outside a buffer harmless.
+      const value = unbounded(read, gatherOffset);
       const tests = read.bounds?.map(
         (bound) => `(${shader.position(coordinates, bound)} < ${shader.number(bound.limit)})`,
       );
-      return tests ? `select(${constantText(scalarTypeOf(read.slot.type), 0)}, ${value}, ${tests.join(" & ")})` : value;
+      return tests ? `select(${constantText(typeOfRead(read), 0)}, ${value}, ${tests.join(" & ")})` : value;
     },
   );
   for (const [i, write] of writes.entries()) {

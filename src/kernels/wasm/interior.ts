@@ -1,0 +1,84 @@
+/** The stretch of a loop over vectors in which no lane is past the end, and each bounded read is on its usual side of its bounds. */
+
+import { type Bound, boundsOf, type Read } from "../plan.js";
+import type { Func } from "./assembler.js";
+import { add, and, choose, I32, type Int, le, lt, sub } from "./instructions.js";
+
+/** A shorter loop does not repay a second copy of its body. */
+const LEAST_LENGTH = 32;
+
+/** Keeps one of the nest's bounds, counted over all reads, from `least` to `most`. */
+interface Constraint {
+  readonly bound: number;
+  readonly step: number;
+  readonly least: number;
+  readonly most: number;
+}
+
+export interface Interior {
+  /** For each read, whether it is within its bounds there. */
+  readonly isInside: readonly boolean[];
+  readonly constraints: readonly Constraint[];
+}
+
+/** Null where the plain loop is as good. What is usual is what holds at the centre. */
+export function interiorOf(shape: readonly number[], reads: readonly Read[], vectorAxis: number): Interior | null {
+  const bounds = reads.flatMap(boundsOf);
+  const length = shape[vectorAxis];
+  if (length < LEAST_LENGTH || (bounds.length === 0 && length % 4 === 0)) return null;
+  if (bounds.some(({ strides }) => Math.abs(strides[vectorAxis]) > 1)) return null;
+  const atCentre = ({ strides, offset }: Bound): number =>
+    shape.reduce((sum, size, axis) => sum + (size >> 1) * strides[axis], offset);
+  const constraints: Constraint[] = [];
+  let first = 0;
+  const isInside = reads.map(boundsOf).map((own) => {
+    const broken = own.findIndex((bound) => atCentre(bound) >>> 0 >= bound.limit);
+    for (const [i, bound] of own.entries()) {
+      const [least, most] =
+        broken < 0 ? [0, bound.limit - 1] : atCentre(bound) < 0 ? [-Infinity, -1] : [bound.limit, Infinity];
+      if (broken < 0 || broken === i)
+        constraints.push({ bound: first + i, step: bound.strides[vectorAxis], least, most });
+    }
+    first += own.length;
+    return broken < 0;
+  });
+  return { isInside, constraints };
+}
+
+/**
+ * A loop in steps of 4, whose body is emitted twice.
+ * @param positions Of each bound, at index 0.
+ */
+export function forVectors(
+  f: Func,
+  [from, to]: readonly [Int, Int],
+  { constraints }: Interior,
+  positions: readonly Int[],
+  body: (index: Int, isInterior: boolean) => void,
+): void {
+  const [first, last] = [f.local(I32, 0), f.local(I32, sub(to, 4))];
+  const atLeast = (index: Int): void => f.set(first, choose(lt(first, index), index, first));
+  const atMost = (index: Int): void => f.set(last, choose(lt(index, last), index, last));
+  for (const { bound, step, least, most } of constraints) {
+    const position = positions[bound];
+    const [hasLeast, hasMost] = [least, most].map(Number.isFinite);
+    if (step === 0) atMost(choose(and(hasLeast ? le(least, position) : 1, hasMost ? le(position, most) : 1), last, -1));
+    if (step > 0 && hasLeast) atLeast(sub(least, position));
+    if (step > 0 && hasMost) atMost(sub(most - 3, position));
+    if (step < 0 && hasMost) atLeast(sub(position, most));
+    if (step < 0 && hasLeast) atMost(sub(position, least + 3));
+  }
+  const index = f.local(I32, from);
+  const advance = (isInterior: boolean): Int => {
+    body(index, isInterior);
+    f.set(index, add(index, 4));
+    return le(index, last);
+  };
+  f.while(lt(index, to), () =>
+    f.if(
+      and(le(first, index), le(index, last)),
+      () => f.repeat(() => advance(true)),
+      () => void advance(false),
+    ),
+  );
+}
