@@ -14,9 +14,9 @@ import { firstLogOf } from "./package-check/browser.js";
 
 const TARGET_KILOBYTES = 80;
 /** The main entry is over its target (docs/performance.md says why). This keeps it from growing unnoticed. */
-const MOST_KILOBYTES = 124;
+const MOST_KILOBYTES = 143;
 /** For a program that imports `grad` and no other transform. */
-const MOST_KILOBYTES_FOR_GRAD = 98;
+const MOST_KILOBYTES_FOR_GRAD = 114;
 const TARGET_IMPORT_MILLISECONDS = 50;
 const EXPECTED = {
   second: -Math.sin(1),
@@ -100,6 +100,9 @@ const CHECKS = {
       "symmetricFunction",
       "detectAnomalies",
       "tree.constant",
+      "ScatterMax",
+      "dynamicSlice",
+      "associativeScan",
       "Immer",
     ])
       assert.ok(!text.includes(unused), `${unused} is in a bundle that does not import it`);

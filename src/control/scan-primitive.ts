@@ -174,11 +174,18 @@ export const scanPrimitive: Registered<ScanParams> = register<ScanParams>({
     params.isCounted && context.batched[0]
       ? raggedScan(inputs, params, context)
       : batchThrough(scanPrimitive, inputs, params, context),
-  samples: [false, true].map((reverse) =>
-    stagedSample<ScanParams>(
-      [{ shape: [3] }, { shape: [2, 3] }, { shape: [3] }],
-      [([carry, x, w]) => [sin(add(mul(carry, w), x)), mul(carry, x)]],
-      { carries: 1, slices: 1, length: 2, reverse },
+  samples: [
+    ...[false, true].map((reverse) =>
+      stagedSample<ScanParams>(
+        [{ shape: [3] }, { shape: [2, 3] }, { shape: [3] }],
+        [([carry, x, w]) => [sin(add(mul(carry, w), x)), mul(carry, x)]],
+        { carries: 1, slices: 1, length: 2, reverse },
+      ),
     ),
-  ),
+    stagedSample<ScanParams>(
+      [{ shape: [], dtype: "int32", range: [0, 3] }, { shape: [3] }, { shape: [3] }],
+      [([count, carry, w]) => [count, sin(mul(carry, w))]],
+      { carries: 2, slices: 0, length: 3, reverse: false, isCounted: true },
+    ),
+  ],
 });

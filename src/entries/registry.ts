@@ -6,8 +6,11 @@
 // The table is complete only once the whole library has loaded.
 import "./index.js";
 import { callbackPrimitive } from "../inspect/debug.js";
+import { extremePrimitive } from "../primitives/scatter-extremes.js";
 
 callbackPrimitive();
+extremePrimitive("min");
+extremePrimitive("max");
 
 export type { Derivative } from "../core/derivative.js";
 export type {

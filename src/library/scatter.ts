@@ -12,7 +12,8 @@ import { unless } from "../primitives/check.js";
 import { gatherAlong } from "../primitives/indexing.js";
 import { greaterEqual, less, logicalOr, where } from "../primitives/logic.js";
 import { inFloat32, promote } from "../primitives/operands.js";
-import { maxPrimitive, minPrimitive, runsOf, setAlong, unchecked } from "../primitives/scatter.js";
+import { runsOf, setAlong, unchecked } from "../primitives/scatter.js";
+import { extremePrimitive } from "../primitives/scatter-extremes.js";
 import { concatAlong, sliceAxis } from "../primitives/slicing.js";
 import { computeType, constantLike, ensureDType } from "../primitives/structural.js";
 import { scanByPairs } from "./associative-scan.js";
@@ -37,15 +38,15 @@ const multiplyAlong: Scatter = (x, indices, updates, params) => {
   return setAlong(x, places, products, unchecked(params));
 };
 
-const extremeAlong = (primitive: typeof maxPrimitive): Scatter =>
-  inFewPlaces((x, indices, updates, params) => primitive.apply([x, indices, updates], params)[0]);
+const extremeAlong = (op: "min" | "max"): Scatter =>
+  inFewPlaces((x, indices, updates, params) => extremePrimitive(op).apply([x, indices, updates], params)[0]);
 
 const REDUCTIONS = {
   set: () => setAlong,
   add: () => addAlong,
   mul: () => multiplyAlong,
-  min: () => extremeAlong(minPrimitive),
-  max: () => extremeAlong(maxPrimitive),
+  min: () => extremeAlong("min"),
+  max: () => extremeAlong("max"),
 } satisfies Record<string, () => Scatter>;
 
 /**

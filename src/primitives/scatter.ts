@@ -1,14 +1,13 @@
-/** Scatters that overwrite or keep an extreme. Their operands are as those of `ScatterAdd`. */
+/** The scatter that overwrites. Its operands are as those of `ScatterAdd`. */
 
 import { withMask } from "../core/derivative.js";
-import type { RuleContext } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import { type Registered, register } from "../registry/table.js";
-import { add, div } from "./arithmetic.js";
-import { gatherAlong, type IndexParams, scatterAlong, scatterRules, sortingIndices } from "./indexing.js";
-import { equal, greater, isNotANumber, less, logicalOr, notEqual, where } from "./logic.js";
+import { add } from "./arithmetic.js";
+import { gatherAlong, type IndexParams, scatterRules, sortingIndices } from "./indexing.js";
+import { less, notEqual, where } from "./logic.js";
 import { concatAlong, replaced, sliceAxis } from "./slicing.js";
-import { castLike, constantLike, ensureDType, moveAxis, orZeros, widened } from "./structural.js";
+import { constantLike, moveAxis, orZeros } from "./structural.js";
 
 export interface SetParams extends IndexParams {
   /** Whether no place is known to be named twice, which spares the backward pass a sort. */
@@ -79,45 +78,3 @@ export const setPrimitive: Registered<SetParams> = register<SetParams>({
 export function setAlong(x: Tensor, indices: Tensor, updates: Tensor, params: SetParams): Tensor {
   return setPrimitive.apply([x, indices, updates], params)[0];
 }
-
-/** Which of the old values and of the updates are the result, and how many are for each place. Ties share equally, as in `max`. */
-function winnersOf({ inputs: [x, indices, updates], outputs: [y], params }: RuleContext<IndexParams>): Tensor[] {
-  const [stays, arrives] = [equal(x, y), equal(updates, gatherAlong(y, indices, params))];
-  const ties = scatterAlong(ensureDType(stays, "int32"), indices, ensureDType(arrives, "int32"), params);
-  return [logicalOr(stays, isNotANumber(x)), logicalOr(arrives, isNotANumber(updates)), ties];
-}
-
-/** A NaN result has no winner, and so NaN for a slope. */
-function shared(t: Tensor, ties: Tensor): Tensor {
-  const wide = widened(t);
-  return castLike(div(wide, where(equal(ties, 0), Number.NaN, ensureDType(ties, wide.dtype))), t);
-}
-
-function extremum(name: string, op: "min" | "max"): Registered<IndexParams> {
-  const primitive: Registered<IndexParams> = register<IndexParams>({
-    name,
-    ...scatterRules(op, () => primitive),
-    selects: true,
-    kinks: (inputs, outputs, params) =>
-      greater(winnersOf({ inputs, outputs, params, inputTypes: inputs, outputTypes: outputs })[2], 1),
-    saves: { inputs: "all", outputs: [0] },
-    backward:
-      (saved) =>
-      ([cotangent]) => {
-        const [stays, arrives, ties] = winnersOf(saved);
-        const share = shared(cotangent as Tensor, ties);
-        return [where(stays, share, 0), null, where(arrives, gatherAlong(share, saved.inputs[1], saved.params), 0)];
-      },
-    forward([dx, , dUpdates], call) {
-      const [stays, arrives, ties] = winnersOf(call);
-      const [x, indices] = call.inputs;
-      const kept = dx && where(stays, dx, 0);
-      const total = dUpdates ? scatterAlong(orZeros(kept, x), indices, where(arrives, dUpdates, 0), call.params) : kept;
-      return [shared(total as Tensor, ties)];
-    },
-  });
-  return primitive;
-}
-
-export const minPrimitive: Registered<IndexParams> = extremum("ScatterMin", "min");
-export const maxPrimitive: Registered<IndexParams> = extremum("ScatterMax", "max");
