@@ -193,15 +193,17 @@ export function reshapeKernel(kernel: Kernel, shape: Shape): Kernel | null {
 const CALL_COST = 24;
 
 /** A text that is equal for expression graphs that compute the same, and a rough count of their instructions. */
-export function summarise(roots: readonly Expr[]): { key: string; cost: number } {
+export function summarise(roots: readonly Expr[]): { key: string; cost: number; hasCalls: boolean } {
   const numbers = new Map<Expr, number>();
   let key = "";
   let cost = 0;
+  let hasCalls = false;
   const visit = (expr: Expr): number => {
     let number = numbers.get(expr);
     if (number === undefined) {
       const args = expr.args.map(visit);
       key += `${expr.callee?.name ?? ""}${expr.op}${expr.type}:${Object.is(expr.value, -0) ? "-0" : expr.value}(${args})`;
+      hasCalls ||= expr.callee !== null;
       cost += expr.callee ? CALL_COST : 1;
       number = numbers.size;
       numbers.set(expr, number);
@@ -209,5 +211,5 @@ export function summarise(roots: readonly Expr[]): { key: string; cost: number }
     return number;
   };
   const results = roots.map(visit);
-  return { key: key + results, cost };
+  return { key: key + results, cost, hasCalls };
 }

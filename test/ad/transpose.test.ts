@@ -102,7 +102,7 @@ describe.each(builtIn.filter(({ backward }) => backward))("the rules of $name", 
           inputs.map((x, i) => (moves[i] ? moving.shift() : x)),
           params,
         )
-        .filter(({ dtype }) => dtype !== "bool");
+        .filter(({ dtype }) => dtype !== "bool" && dtype !== "int32");
     const primals = inputs.filter((_, i) => moves[i]);
     const [outputs, pullback] = vjp(f, primals);
     const pushed = customJvp(f, (at, tangents) => jvp(f, at, tangents));

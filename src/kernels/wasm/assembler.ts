@@ -36,6 +36,9 @@ export class Func {
   // Flattened as they arrive, so that the nested lists die young.
   private readonly prologue: number[] = [];
   private readonly body: number[] = [];
+  /** While interleaving: where each statement starts that is in no block opened since. */
+  private starts: number[] | null = null;
+  private depth = 0;
 
   constructor(
     readonly module: Assembler,
@@ -45,7 +48,34 @@ export class Func {
   }
 
   emit(statement: Code): void {
+    if (this.starts && this.depth === 0) this.starts.push(this.body.length);
     flatten(statement, this.body);
+  }
+
+  /**
+   * Emits the statements of two independent computations in turn. The engine keeps their order, and the processor then has
+   * other work while one waits for a result. Neither may leave a value on the operand stack between statements.
+   */
+  interleave(first: () => void, second: () => void): void {
+    const [a, b] = [first, second].map((emit) => {
+      const starts: number[] = [];
+      [this.starts, this.depth] = [starts, 0];
+      emit();
+      return starts
+        .toReversed()
+        .map((start) => this.body.splice(start))
+        .reverse();
+    });
+    this.starts = null;
+    for (let i = 0; i < Math.max(a.length, b.length); i++) this.emit([a[i] ?? [], b[i] ?? []]);
+  }
+
+  private block(opening: Code, body: () => void): void {
+    this.emit(opening);
+    this.depth++;
+    body();
+    this.emit([Op.end]);
+    this.depth--;
   }
 
   set(local: Local, value: Int): void {
@@ -80,19 +110,16 @@ export class Func {
       (condition ? onTrue : onFalse)?.();
       return;
     }
-    this.emit([condition, Op.if, EMPTY_BLOCK]);
-    onTrue();
-    if (onFalse) {
-      this.emit([Op.else]);
-      onFalse();
-    }
-    this.emit([Op.end]);
+    this.block([condition, Op.if, EMPTY_BLOCK], () => {
+      onTrue();
+      if (onFalse) this.emit([Op.else]);
+      onFalse?.();
+    });
   }
 
   /** Runs `body`, and again for as long as the condition that it returns holds. */
   repeat(body: () => Int): void {
-    this.emit([Op.loop, EMPTY_BLOCK]);
-    this.emit([code(body()), Op.brIf, 0, Op.end]);
+    this.block([Op.loop, EMPTY_BLOCK], () => this.emit([code(body()), Op.brIf, 0]));
   }
 
   while(condition: Int, body: () => void): void {

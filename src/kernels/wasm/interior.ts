@@ -19,13 +19,20 @@ export interface Interior {
   /** For each read, whether it is within its bounds there. */
   readonly isInside: readonly boolean[];
   readonly constraints: readonly Constraint[];
+  /** Whether it takes two vectors at a time. */
+  readonly isPaired: boolean;
 }
 
 /** Null where the plain loop is as good. What is usual is what holds at the centre. */
-export function interiorOf(shape: readonly number[], reads: readonly Read[], vectorAxis: number): Interior | null {
+export function interiorOf(
+  shape: readonly number[],
+  reads: readonly Read[],
+  vectorAxis: number,
+  isPaired: boolean,
+): Interior | null {
   const bounds = reads.flatMap(boundsOf);
   const length = shape[vectorAxis];
-  if (length < LEAST_LENGTH || (bounds.length === 0 && length % 4 === 0)) return null;
+  if (length < LEAST_LENGTH || (bounds.length === 0 && length % 4 === 0 && !isPaired)) return null;
   if (bounds.some(({ strides }) => Math.abs(strides[vectorAxis]) > 1)) return null;
   const atCentre = ({ strides, offset }: Bound): number =>
     shape.reduce((sum, size, axis) => sum + (size >> 1) * strides[axis], offset);
@@ -42,17 +49,17 @@ export function interiorOf(shape: readonly number[], reads: readonly Read[], vec
     first += own.length;
     return broken < 0;
   });
-  return { isInside, constraints };
+  return { isInside, constraints, isPaired };
 }
 
 /**
- * A loop in steps of 4, whose body is emitted twice.
+ * A loop over vectors, whose body is emitted twice.
  * @param positions Of each bound, at index 0.
  */
 export function forVectors(
   f: Func,
   [from, to]: readonly [Int, Int],
-  { constraints }: Interior,
+  { constraints, isPaired }: Interior,
   positions: readonly Int[],
   body: (index: Int, isInterior: boolean) => void,
 ): void {
@@ -68,10 +75,11 @@ export function forVectors(
     if (step < 0 && hasMost) atLeast(sub(position, most));
     if (step < 0 && hasLeast) atMost(sub(position, least + 3));
   }
+  if (isPaired) f.set(last, sub(last, 4));
   const index = f.local(I32, from);
   const advance = (isInterior: boolean): Int => {
     body(index, isInterior);
-    f.set(index, add(index, 4));
+    f.set(index, add(index, isInterior && isPaired ? 8 : 4));
     return le(index, last);
   };
   f.while(lt(index, to), () =>

@@ -8,7 +8,6 @@ import {
   type Access,
   boundsOf,
   collapseKernel,
-  combine,
   identityOf,
   type Kernel,
   type Operand,
@@ -57,7 +56,7 @@ function vectorise(loops: Loops, candidates: readonly number[]): Nest {
   }
   const cost = (axis: number): number => {
     const strided = [...reads, ...writes].filter(({ strides }) => strides[axis] !== 0 && strides[axis] !== 1);
-    const stores = writes.filter((write) => !write.fold?.combine && write.strides[axis] !== 1);
+    const stores = writes.filter((write) => !write.fold?.op && write.strides[axis] !== 1);
     // On a short axis, most vectors would straddle a bound.
     const edges =
       reads.flatMap(boundsOf).filter(({ strides }) => strides[axis] !== 0).length * Math.min(2, 16 / shape[axis]);
@@ -155,12 +154,11 @@ function nestOf(kernel: Kernel): Nest {
   const { shape } = kernel;
   const reduction = kernel.writes.find((write) => write.reduce);
   const serial = range(shape.length).filter((axis) => reduction?.strides[axis] === 0);
-  const writes = kernel.writes.map((write, index): NestWrite => {
+  const writes = kernel.writes.map((write): NestWrite => {
     const op = write.reduce;
     if (!op) return write;
     const term = widened(op, write.value);
-    const fold = { initial: identityOf(op, term.type), combine: (a: Expr, b: Expr): Expr => combine(op, a, b) };
-    return { ...write, value: fold.combine(stateOf(index, term.type), term), fold };
+    return { ...write, value: term, fold: { initial: identityOf(op, term.type), op } };
   });
   return vectorise({ ...kernel, writes, serial }, range(shape.length));
 }

@@ -3,7 +3,8 @@
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import { type Expr, input, type ScalarType, select } from "../expr.js";
 import { range, type Shape, sizeOf } from "../layout.js";
-import { type Access, boundsOf, type Read, summarise, typeOfRead } from "../plan.js";
+import type { ReduceOp } from "../plan.js";
+import { type Access, boundsOf, combine, type Read, summarise, typeOfRead } from "../plan.js";
 import { add, type Code, type Int, i32x4, mul, sub, v128 } from "./instructions.js";
 import { forVectors, interiorOf } from "./interior.js";
 import { Lanes, type Vector } from "./lanes.js";
@@ -11,12 +12,12 @@ import type { Argument, Arguments, TaskContext } from "./task.js";
 import { type LaneWalk, type Place, type Stepping, Transfer } from "./transfer.js";
 
 export interface NestWrite extends Access {
-  /** May use `stateOf(its index)` if it has a `fold`. */
+  /** May use `stateOf(its index)` if it has a `fold` without an `op`. */
   readonly value: Expr;
   /** Element offsets for a scatter. */
   readonly offsets?: Expr;
-  /** Makes the value a state carried along the serial axes: stored at the end with `combine`, else at every step. */
-  readonly fold?: { readonly initial: number; readonly combine?: (a: Expr, b: Expr) => Expr };
+  /** A state that is carried along the serial axes. With `op` it combines the values, and is stored at the end. Without, it is the value. */
+  readonly fold?: { readonly initial: number; readonly op?: ReduceOp };
 }
 
 export interface Nest {
@@ -38,6 +39,9 @@ export type Range = readonly [from: Int, to: Int];
 const LONG_BODY = 150;
 const FEW_ELEMENTS = 16;
 
+/** An elementary function is one long chain of waits. Over this many elements, it is worth running two vectors at a time. */
+const MANY_ELEMENTS = 2 ** 15;
+
 interface Walk {
   readonly start: Argument;
   readonly strides: readonly Argument[];
@@ -49,6 +53,7 @@ export class NestRenderer {
   /** Rough instructions per element. */
   readonly cost: number;
   private readonly expandsCalls: boolean;
+  private readonly isPaired: boolean;
   private readonly sizes: Argument[];
   /** One for each read, then each write, then each bound. An index read and a bound walk over numbers, not addresses. */
   private readonly walks: Walk[];
@@ -83,16 +88,19 @@ export class NestRenderer {
         stepping,
       };
     });
-    const { key, cost } = summarise(writes.flatMap(({ value, offsets }) => (offsets ? [value, offsets] : [value])));
+    const { key, cost, hasCalls } = summarise(
+      writes.flatMap(({ value, offsets }) => (offsets ? [value, offsets] : [value])),
+    );
     const kinds = [
       ...reads.map(
         (read) => `${read.kind[0]}${"slot" in read ? read.slot.type : typeOfRead(read)}/${boundsOf(read).length}`,
       ),
-      ...writes.map(({ slot, fold, offsets }) => `>${slot.type}${fold?.initial}${!fold?.combine}${!offsets}`),
+      ...writes.map(({ slot, fold, offsets }) => `>${slot.type}${fold?.initial}${fold?.op}${!offsets}`),
     ];
     this.expandsCalls = cost < LONG_BODY || sizeOf(shape) > FEW_ELEMENTS;
     this.key = `${key} ${this.expandsCalls} ${shape.length} ${serial} ${vectorAxis} ${shape[vectorAxis] === 1} ${kinds} ${this.walks.map(({ stepping }) => stepping[0])}`;
-    this.cost = cost + 2 * this.walks.length;
+    this.cost = cost + 2 * this.walks.length + 2 * writes.filter(({ fold }) => fold?.op).length;
+    this.isPaired = hasCalls && sizeOf(shape) >= MANY_ELEMENTS && writes.every(({ offsets }) => !offsets);
   }
 
   size(context: TaskContext, axis: number): Int {
@@ -120,8 +128,12 @@ export class NestRenderer {
 
     // Sizes that are known only at run time leave no way to tell what is usual.
     const interior =
-      typeof length === "number" && (ordered.length === 0 || acrossLanes) ? interiorOf(shape, reads, vectorAxis) : null;
+      typeof length === "number" && (ordered.length === 0 || acrossLanes)
+        ? interiorOf(shape, reads, vectorAxis, this.isPaired)
+        : null;
     let isInterior = false;
+    /** While two vectors are interleaved, their stores and folds wait here. */
+    let waiting: (() => void)[] | null = null;
 
     type Body = (positions: readonly Int[], transfer: Transfer) => void;
     const loops = (axes: readonly number[], positions: readonly Int[], transfer: Transfer, body: Body): void => {
@@ -147,7 +159,15 @@ export class NestRenderer {
       else
         forVectors(f, [from, to], interior, positions.slice(reads.length + writes.length), (index, isUsual) => {
           isInterior = isUsual;
-          iteration(index);
+          if (!isUsual || !interior.isPaired) return iteration(index);
+          const commits: (() => void)[] = [];
+          waiting = commits;
+          f.interleave(
+            () => iteration(index),
+            () => iteration(add(index, 4)),
+          );
+          waiting = null;
+          for (const commit of commits) commit();
         });
       lanes.forget();
     };
@@ -196,16 +216,17 @@ export class NestRenderer {
           writes.flatMap(({ value, offsets }) => [value, offsets ?? value]),
           read,
         );
-        for (const [index, { fold, offsets }] of writes.entries()) {
-          const value = values[2 * index];
-          const state = states[index];
-          if (!fold?.combine) store(index, value, positions, transfer, offsets && values[2 * index + 1]);
-          if (state)
-            lanes.assign(
-              state,
-              acrossLanes && transfer.mask ? lanes.apply(select, transfer.mask, value, state) : value,
-            );
-        }
+        const commit = (): void => {
+          for (const [index, { fold, offsets }] of writes.entries()) {
+            const [value, state] = [values[2 * index], states[index]];
+            if (!fold?.op) store(index, value, positions, transfer, offsets && values[2 * index + 1]);
+            if (!state) continue;
+            const next = fold?.op ? lanes.apply(combining(fold.op), state, value) : value;
+            lanes.assign(state, acrossLanes && transfer.mask ? lanes.apply(select, transfer.mask, next, state) : next);
+          }
+        };
+        if (waiting) waiting.push(commit);
+        else commit();
       };
 
     const starts = this.walks.map(({ start }, i) => add(start(context), shifts[i - reads.length] ?? 0));
@@ -216,11 +237,17 @@ export class NestRenderer {
       loops(ordered, positions, transfer, element(states));
       for (const [index, { fold }] of writes.entries()) {
         const state = states[index] as Vector;
-        if (fold?.combine) store(index, acrossLanes ? lanes.combined(state, fold.combine) : state, positions, transfer);
+        if (fold?.op)
+          store(index, acrossLanes ? lanes.combined(state, combining(fold.op)) : state, positions, transfer);
       }
     });
   }
 }
+
+const combining =
+  (op: ReduceOp) =>
+  (a: Expr, b: Expr): Expr =>
+    combine(op, a, b);
 
 function wordsOf(type: ScalarType, value: number): number[] {
   if (type === "f64") return [...new Int32Array(Float64Array.of(value).buffer)];
