@@ -244,12 +244,12 @@ export function map(apply: ElementFunction, operands: readonly Lazy[], options: 
   const type = options.element ?? sample.type;
   const { shape } = operands[0];
   if (sizeOf(shape) === 0) return literal(type, 0, shape);
-  const { gathers, limits, after = [] } = options;
+  const [{ gathers, limits, after = [] }, { cost }] = [options, sample];
+  // Costly readers of one node had better meet in one kernel, where they may share an exponential.
   const cut = operands
     .map((operand) => distinct(operand, operands))
-    .map((operand) => (gathers || limits ? operand : unshared(operand)));
+    .map((operand) => (gathers || limits || cost > CHEAP ? operand : unshared(operand)));
   const domain = cut[0].shape;
-  const { cost } = sample;
   const recomputation =
     gathers || after.length > 0 ? undefined : recomputationOf(limits ? 2 * operands.length : cost, cut, !limits);
   const content: MapContent = {

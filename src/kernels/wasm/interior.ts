@@ -5,7 +5,7 @@ import type { Func } from "./assembler.js";
 import { add, and, choose, I32, type Int, le, lt, sub } from "./instructions.js";
 
 /** A shorter loop does not repay a second copy of its body. */
-const LEAST_LENGTH = 32;
+const LEAST_LENGTH = 64;
 
 /** Keeps one of the nest's bounds, counted over all reads, from `least` to `most`. */
 interface Constraint {

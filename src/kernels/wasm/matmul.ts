@@ -21,8 +21,8 @@ const BLOCK_DEPTH_BYTES = 1024;
 const BLOCK_COLUMNS = 512;
 const PANELS_AT = BLOCK_ROWS * BLOCK_DEPTH_BYTES;
 const SPARE_AT = PANELS_AT + PANELS_AT_ONCE * 8 * BLOCK_DEPTH_BYTES;
-/** Multiply-adds. About 15 microseconds. */
-const WORK_PER_PART = 150_000;
+/** Multiply-adds. About 4 microseconds. */
+const WORK_PER_PART = 60_000;
 const PARTS_FOR_BALANCE = 4;
 const PARTS_FOR_LARGE = 32;
 /** A table repeats its last entry this often, so that ragged panels read inside the operand. */
