@@ -182,12 +182,14 @@ function pullCall(
   if (primitive.isCast && isHalf(types[inputs[0]]) && types[firstOutput].dtype === "float32") return incoming;
   if (!backward) throw missingRule(primitive.name, "backward");
   const { unusedGradients: unused } = primitive;
+  // A float32 total passes through an update or a reshape as it is, since rounding it would touch all of it.
+  const staysWide = isHalf(types[firstOutput]) && (primitive.keepsOrder || (primitive.isUpdate && primitive.structure));
   let hasMasks = primitive.selects === true && marksAt(needsMask, inputs).includes(true);
   for (let j = 0; j < incoming.length; j++) {
     const cotangent = incoming[j];
     const type = types[firstOutput + j];
     if (cotangent instanceof Tensor && cotangent.type === type) continue;
-    if (cotangent) incoming[j] = rounded(cotangent, type);
+    if (cotangent) incoming[j] = staysWide ? cotangent : rounded(cotangent, type);
     else if (unused !== "all" && !unused?.includes(j) && isDifferentiable(type)) incoming[j] = constantLike(type, 0);
     hasMasks ||= cotangent instanceof Masked;
   }
@@ -196,7 +198,7 @@ function pullCall(
   for (let i = 0; i < inputs.length; i++) {
     const result = results[i];
     if (!wanted[i] || result === null || (result instanceof Tensor && result.type === types[inputs[i]])) continue;
-    if (!(result instanceof SparseCotangent))
+    if (!(result instanceof SparseCotangent || staysWide))
       checkRuleResult(primitive.name, "backward", i, valuesOf(result), types[inputs[i]]);
   }
   return results;

@@ -6,7 +6,7 @@
 import { differentiatedAs } from "../ad/tape.js";
 import type { TapedCall } from "../core/derivative.js";
 import { cut } from "../core/marks.js";
-import type { AnyPrimitive, FlatFunction } from "../core/primitive.js";
+import type { AnyPrimitive, FlatFunction, Variable } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { SCALAR, typesOf, ValueType } from "../core/type.js";
@@ -64,6 +64,12 @@ export function inSpans(scan: AnyPrimitive, params: ScanParams, checkpoints: num
 
 /** Four levels of `MOST_SAVED` hold 2³¹ steps. Large carries get more levels of fewer, to stay within `MOST_BYTES`. */
 const [MOST_SAVED, LEAST_SAVED, MOST_BYTES] = [216, 4, 2 ** 28];
+
+/** The most steps that reverse mode can have room for: the levels for very large carries must fit in half of the heap. */
+export function reachOf(carries: readonly Variable[]): number {
+  const levels = Math.floor(2 ** 31 / ((LEAST_SAVED + 2) * bytesOf(carries)));
+  return LEAST_SAVED ** Math.max(levels, 1);
+}
 
 /** How many carries each level of a counted scan has room for. */
 export function fanOutOf({ programs: [body], carries, length }: ScanParams): number {

@@ -15,19 +15,22 @@ import {
   unflattenAll,
   unmaskedForm,
 } from "../ad/forms.js";
+import { uniformMask } from "../ad/masks.js";
 import { addSparse } from "../ad/sparse.js";
 import type { Keeping } from "../ad/split.js";
 import { type Backward, Split } from "../ad/split.js";
 import type { Demand, DenseDerivative, Pullback, TapedCall } from "../core/derivative.js";
-import { SparseCotangent } from "../core/derivative.js";
+import { Masked, SparseCotangent } from "../core/derivative.js";
 import { keyOf } from "../core/key.js";
 import { cut, reader } from "../core/marks.js";
 import type { AnyPrimitive, FlatFunction, Variable } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
-import type { Tensor } from "../core/tensor.js";
+import { Tensor } from "../core/tensor.js";
 import { isHalf, typesOf, ValueType } from "../core/type.js";
 import { CHEAP_COPY } from "../kernels/claims.js";
 import { DTYPES } from "../kernels/dtype.js";
+import { greater } from "../primitives/logic.js";
+import { ensureBroadcast } from "../primitives/structural.js";
 import { DERIVATIVES, dependenceOf } from "../staging/dependence.js";
 import { derived } from "../staging/derived.js";
 import type { Equation, Nested } from "../staging/program.js";
@@ -221,7 +224,17 @@ function pullbackOf(
     const [, final, stacks] = cut(results, ends.length, start.length);
     const [totals, pieces] = [unflattenAll(final, carried, types), unflattenAll(stacks, stacked, types)];
     const nextFactors = reader(stacks.slice(typesOfForms(stacked, types).length));
-    return deferred.map((product, i) => product?.total(nextFactors(product.factors.length)) ?? totals[i] ?? pieces[i]);
+    // A loop that takes no step uses no constant.
+    const isUsed = params.isCounted
+      ? greater(ends[0], 0)
+      : params.length === 0
+        ? uniformMask(new ValueType([], "bool"), false)
+        : null;
+    return deferred.map((product, i) => {
+      const total = product?.total(nextFactors(product.factors.length)) ?? totals[i] ?? pieces[i];
+      const needsMask = isUsed && i >= carries + params.slices && demand.masks[i] && total instanceof Tensor;
+      return needsMask ? new Masked(total, ensureBroadcast(isUsed, total.shape)) : total;
+    });
   };
 }
 

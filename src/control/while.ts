@@ -15,7 +15,7 @@ import { SCALAR, typesOf } from "../core/type.js";
 import { executeCall } from "../jit/execute.js";
 import { add, minimum, mul } from "../primitives/arithmetic.js";
 import { unless } from "../primitives/check.js";
-import { equal, less } from "../primitives/logic.js";
+import { greater, less } from "../primitives/logic.js";
 import { batchAll, castLike, constantLike, ensureShape, sumOver } from "../primitives/structural.js";
 import { sin } from "../primitives/trigonometric.js";
 import type { Registered } from "../registry/table.js";
@@ -30,7 +30,7 @@ import { stagedSample } from "../staging/samples.js";
 import { extend, freshVariable, stageOn } from "../staging/stage.js";
 import { batchThrough } from "../vmap/batch-through.js";
 import { changedCarry, commonType, flattenCarry, leavesLike, stageBody } from "./carry.js";
-import { COUNT, tapeCounted } from "./checkpoints.js";
+import { COUNT, reachOf, tapeCounted } from "./checkpoints.js";
 import { anyOf, condFlat, toPredicate, truthOf } from "./cond.js";
 import { lowerLoop } from "./lower-loop.js";
 import { MAX_STEPS, scanFlat, scanPrimitive } from "./scan-primitive.js";
@@ -106,7 +106,7 @@ const countedForms = memoised((params: WhileParams): { counting: WhileParams; co
       programs: [passed],
       carries: carries + 1,
       slices: 0,
-      length: maxSteps ?? MAX_STEPS,
+      length: Math.min(maxSteps ?? MAX_STEPS - 1, reachOf(body.inputs.slice(0, carries))),
       reverse: false,
       isCounted: true,
     },
@@ -124,8 +124,8 @@ function tapeWhile(operands: readonly Tensor[], isTracked: readonly boolean[], s
   const { counting, counted } = countedForms(params);
   const outputs = whilePrimitive.apply(inputs.toSpliced(params.carries, 0, constantLike(COUNT, 0)), counting);
   const taken = outputs.pop() as Tensor;
-  const tooMany = `whileLoop: reverse mode is limited to fewer than ${MAX_STEPS} steps; run the loop in pieces`;
-  const count = params.maxSteps === null ? unless(equal(taken, MAX_STEPS), taken, tooMany) : taken;
+  const tooMany = `whileLoop: reverse mode has room for ${counted.length} steps of a state of this size, and the loop took more; run it in pieces, or use scan with checkpoints`;
+  const count = counted.length === params.maxSteps ? taken : unless(greater(taken, counted.length), taken, tooMany);
   const call = tapeCounted(scanPrimitive, [count, ...inputs], [false, ...isTracked], counted, [count, ...outputs]);
   return {
     outputs,

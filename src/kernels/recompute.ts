@@ -4,7 +4,7 @@
  */
 
 import { select } from "./expr.js";
-import { range, reshapeStrides, type Shape, sameShape, sizeOf } from "./layout.js";
+import { denseLayout, range, reshapeStrides, type Shape, sameShape, sizeOf } from "./layout.js";
 import {
   affine,
   assemble,
@@ -27,6 +27,11 @@ const MOST_PARTS = 4;
 
 /** A window that covers less than this share of its zeros is written into them. */
 const SMALL_SHARE = 1 / 8;
+
+const FEW_CHANNELS = 8;
+
+/** Only one part of a join is read at full speed. So one that cuts the rows of more elements than this fuses only if a part is this share of it. */
+const [ANY_JOIN, MAIN_SHARE] = [4096, 3 / 4];
 
 const isInMemory = ({ node: { content } }: Lazy): boolean => content.kind !== "literal" && content.kind !== "index";
 
@@ -72,16 +77,27 @@ export function fusedWindow(x: Lazy, starts: readonly number[], shape: Shape, st
 function surrounded(x: Lazy, starts: readonly number[], shape: Shape): Lazy {
   const { content } = x.node;
   if (content.kind === "literal" && Object.is(content.value, 0)) return literal(typeOf(x), 0, shape);
+  const boundAlong = (axis: number): Bound => {
+    // Counted in elements, a bound lets a few trailing channels run in one loop with its own axis.
+    const inner = sizeOf(shape.slice(axis + 1));
+    const unit = inner <= FEW_CHANNELS ? inner : 1;
+    const strides = denseLayout(shape).strides.map((stride, i) =>
+      i === axis ? unit : i > axis && unit > 1 ? stride : 0,
+    );
+    return [affine(shape, { strides, offset: -starts[axis] * unit }), x.shape[axis] * unit];
+  };
   const bounds = range(shape.length)
     .filter((axis) => x.shape[axis] < shape[axis])
-    .map(
-      (axis): Bound => [
-        affine(shape, { strides: shape.map((_, i) => +(i === axis)), offset: -starts[axis] }),
-        x.shape[axis],
-      ],
-    );
+    .map(boundAlong);
   const origin = starts.map((start) => -start);
-  const move = (view: Lazy): Lazy => window(view, origin, shape);
+  // Within its bounds a padded axis of size 1 may have any stride, so it takes the one that continues the next axis.
+  const move = (view: Lazy): Lazy => {
+    const continued = (stride: number, axis: number): number =>
+      x.shape[axis] === 1 && shape[axis] > 1 && axis + 1 < shape.length
+        ? view.strides[axis + 1] * shape[axis + 1]
+        : stride;
+    return window({ ...view, strides: view.strides.map(continued) }, origin, shape);
+  };
   if (!operandsOf(x)) return bounded(move(x), bounds);
   const value = rebuilt(x, move, bounds);
   if (content.kind === "map" && content.limits) return value;
@@ -120,6 +136,9 @@ export function joined(
     value.node.content.kind === "map" && isWhole(value) && !isCheap(value.node);
   if (filled.length === 0 || filled.length > MOST_PARTS || filled.some(takesWork)) return stored();
   if (filled.length === 1) return filled[0].value;
+  const largest = Math.max(...filled.map(({ value }) => sizeOf(value.shape)));
+  const cutsRows = filled.some(({ value }) => value.shape.at(-1) !== shape.at(-1)) && shape.length > 1;
+  if (cutsRows && sizeOf(shape) > ANY_JOIN && largest < MAIN_SHARE * sizeOf(shape)) return stored();
   const layers = filled.map(({ value, starts }) => surrounded(value, starts, shape));
   return withStoredForm(
     mapLike(layers[0], (...values) => values.reduce((a, b) => a.or(b)), layers),

@@ -39,7 +39,7 @@ function cornerOf(name: string, x: Tensor, starts: Starts, sizes: Shape): (numbe
         `${name}: a window of ${show(sizes)} is larger than ${showType(x)} on axis ${axis}; make it smaller`,
       );
     const outOfRange = (which: string): string =>
-      `${name}: ${which} is out of range for ${sizes[axis]} elements of axis ${axis} of ${showType(x)}; give one from 0 to ${last}`;
+      `${name}: ${which} is out of range for a window of ${sizes[axis]} on axis ${axis} of ${showType(x)}; give a whole number from 0 to ${last}`;
     if (!(start instanceof Tensor)) {
       const first = checkInteger(name, "a start", start as number) < 0 ? (start as number) + size : (start as number);
       if (first < 0 || first > last) throw new RangeError(outOfRange(`the start ${start}`));

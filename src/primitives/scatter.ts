@@ -2,6 +2,7 @@
 
 import { withMask } from "../core/derivative.js";
 import type { Tensor } from "../core/tensor.js";
+import { ValueType } from "../core/type.js";
 import { type Registered, register } from "../registry/table.js";
 import { add } from "./arithmetic.js";
 import { gatherAlong, type IndexParams, scatterRules, sortingIndices } from "./indexing.js";
@@ -53,7 +54,7 @@ export const setPrimitive: Registered<SetParams> = register<SetParams>({
   },
   saves: { inputs: [1] },
   backward:
-    ({ inputs: [, indices], inputTypes: [x, , updates], params }) =>
+    ({ inputs: [, indices], inputTypes: [x], params }) =>
     ([cotangent], wanted) => {
       const { axis, isUnique } = params;
       const ofWinners = (): Tensor => {
@@ -62,12 +63,10 @@ export const setPrimitive: Registered<SetParams> = register<SetParams>({
         const runs = runsOf(indices, x.shape[axis], axis);
         return where(unsorted(runs.isLast, runs, axis), picked, 0);
       };
+      const { dtype, weak } = (cotangent as Tensor).type;
+      const zeros = constantLike(new ValueType(indices.shape, dtype, weak), 0);
       const ofUpdates = wanted[2] ? ofWinners() : null;
-      return [
-        wanted[0] ? setAlong(cotangent as Tensor, indices, constantLike(updates, 0), params) : null,
-        null,
-        ofUpdates,
-      ];
+      return [wanted[0] ? setAlong(cotangent as Tensor, indices, zeros, params) : null, null, ofUpdates];
     },
   forward: ([dx, , dUpdates], { inputs: [x, indices, updates], params }) => [
     setAlong(orZeros(dx, x), indices, orZeros(dUpdates, updates), params),

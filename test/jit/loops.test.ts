@@ -82,6 +82,15 @@ describe("a step touches only its rows", () => {
     expect(jit(f)(table).slice(null, 0).abs().sum().cast("int32").item()).toBe(1008);
   });
 
+  test("of half precision, in reverse mode too", () => {
+    const step = (carry, id) => [ct.scatter(carry, id.abs(), carry.take(id).mul(2)).scatterAdd(id, 1), null];
+    const f = (table) => scan(step, table, ids)[0].slice(5).cast("float32").sum();
+    const table = ct.ones([1000, 4], { dtype: "bfloat16" });
+    expect(largestInLoops(grad(f), table)).toBeLessThan(100);
+    const slope = jit(grad(f))(table);
+    expect([slope.dtype, slope.slice(5, 0).item(), slope.sum().item()]).toEqual(["bfloat16", 4, 16]);
+  });
+
   test("and never the caller's tensor, also once the heap keeps it", () => {
     const table = noise([4000, 4]);
     const before = table.data().slice();
@@ -234,6 +243,32 @@ describe("reverse mode through whileLoop", () => {
       ct.detectAnomalies(() => vmap(grad(f))(f64(xs), i32(ns))),
       slopes,
     );
+  });
+
+  test("discards what a loop without steps captured", () => {
+    const f = (x, n) => {
+      const root = x.sqrt();
+      return whileLoop(
+        ([i]) => i.less(n),
+        ([i, y]) => [i.add(1), y.add(root)],
+        [i32(0), f64(1)],
+      )[1];
+    };
+    expect(jit(grad(f))(f64(-1), i32(0)).item()).toBe(0);
+    expect(vmap(grad(f))(f64([-1, 4]), i32([0, 2])).toArray()).toEqual([0, 0.5]);
+    const empty = (root) => scan((y) => [y.add(root), null], f64(1), null, { length: 0 })[0];
+    expect(grad((x) => empty(x.sqrt()))(f64(-1)).item()).toBe(0);
+  });
+
+  test("has room for a state of 64 MiB", () => {
+    const f = (x, n) =>
+      whileLoop(
+        ([i]) => i.less(n),
+        ([i, y]) => [i.add(1), y.add(y)],
+        [i32(0), x],
+      )[1].sum();
+    const { program } = explain(grad(f), zeros([2 ** 24]), i32(3));
+    expect(program).toMatch(/room for 1024 steps/);
   });
 
   test("can be linearized", () => {

@@ -55,6 +55,34 @@ describe("is one kernel", () => {
   });
 });
 
+test("a stencil over pixels with channels runs along whole rows", () => {
+  const f = (u) =>
+    u
+      .roll(1, 0)
+      .add(u.roll(-1, 1))
+      .mul(
+        u
+          .slice(null, [1, null])
+          .pad([
+            [1, 0],
+            [0, 1],
+            [0, 0],
+          ])
+          .slice([0, -1]),
+      );
+  const x = noise([9, 30, 3]);
+  expect(explain(f, x).kernels.map(({ shape }) => shape)).toEqual([[9, 90]]);
+  const at = (i, j, c) => x.data()[(((i + 9) % 9) * 30 + (j % 30)) * 3 + c];
+  const expected = x
+    .toArray()
+    .map((row, i) =>
+      row.map((pixel, j) =>
+        pixel.map((_, c) => (i > 0 && j < 29 ? (at(i - 1, j, c) + at(i, j + 1, c)) * at(i - 1, j + 1, c) : 0)),
+      ),
+    );
+  expectClose(jit(f)(x), expected);
+});
+
 test("a cheap broadcast is never stored", () => {
   const cost = (centres, points) => points.expandDims(1).sub(centres).square().sum(2).min(1).sum();
   const args = [noise([20, 16]), noise([300, 16], 2)];

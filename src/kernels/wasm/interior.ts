@@ -4,8 +4,8 @@ import { type Bound, boundsOf, type Read } from "../plan.js";
 import type { Func } from "./assembler.js";
 import { add, and, choose, I32, type Int, le, lt, sub } from "./instructions.js";
 
-/** A shorter loop does not repay a second copy of its body. */
-const LEAST_LENGTH = 64;
+/** A shorter loop does not repay a second copy of its body: one with bounds, and one without. */
+const [LEAST_BOUNDED, LEAST_LENGTH] = [16, 64];
 
 /** Keeps one of the nest's bounds, counted over all reads, from `least` to `most`. */
 interface Constraint {
@@ -32,7 +32,11 @@ export function interiorOf(
 ): Interior | null {
   const bounds = reads.flatMap(boundsOf);
   const length = shape[vectorAxis];
-  if (length < LEAST_LENGTH || (bounds.length === 0 && length % 4 === 0 && !isPaired)) return null;
+  if (
+    length < (bounds.length > 0 ? LEAST_BOUNDED : LEAST_LENGTH) ||
+    (bounds.length === 0 && length % 4 === 0 && !isPaired)
+  )
+    return null;
   if (bounds.some(({ strides }) => Math.abs(strides[vectorAxis]) > 1)) return null;
   const atCentre = ({ strides, offset }: Bound): number =>
     shape.reduce((sum, size, axis) => sum + (size >> 1) * strides[axis], offset);
