@@ -1,17 +1,18 @@
 // How near a whole 1024² float32 product comes to the bare register tile, and what a second thread adds.
 // The three are timed in turn, so that a busy machine slows them alike. Run it with `npm run bench:tile`.
 import { jit, random, setThreads, type Tensor } from "../src/entries/index.js";
-import { Assembler, ints } from "../src/kernels/wasm/assembler.js";
-import { defineTiles } from "../src/kernels/wasm/tile.js";
+import { defineTiles } from "../src/kernels/cpu/tile.js";
+import { ints } from "../src/kernels/ir/builder.js";
+import { WasmModule } from "../src/kernels/wasm/encoder.js";
 
 const [SIZE, ROUNDS] = [1024, 21];
 const [ROWS, DEPTH, COLUMNS] = [16, 256, 8];
 
-const module = new Assembler();
+const module = new WasmModule();
 module.importMemory(false);
 module.export("run", ints(1), [], (f) =>
   f.for(0, f.params[0], 1, () =>
-    f.emit(defineTiles(module, "f32")(8192, 0, DEPTH, 32768, 4 * COLUMNS, ROWS, COLUMNS, 0, 49152)),
+    f.emit(defineTiles(module, "f32", true)(0, 0, 0, 16384, DEPTH, 32768, 4 * COLUMNS, ROWS, COLUMNS, 0, 49152)),
   ),
 );
 const env = { memory: new WebAssembly.Memory({ initial: 1, maximum: 1 }) };

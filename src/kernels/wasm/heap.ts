@@ -5,12 +5,11 @@
  *     [ job board | a scratch block per thread | the frame of the running call | copies of inputs used often ]
  */
 
+import { aligned, bytesOf } from "../cpu/arena.js";
 import { ARRAYS, BYTES, type ElementArray, type ElementType } from "../dtype.js";
 import type { Slot } from "../plan.js";
-import { aligned, bytesOf } from "./arena.js";
-import { MAX_PAGES } from "./assembler.js";
-import { add, type Int, mul } from "./instructions.js";
 
+export const MAX_PAGES = 65536;
 export const MAX_THREADS = 64;
 const PAGE = 65536;
 const BOARD_BYTES = 1024;
@@ -25,7 +24,7 @@ const MIN_CACHE_BUDGET = 32 * 1024 * 1024;
 /** Most tensors are read once or twice, and caching those would only cycle through cold memory. */
 const COPIES_BEFORE_CACHING = 2;
 
-export const threadScratch = (thread: Int): Int => add(mul(thread, THREAD_SCRATCH_BYTES), BOARD_BYTES);
+export const threadScratch = (thread: number): number => BOARD_BYTES + thread * THREAD_SCRATCH_BYTES;
 
 /** Immutable values that remember where the heap last cached them. The heap never refers back, so it keeps nothing alive. */
 export interface Cacheable {

@@ -1,171 +1,217 @@
-/** WebAssembly instructions as nested byte lists. Integer arithmetic on known numbers folds at once. */
+/** Renders the loop IR's expressions and stores as WebAssembly instructions. */
 
-import { Bulk, Op, Simd } from "./opcodes.js";
+import { ARRAYS, BYTES, type ElementType } from "../dtype.js";
+import type { Code, Element, Int, Op as IrOp, LaneType } from "../ir/code.js";
+import { threadScratch, ZEROS } from "./heap.js";
+import { Op, Simd } from "./opcodes.js";
 
-export type Code = readonly (number | Code)[];
-/** An i32 known while generating code, or computed while running it. */
-export type Int = Code | number;
-
-export const I32 = 0x7f;
-export const I64 = 0x7e;
-export const F64 = 0x7c;
-export const V128 = 0x7b;
-export type WasmType = typeof I32 | typeof I64 | typeof F64 | typeof V128;
-
-export function unsigned(value: number): Code {
-  return value < 0x80 ? [value] : [(value & 0x7f) | 0x80, unsigned(value >>> 7)];
+export function unsigned(bytes: number[], value: number): number[] {
+  for (; value >= 0x80; value >>>= 7) bytes.push((value & 0x7f) | 0x80);
+  bytes.push(value);
+  return bytes;
 }
 
-function signed(value: number): Code {
-  return value >= -64 && value < 64 ? [value & 0x7f] : [(value & 0x7f) | 0x80, signed(value >> 7)];
+function signed(bytes: number[], opcode: Op, value: number): void {
+  bytes.push(opcode);
+  for (; value < -64 || value >= 64; value >>= 7) bytes.push((value & 0x7f) | 0x80);
+  bytes.push(value & 0x7f);
 }
 
-export function code(value: Int): Code {
-  return typeof value === "number" ? [Op.i32Const, signed(value | 0)] : value;
+function simd(bytes: number[], opcode: Simd): void {
+  bytes.push(Op.simdPrefix);
+  unsigned(bytes, opcode);
 }
 
-const unary =
-  (opcode: Op) =>
-  (a: Int): Code => [code(a), opcode];
-const binary =
-  (opcode: Op) =>
-  (a: Int, b: Int): Code => [code(a), code(b), opcode];
-const load =
-  (opcode: Op) =>
-  (address: Int, offset = 0): Code => [code(address), opcode, 0, unsigned(offset)];
-const store =
-  (opcode: Op) =>
-  (address: Int, value: Int, offset = 0): Code => [code(address), code(value), opcode, 0, unsigned(offset)];
+/** The instructions for f32, f64, i32 and u32 lanes. Where there is no entry, the last one serves. */
+const LANEWISE: Partial<Record<IrOp, readonly Simd[]>> = {
+  add: [Simd.f32x4Add, Simd.f64x2Add, Simd.i32x4Add],
+  sub: [Simd.f32x4Sub, Simd.f64x2Sub, Simd.i32x4Sub],
+  mul: [Simd.f32x4Mul, Simd.f64x2Mul, Simd.i32x4Mul],
+  div: [Simd.f32x4Div, Simd.f64x2Div],
+  neg: [Simd.f32x4Neg, Simd.f64x2Neg, Simd.i32x4Neg],
+  abs: [Simd.f32x4Abs, Simd.f64x2Abs, Simd.i32x4Abs],
+  sqrt: [Simd.f32x4Sqrt, Simd.f64x2Sqrt],
+  ceil: [Simd.f32x4Ceil, Simd.f64x2Ceil],
+  floor: [Simd.f32x4Floor, Simd.f64x2Floor],
+  trunc: [Simd.f32x4Trunc, Simd.f64x2Trunc],
+  nearest: [Simd.f32x4Nearest, Simd.f64x2Nearest],
+  min: [Simd.f32x4Min, Simd.f64x2Min, Simd.i32x4MinS, Simd.i32x4MinU],
+  max: [Simd.f32x4Max, Simd.f64x2Max, Simd.i32x4MaxS, Simd.i32x4MaxU],
+  atMost: [Simd.f32x4Pmin, Simd.f64x2Pmin, Simd.i32x4MinS, Simd.i32x4MinU],
+  atLeast: [Simd.f32x4Pmax, Simd.f64x2Pmax, Simd.i32x4MaxS, Simd.i32x4MaxU],
+  eq: [Simd.f32x4Eq, Simd.f64x2Eq, Simd.i32x4Eq],
+  ne: [Simd.f32x4Ne, Simd.f64x2Ne, Simd.i32x4Ne],
+  lt: [Simd.f32x4Lt, Simd.f64x2Lt, Simd.i32x4LtS, Simd.i32x4LtU],
+  le: [Simd.f32x4Le, Simd.f64x2Le, Simd.i32x4LeS, Simd.i32x4LeU],
+  mulAdd: [Simd.f32x4RelaxedMadd, Simd.f64x2RelaxedMadd],
+  accumulate: [Simd.f32x4RelaxedMadd, Simd.f64x2RelaxedMadd],
+  splat: [Simd.i32x4Splat, Simd.f64x2Splat, Simd.i32x4Splat],
+  shl: [Simd.i32x4Shl],
+  shr: [Simd.i32x4ShrS, Simd.i32x4ShrS, Simd.i32x4ShrS, Simd.i32x4ShrU],
+  not: [Simd.v128Not],
+  and: [Simd.v128And],
+  andNot: [Simd.v128AndNot],
+  or: [Simd.v128Or],
+  xor: [Simd.v128Xor],
+  select: [Simd.v128Bitselect],
+};
+const COLUMN: Partial<Record<Element, number>> = { f32: 0, f64: 1, i32: 2, u32: 3 };
 
-function folding(opcode: Op, fold: (a: number, b: number) => number, neutral?: number) {
-  return (a: Int, b: Int): Int => {
-    if (typeof a === "number" && typeof b === "number") return fold(a, b);
-    return b === neutral ? a : [code(a), code(b), opcode];
+const CONVERT: Record<string, Simd> = {
+  f32i32: Simd.i32x4TruncSatF32x4S,
+  f32u32: Simd.i32x4TruncSatF32x4U,
+  i32f32: Simd.f32x4ConvertI32x4S,
+  u32f32: Simd.f32x4ConvertI32x4U,
+  f64f32: Simd.f32x4DemoteF64x2Zero,
+  f64i32: Simd.i32x4TruncSatF64x2SZero,
+  f64u32: Simd.i32x4TruncSatF64x2UZero,
+  f32f64: Simd.f64x2PromoteLowF32x4,
+  i32f64: Simd.f64x2ConvertLowI32x4S,
+  u32f64: Simd.f64x2ConvertLowI32x4U,
+};
+
+/** By the type of the operands, or of the memory. */
+const SCALAR: Partial<Record<Element, Partial<Record<IrOp, Op>>>> = {
+  int: {
+    add: Op.i32Add,
+    sub: Op.i32Sub,
+    mul: Op.i32Mul,
+    div: Op.i32DivU,
+    rem: Op.i32RemU,
+    and: Op.i32And,
+    or: Op.i32Or,
+    eq: Op.i32Eq,
+    ne: Op.i32Ne,
+    lt: Op.i32LtS,
+    le: Op.i32LeS,
+    ltUnsigned: Op.i32LtU,
+    select: Op.select,
+    load: Op.i32Load,
+    store: Op.i32Store,
+  },
+  i64: {
+    and: Op.i64And,
+    xor: Op.i64Xor,
+    lt: Op.i64LtS,
+    shr: Op.i64ShrS,
+    shrUnsigned: Op.i64ShrU,
+    bitcast: Op.f64ReinterpretI64,
+    select: Op.select,
+    load: Op.i64Load,
+    store: Op.i64Store,
+  },
+  f64: {
+    add: Op.f64Add,
+    sub: Op.f64Sub,
+    mul: Op.f64Mul,
+    div: Op.f64Div,
+    neg: Op.f64Neg,
+    abs: Op.f64Abs,
+    sqrt: Op.f64Sqrt,
+    max: Op.f64Max,
+    copySign: Op.f64Copysign,
+    eq: Op.f64Eq,
+    ne: Op.f64Ne,
+    lt: Op.f64Lt,
+    bitcast: Op.i64ReinterpretF64,
+    load: Op.f64Load,
+    store: Op.f64Store,
+  },
+  f32: { load: Op.f32Load, convert: Op.f64PromoteF32 },
+  i32: { load: Op.i32Load, store: Op.i32Store, convert: Op.f64ConvertI32S },
+  u32: { load: Op.i32Load, convert: Op.f64ConvertI32U },
+  bool: { load: Op.i32Load8U, convert: Op.f64ConvertI32U },
+};
+
+function memory(bytes: number[], opcode: Simd, offset: number): void {
+  simd(bytes, opcode);
+  bytes.push(0);
+  unsigned(bytes, offset);
+}
+
+function lanewise(bytes: number[], op: IrOp, lane: Element): void {
+  const opcodes = LANEWISE[op] as readonly Simd[];
+  simd(bytes, opcodes[Math.min(COLUMN[lane] as number, opcodes.length - 1)]);
+}
+
+/** @param fuses Whether the engine has relaxed SIMD, and so a multiply-add. */
+export function encode(bytes: number[], code: Int, fuses: boolean): void {
+  if (typeof code === "number") signed(bytes, Op.i32Const, code | 0);
+  else if (code.op === "local") {
+    bytes.push(Op.localGet);
+    unsigned(bytes, code.value);
+  } else if (typeof code.type === "string") encodeScalar(bytes, code, fuses);
+  else encodeVector(bytes, code, fuses);
+}
+
+function encodeScalar(bytes: number[], { op, element, args, value }: Code, fuses: boolean): void {
+  for (const arg of args) encode(bytes, arg, fuses);
+  if (op === "zeros" || op === "scratch") signed(bytes, Op.i32Const, op === "zeros" ? ZEROS : threadScratch(0));
+  else if (op === "anyTrue") simd(bytes, Simd.v128AnyTrue);
+  else if (op === "lane")
+    bytes.push(Op.simdPrefix, element === "f64" ? Simd.f64x2ExtractLane : Simd.i32x4ExtractLane, value);
+  else if (op !== "constant") bytes.push(SCALAR[element]?.[op] as Op);
+  else if (element === "i64") signed(bytes, Op.i64Const, value);
+  else bytes.push(Op.f64Const, ...new Uint8Array(Float64Array.of(value).buffer));
+  if (op === "load" || op === "store") {
+    bytes.push(0);
+    unsigned(bytes, value);
+  }
+}
+
+function encodeVector(bytes: number[], { op, type, element, args, value, values }: Code, fuses: boolean): void {
+  const width = BYTES[element as ElementType];
+  const operand = (index: number): void => encode(bytes, args[index], fuses);
+  const splat = (size: number): void => memory(bytes, Simd.v128Load8Splat + Math.log2(size), value);
+  const lane = (first: Simd, size: number, index: number): void => {
+    memory(bytes, first + Math.log2(size), value);
+    bytes.push(index);
   };
+  const shuffle = (size: number, lanes: readonly number[]): void => {
+    simd(bytes, Simd.i8x16Shuffle);
+    for (let byte = 0; byte < 16; byte++)
+      bytes.push(lanes[Math.floor(byte / size) % lanes.length] * size + (byte % size));
+  };
+  switch (op) {
+    case "constant":
+      simd(bytes, Simd.v128Const);
+      bytes.push(...new Uint8Array(new ARRAYS[element as LaneType](values).buffer));
+      return;
+    // The heap has room past every buffer, so these two load whole vectors.
+    case "loadFirst":
+      operand(0);
+      memory(bytes, Simd.v128Load, value);
+      operand(2);
+      simd(bytes, Simd.v128And);
+      return;
+    case "loadNarrow":
+      operand(0);
+      splat(4 * width);
+      if (width === 1) simd(bytes, Simd.i16x8ExtendLowI8x16U);
+      simd(bytes, Simd.i32x4ExtendLowI16x8U);
+      return;
+    case "loadLanes":
+      for (let i = args.length - 1; i >= 0; i--) operand(i);
+      splat(width);
+      for (let i = 1; i < args.length; i++) lane(Simd.v128Load8Lane, width, i * Math.max(1, 4 / width));
+      return;
+    case "storeNarrow":
+      for (const index of [0, 1, 1]) operand(index);
+      shuffle(width, [0, 4 / width, 8 / width, 12 / width]);
+      lane(Simd.v128Store8Lane, 4 * width, 0);
+      return;
+    case "mulAdd":
+    case "accumulate":
+      if (fuses) break;
+      for (const index of [2, 0, 1]) operand(index);
+      lanewise(bytes, "mul", element);
+      lanewise(bytes, "add", element);
+      return;
+  }
+  for (let i = 0; i < args.length; i++) operand(i);
+  if (op === "load" || op === "store") memory(bytes, op === "load" ? Simd.v128Load : Simd.v128Store, value);
+  else if (op === "storeBytes") lane(Simd.v128Store8Lane, values[1] - values[0], values[0] / (values[1] - values[0]));
+  else if (op === "shuffle") shuffle(width, values);
+  else if (op === "convert") simd(bytes, CONVERT[element + (type as { lane: LaneType }).lane]);
+  else lanewise(bytes, op, element);
 }
-
-export function choose(condition: Int, onTrue: Int, onFalse: Int): Int {
-  if (typeof condition === "number") return condition ? onTrue : onFalse;
-  return [code(onTrue), code(onFalse), condition, Op.select];
-}
-
-const plus = folding(Op.i32Add, (a, b) => a + b, 0);
-const times = folding(Op.i32Mul, (a, b) => a * b, 1);
-
-export const add = (...terms: Int[]): Int => terms.reduce((a, b) => (a === 0 ? b : plus(a, b)));
-export const sub = folding(Op.i32Sub, (a, b) => a - b, 0);
-export const mul = (a: Int, b: Int): Int => (a === 0 || b === 0 ? 0 : times(a, b));
-export const div = folding(Op.i32DivU, (a, b) => Math.floor(a / b), 1);
-export const rem = folding(Op.i32RemU, (a, b) => a % b);
-export const and = folding(Op.i32And, (a, b) => a & b);
-export const or = folding(Op.i32Or, (a, b) => a | b, 0);
-export const eq = folding(Op.i32Eq, (a, b) => +(a === b));
-export const ne = folding(Op.i32Ne, (a, b) => +(a !== b));
-export const lt = folding(Op.i32LtS, (a, b) => +(a < b));
-export const le = folding(Op.i32LeS, (a, b) => +(a <= b));
-/** Evaluates its operands twice. */
-export const min = (a: Int, b: Int): Int => choose(lt(a, b), a, b);
-
-export const i32 = {
-  load: load(Op.i32Load),
-  load8: load(Op.i32Load8U),
-  store: store(Op.i32Store),
-  isZero: unary(Op.i32Eqz),
-  ltUnsigned: binary(Op.i32LtU),
-  divSigned: binary(Op.i32DivS),
-  remSigned: binary(Op.i32RemS),
-};
-
-export const i64 = {
-  constant: (value: number): Code => [Op.i64Const, signed(value)],
-  load: load(Op.i64Load),
-  store: store(Op.i64Store),
-  lt: binary(Op.i64LtS),
-  xor: binary(Op.i64Xor),
-  shrSigned: binary(Op.i64ShrS),
-  shrUnsigned: binary(Op.i64ShrU),
-  fromBits: unary(Op.i64ReinterpretF64),
-};
-
-export const f32 = {
-  load: load(Op.f32Load),
-  store: store(Op.f32Store),
-  fromF64: unary(Op.f32DemoteF64),
-  add: binary(Op.f32Add),
-};
-
-export const f64 = {
-  constant: (value: number): Code => [Op.f64Const, [...new Uint8Array(Float64Array.of(value).buffer)]],
-  load: load(Op.f64Load),
-  store: store(Op.f64Store),
-  eq: binary(Op.f64Eq),
-  add: binary(Op.f64Add),
-  fromI32: unary(Op.f64ConvertI32S),
-  fromU32: unary(Op.f64ConvertI32U),
-  fromF32: unary(Op.f64PromoteF32),
-};
-
-export function copyMemory(target: Int, source: Int, bytes: Int): Code {
-  return [code(target), code(source), code(bytes), Op.bulkPrefix, Bulk.memoryCopy, 0, 0];
-}
-
-export function simd(opcode: Simd, ...operands: Code[]): Code {
-  return [operands, Op.simdPrefix, unsigned(opcode)];
-}
-
-type Width = 1 | 2 | 4 | 8;
-
-const vectorLoad = (opcode: Simd, address: Int, offset: number): Code => [
-  simd(opcode, code(address)),
-  0,
-  unsigned(offset),
-];
-
-export const v128 = {
-  constant: (elements: ArrayBufferView): Code => [simd(Simd.v128Const), [...new Uint8Array(elements.buffer)]],
-  load: (address: Int, offset = 0): Code => vectorLoad(Simd.v128Load, address, offset),
-  loadSplat: (width: Width, address: Int, offset = 0): Code =>
-    vectorLoad(Simd.v128Load8Splat + Math.log2(width), address, offset),
-  loadLane: (width: Width, address: Int, vector: Code, lane: number): Code => [
-    simd(Simd.v128Load8Lane + Math.log2(width), code(address), vector),
-    0,
-    0,
-    lane,
-  ],
-  store: (address: Int, vector: Code, offset = 0): Code => [
-    simd(Simd.v128Store, code(address), vector),
-    0,
-    unsigned(offset),
-  ],
-  storeLane: (width: Width, address: Int, vector: Code, lane: number, offset = 0): Code => [
-    simd(Simd.v128Store8Lane + Math.log2(width), code(address), vector),
-    0,
-    unsigned(offset),
-    lane,
-  ],
-  /** Picks `lanes` of `width` bytes from `a` followed by `b`. */
-  shuffle: (width: Width, a: Code, b: Code, lanes: readonly number[]): Code => [
-    simd(Simd.i8x16Shuffle, a, b),
-    lanes.map((lane) => Array.from({ length: width }, (_, byte) => lane * width + byte)),
-  ],
-  not: (a: Code): Code => simd(Simd.v128Not, a),
-  and: (a: Code, b: Code): Code => simd(Simd.v128And, a, b),
-  xor: (a: Code, b: Code): Code => simd(Simd.v128Xor, a, b),
-  select: (mask: Code, onTrue: Code, onFalse: Code): Code => simd(Simd.v128Bitselect, onTrue, onFalse, mask),
-  anyTrue: (a: Code): Code => simd(Simd.v128AnyTrue, a),
-};
-
-export const i32x4 = {
-  splat: (value: Int): Code => simd(Simd.i32x4Splat, code(value)),
-  lane: (vector: Code, lane: number): Code => [simd(Simd.i32x4ExtractLane, vector), lane],
-  withLane: (vector: Code, lane: number, value: Int): Code => [simd(Simd.i32x4ReplaceLane, vector, code(value)), lane],
-  add: (a: Code, b: Code): Code => simd(Simd.i32x4Add, a, b),
-  lt: (a: Code, b: Code): Code => simd(Simd.i32x4LtS, a, b),
-  fromBytes: (a: Code): Code => simd(Simd.i32x4ExtendLowI16x8U, simd(Simd.i16x8ExtendLowI8x16U, a)),
-  fromShorts: (a: Code): Code => simd(Simd.i32x4ExtendLowI16x8U, a),
-};
-
-export const f64x2 = {
-  splat: (value: Code): Code => simd(Simd.f64x2Splat, value),
-  lane: (vector: Code, lane: number): Code => [simd(Simd.f64x2ExtractLane, vector), lane],
-};

@@ -1,25 +1,26 @@
+import { Lanes } from "../cpu/lanes.js";
 import type { Expr, ScalarType } from "../expr.js";
-import { Assembler } from "./assembler.js";
-import { F64, f64x2, type WasmType } from "./instructions.js";
-import { Lanes } from "./lanes.js";
+import type { Type } from "../ir/code.js";
+import { vector } from "../ir/vectors.js";
+import { WasmModule } from "./encoder.js";
 
 export type ScalarKernel = (...args: number[]) => number;
 
 /** `body` as a function of numbers, with no trip through memory. It gives the bits that a vector lane gives. */
 export function compileScalar(body: (...args: Expr[]) => Expr, types: readonly ScalarType[]): ScalarKernel {
-  const module = new Assembler();
+  const module = new WasmModule();
   module.export(
     "run",
-    types.map((): WasmType => F64),
-    [F64],
+    types.map((): Type => "f64"),
+    ["f64"],
     (f) => {
       const lanes = new Lanes(f, 2);
-      const params = f.params.map((param) => lanes.vector("f64", () => f64x2.splat(param)));
+      const params = f.params.map((param) => lanes.vector("f64", () => vector.splat(lanes.register("f64"), param)));
       const result = lanes.apply(
         (...args) => body(...args.map((arg, index) => arg.to(types[index]))).to("f64"),
         ...params,
       );
-      f.emit(f64x2.lane(result.parts[0], 0));
+      f.emit({ op: "return", results: [vector.lane("f64", result.parts[0], 0)] });
     },
   );
   return new WebAssembly.Instance(new WebAssembly.Module(module.encode())).exports.run as ScalarKernel;

@@ -3,7 +3,7 @@
  * waiting only for pieces that a worker has claimed. So calls stay synchronous, and never wait for a worker to start.
  */
 
-import { type Cacheable, heap, MAX_THREADS } from "./heap.js";
+import { type Cacheable, heap, MAX_THREADS, threadScratch } from "./heap.js";
 
 // Indices of i32 words on the board. The two counters have cache lines of their own.
 const UNCLAIMED = 0;
@@ -19,12 +19,12 @@ const SPINS = 40_000;
 const WORKER_MODULES = 512;
 
 /** Runs parts `from` to `to` of a module's task. */
-export type TaskRunner = (task: number, frame: number, from: number, to: number, thread: number) => void;
+export type TaskRunner = (task: number, frame: number, from: number, to: number, scratch: number) => void;
 
 // A string survives any bundler, and needs no file beside the library. Modules reach a worker as bytes in the heap,
 // because a worker that never returns to its event loop gets no messages.
 const WORKER = `
-function work({ memory, thread }) {
+function work({ memory, thread, scratch }) {
   const board = new Int32Array(memory.buffer, 0, 64);
   const runners = new Map();
   const mainThreadOnly = () => {};
@@ -52,7 +52,7 @@ function work({ memory, thread }) {
           runners.set(id, new WebAssembly.Instance(new WebAssembly.Module(bytes), { env }).exports.task);
         }
         const edge = (piece) => Math.floor((piece * parts) / pieces);
-        runners.get(id)(board[${JOB + 3}], board[${JOB + 4}], edge(left - 1), edge(left), thread);
+        runners.get(id)(board[${JOB + 3}], board[${JOB + 4}], edge(left - 1), edge(left), scratch);
       } catch {
         Atomics.store(board, ${FAILED}, 1);
       }
@@ -66,7 +66,7 @@ const nodeWorkers = (): typeof import("node:worker_threads") | undefined =>
   globalThis.process?.getBuiltinModule?.("node:worker_threads");
 
 function startWorker(thread: number): void {
-  const data = { memory: heap().memory, thread };
+  const data = { memory: heap().memory, thread, scratch: threadScratch(thread) };
   const node = nodeWorkers();
   if (node) {
     const source = `import { workerData } from "node:worker_threads";${WORKER};work(workerData)`;
@@ -110,7 +110,7 @@ export interface SharedModule {
 export function runParallel(module: SharedModule, bytesAt: number, task: number, frame: number, parts: number): void {
   const threads = threadCount();
   if (threads === 1) {
-    module.task(task, frame, 0, parts, 0);
+    module.task(task, frame, 0, parts, threadScratch(0));
     return;
   }
   const board = heap().views.i32 as Int32Array;
@@ -132,7 +132,13 @@ export function runParallel(module: SharedModule, bytesAt: number, task: number,
   for (let left = pieces; left > 0; left = Atomics.load(board, UNCLAIMED)) {
     if (Atomics.compareExchange(board, UNCLAIMED, left, left - 1) !== left) continue;
     try {
-      module.task(task, frame, Math.floor(((left - 1) * parts) / pieces), Math.floor((left * parts) / pieces), 0);
+      module.task(
+        task,
+        frame,
+        Math.floor(((left - 1) * parts) / pieces),
+        Math.floor((left * parts) / pieces),
+        threadScratch(0),
+      );
     } catch (error) {
       failure = error;
     }

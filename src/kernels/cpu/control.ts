@@ -1,9 +1,9 @@
 /** Loops and branches inside compiled code. Their state lives in memory, where worker threads can see it too. */
 
+import type { Func } from "../ir/builder.js";
+import { add, and, type Code, type Int, load, lt, mul, store, sub } from "../ir/code.js";
 import type { Plan, Slot, StepOf } from "../plan.js";
 import { bytesOf, planArena } from "./arena.js";
-import type { Func } from "./assembler.js";
-import { add, and, type Code, I32, type Int, i32, lt, mul, sub } from "./instructions.js";
 import type { Arguments, HostTask, Task } from "./task.js";
 
 /** An address, given the code for the running call's frame. */
@@ -59,12 +59,12 @@ export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments,
     const { f, frame, locations } = context;
     const outputs = locations.slice(inputs.length, inputs.length + body.outputs.length);
     const slices = (arrays: readonly Location[], slots: readonly Slot[]): Location[] =>
-      arrays.map((array, i) => (at) => add(array(at), mul(i32.load(counter(context)(at)), bytesOf(slots[i]))));
+      arrays.map((array, i) => (at) => add(array(at), mul(load("i32", counter(context)(at)), bytesOf(slots[i]))));
     const xs = slices(locations.slice(constants + carries, inputs.length), body.inputs.slice(constants + carries));
     const ys = slices(outputs.slice(carries), body.outputs.slice(carries));
-    const count = f.once(isCounted ? i32.load(outputs[0](frame)) : length);
+    const count = f.once(isCounted ? load("i32", outputs[0](frame)) : length);
     f.for(0, count, 1, (step) => {
-      f.emit(i32.store(counter(context)(frame), reverse ? sub(sub(count, 1), step) : step));
+      f.emit(store("i32", counter(context)(frame), reverse ? sub(sub(count, 1), step) : step));
       runBody(context, [...locations.slice(0, constants + carries), ...xs], [...outputs.slice(0, carries), ...ys]);
     });
   };
@@ -77,8 +77,8 @@ export function whileTask({ operation, inputs }: StepOf<"while">, args: Argument
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const operands = locations.slice(0, inputs.length);
-    const steps = f.local(I32, 0);
-    f.while(and(i32.load8(operands[constants](frame)), maxSteps === null ? 1 : lt(steps, maxSteps)), () => {
+    const steps = f.local(0);
+    f.while(and(load("bool", operands[constants](frame)), maxSteps === null ? 1 : lt(steps, maxSteps)), () => {
       runBody(context, operands, operands.slice(constants));
       f.set(steps, add(steps, 1));
     });
@@ -99,7 +99,7 @@ export function branchTask(
       (run) => () =>
         run(context, locations.slice(1, inputs.length), locations.slice(inputs.length, inputs.length + outputs.length)),
     );
-    f.if(i32.load8(locations[0](frame)), onTrue, onFalse);
+    f.if(load("bool", locations[0](frame)), onTrue, onFalse);
   };
   return { kind: "control", args, emit };
 }

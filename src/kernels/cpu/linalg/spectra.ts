@@ -3,8 +3,8 @@
  * shifted QR sweeps. Rotations gather in rows; the reflectors are left for a matrix product to apply.
  */
 
-import type { Func, Local } from "../assembler.js";
-import { add, and, type Code, F64, I32, type Int, lt, mul, ne, sub } from "../instructions.js";
+import type { Func, Local } from "../../ir/builder.js";
+import { add, and, type Code, choose, type Int, lt, mul, ne, sub } from "../../ir/code.js";
 import { householder, reflect } from "./panels.js";
 import {
   abs,
@@ -41,16 +41,16 @@ const MAX_SWEEPS_PER_VALUE = 40;
 /** Brings the largest element near 1, so that no square overflows. Gives what it divided by. */
 function normalise(f: Func, a: Matrix): Code {
   const size = mul(a.rows, a.columns);
-  const scale = f.local(F64, powerOfTwo(largest(f, size, a(0))));
+  const scale = f.local(powerOfTwo(largest(f, size, a(0))));
   divide(f, size, a(0), a(0), scale);
   return scale;
 }
 
 /** The cosine and sine that turn (x, y) into (r, 0), then r. */
 function givens(f: Func, x: Real, y: Real): Code[] {
-  const scale = f.local(F64, powerOfTwo(larger(abs(x), abs(y))));
-  const [cos, sin] = [x, y].map((value) => f.local(F64, over(value, scale)));
-  const length = f.local(F64, sqrt(plus(times(cos, cos), times(sin, sin))));
+  const scale = f.local(powerOfTwo(larger(abs(x), abs(y))));
+  const [cos, sin] = [x, y].map((value) => f.local(over(value, scale)));
+  const length = f.local(sqrt(plus(times(cos, cos), times(sin, sin))));
   f.if(
     differs(length, 0),
     () => {
@@ -69,19 +69,21 @@ function spill(f: Func, bulge: Local, address: Int, cos: Code, sin: Code): void 
 
 /** The eigenvalue of [[a, b], [b, c]] that is nearer c. */
 function wilkinsonShift(f: Func, a: Code, b: Code, c: Code): Code {
-  const half = f.local(F64, times(minus(a, c), 0.5));
+  const half = f.local(times(minus(a, c), 0.5));
   return minus(c, over(times(b, b), plus(half, withSignOf(sqrt(plus(times(half, half), times(b, b))), half))));
 }
 
 /** Sweeps the last unreduced block until e is zero. If that fails, d starts with NaN. */
 function deflate(f: Func, d: Matrix, e: Matrix, sweep: (low: Int, high: Int) => void): void {
-  const high = f.local(I32, sub(d.rows, 1));
-  const budget = f.local(I32, mul(d.rows, MAX_SWEEPS_PER_VALUE));
+  const high = f.local(sub(d.rows, 1));
+  const budget = f.local(mul(d.rows, MAX_SWEEPS_PER_VALUE));
   f.while(and(lt(0, high), lt(0, budget)), () => {
-    const low = f.local(I32, high);
+    const low = f.local(high);
     const above = sub(low, 1);
-    const tolerance = plus(times(plus(abs(get(d(above))), abs(get(d(low)))), Number.EPSILON), NEGLIGIBLE);
-    f.while(and(lt(0, low), exceeds(abs(get(e(above))), tolerance)), () => f.set(low, above));
+    // Both sides of the test below are computed, so it must not reach before the first element.
+    const inside = choose(low, above, 0);
+    const tolerance = plus(times(plus(abs(get(d(inside))), abs(get(d(low)))), Number.EPSILON), NEGLIGIBLE);
+    f.while(and(lt(0, low), exceeds(abs(get(e(inside))), tolerance)), () => f.set(low, above));
     f.if(low, () => put(f, e(above), 0, 0));
     f.if(
       ne(low, high),
@@ -99,7 +101,7 @@ function deflate(f: Func, d: Matrix, e: Matrix, sweep: (low: Int, high: Int) => 
 function finish(f: Func, d: Matrix, scale: Code, direction: number, ...vectors: Matrix[]): void {
   const key = (i: Int): Code => times(get(d(i)), direction);
   f.for(0, d.rows, 1, (i) => {
-    const best = f.local(I32, i);
+    const best = f.local(i);
     f.for(i, d.rows, 1, (j) => f.if(exceeds(key(best), key(j)), () => f.set(best, j)));
     for (const rows of [d, ...vectors]) swap(f, rows.columns, rows(i), rows(best));
     put(f, d(i), 0, times(get(d(i)), scale));
@@ -125,13 +127,13 @@ export const diagonalise = routine((f, a, z, d, e, work) => {
   });
   deflate(f, d, e, (low, high) => {
     const last = sub(high, 1);
-    const x = f.local(F64, minus(get(d(low)), wilkinsonShift(f, get(d(last)), get(e(last)), get(d(high)))));
-    const bulge = f.local(F64, get(e(low)));
+    const x = f.local(minus(get(d(low)), wilkinsonShift(f, get(d(last)), get(e(last)), get(d(high)))));
+    const bulge = f.local(get(e(low)));
     f.for(low, high, 1, (k) => {
       const next = add(k, 1);
       const [cos, sin, length] = givens(f, x, bulge);
       f.if(lt(low, k), () => put(f, e(k), -1, length));
-      const t = f.local(F64, plus(times(sin, minus(get(d(next)), get(d(k)))), times(plus(cos, cos), get(e(k)))));
+      const t = f.local(plus(times(sin, minus(get(d(next)), get(d(k)))), times(plus(cos, cos), get(e(k)))));
       put(f, d(k), 0, plus(get(d(k)), times(sin, t)));
       put(f, d(next), 0, minus(get(d(next)), times(sin, t)));
       f.set(x, minus(times(cos, t), get(e(k))));
@@ -166,7 +168,7 @@ export const decompose = routine((f, a, w, u, v, d, e, work) => {
 
   // A zero on the diagonal would stop a sweep, but lets the rest of its row be turned into the rows below.
   const clearRow = (row: Int, high: Int): void => {
-    const bulge = f.local(F64, get(e(row)));
+    const bulge = f.local(get(e(row)));
     put(f, e(row), 0, 0);
     f.for(add(row, 1), add(high, 1), 1, (k) => {
       const [cos, sin, length] = givens(f, get(d(k)), bulge);
@@ -183,8 +185,8 @@ export const decompose = routine((f, a, w, u, v, d, e, work) => {
       times(edge, last),
       times(last, last),
     );
-    const x = f.local(F64, minus(times(first, first), shift));
-    const bulge = f.local(F64, times(first, get(e(low))));
+    const x = f.local(minus(times(first, first), shift));
+    const bulge = f.local(times(first, get(e(low))));
     f.for(low, high, 1, (k) => {
       const next = add(k, 1);
       const turn = (vectors: Matrix, [cos, sin]: Code[], p: Int, q: Int, spilt: Int): void => {
@@ -202,7 +204,7 @@ export const decompose = routine((f, a, w, u, v, d, e, work) => {
     });
   };
   deflate(f, d, e, (low, high) => {
-    const row = f.local(I32, low);
+    const row = f.local(low);
     f.while(and(lt(row, high), exceeds(abs(get(d(row))), NEGLIGIBLE)), () => f.set(row, add(row, 1)));
     f.if(
       lt(row, high),

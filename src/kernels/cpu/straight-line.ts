@@ -4,6 +4,9 @@
  */
 
 import { BYTES } from "../dtype.js";
+import type { Func } from "../ir/builder.js";
+import { add, and, type Code, type Int, isBelow, lt, mul, not, store, sub } from "../ir/code.js";
+import { vector } from "../ir/vectors.js";
 import { sizeOf } from "../layout.js";
 import {
   type OperationStep,
@@ -17,9 +20,7 @@ import {
   summarise,
 } from "../plan.js";
 import { bytesOf } from "./arena.js";
-import type { Func } from "./assembler.js";
 import type { ControlContext, ControlTask, Scheduler } from "./control.js";
-import { add, and, type Code, I32, type Int, i32, i32x4, lt, mul, sub } from "./instructions.js";
 import { type Cell, type Element, isHeld, MOST_HELD, Registers } from "./registers.js";
 import { Arguments } from "./task.js";
 import { emitKernel, emitScatter, type Locate } from "./unrolled.js";
@@ -77,13 +78,13 @@ const slotsIn = (steps: readonly Step[]): Set<Slot> =>
 const roomFor = (slot: Slot): number => Math.ceil(bytesOf(slot) / 16) * 16;
 
 /** Memory for the temporaries of all nested plans. Few of them use it. */
-function scratchBytes(steps: readonly Step[]): number {
+function temporaryBytes(steps: readonly Step[]): number {
   const plans = steps.flatMap((step) => ("operation" in step ? plansIn(step.operation) : []));
   return plans.reduce((total, plan) => {
     const external = new Set([...plan.inputs, ...plan.outputs]);
     return [...slotsIn(plan.steps)].reduce(
       (sum, slot) => sum + (external.has(slot) ? 0 : roomFor(slot)),
-      total + scratchBytes(plan.steps),
+      total + temporaryBytes(plan.steps),
     );
   }, 0);
 }
@@ -144,7 +145,7 @@ class StraightLine {
 
   /** The first element of an i32, a u32 or a bool, whose truth is -1. */
   private scalar({ cell, start }: Binding): Code {
-    return i32x4.lane(this.registers.read(cell, [start]).parts[0], 0);
+    return vector.lane("i32", this.registers.read(cell, [start]).parts[0], 0);
   }
 
   /** Runs a nested plan, which may not run. What it moves to memory is therefore still in registers afterwards. */
@@ -175,10 +176,10 @@ class StraightLine {
 
   check(step: StepOf<"check">, [input]: readonly Binding[]): void {
     const { frame, locations, run } = this.context;
-    const value = this.f.local(I32, this.scalar(input));
+    const value = this.f.local(this.scalar(input));
     const inputs = [{ slot: FAILED, shape: [], strides: [], offset: 0 }];
-    this.f.if(i32.isZero(i32.ltUnsigned(value, step.operation.limit)), () => {
-      this.f.emit(i32.store(locations[0](frame), value));
+    this.f.if(not(isBelow(value, step.operation.limit)), () => {
+      this.f.emit(store("i32", locations[0](frame), value));
       run(this.tasksOf({ inputs: [FAILED], outputs: [], steps: [{ ...step, inputs }] }, false), () => locations[0]);
     });
   }
@@ -190,7 +191,7 @@ class StraightLine {
     const [xs, ys] = [inputs.slice(constants + carries), outputs.slice(carries)];
     for (const { cell } of xs) registers.spill(cell);
     for (const { cell } of ys) cell.elements = [];
-    const index = f.local(I32, 0);
+    const index = f.local(0);
     const rowOf = ({ cell, start }: Binding, slot: Slot): Binding => {
       const address: Int = add(cell.address, start * BYTES[slot.type], mul(index, bytesOf(slot)));
       return { cell: { slot, address, elements: [] }, start: 0 };
@@ -218,8 +219,8 @@ class StraightLine {
   ): void {
     const { f } = this;
     const carry = this.carried(outputs);
-    const steps = f.local(I32, 0);
-    const goesOn = i32x4.lane((outputs[0].cell.elements[0] as Element).register.local, 0);
+    const steps = f.local(0);
+    const goesOn = vector.lane("i32", (outputs[0].cell.elements[0] as Element).register.local, 0);
     this.nested(body, [...inputs, ...outputs], carry, (emit) =>
       f.while(maxSteps === null ? goesOn : and(goesOn, lt(steps, maxSteps)), () => {
         emit();
@@ -256,7 +257,7 @@ export function straightLineTask(
   tasksOf: Scheduler,
 ): ControlTask {
   const args = new Arguments();
-  args.address({ type: "bool", size: roomFor(FAILED) + scratchBytes(steps) });
+  args.address({ type: "bool", size: roomFor(FAILED) + temporaryBytes(steps) });
   const slots = [...slotsIn(steps)];
   for (const slot of slots) args.address(slot);
   const results = [...new Set(steps.flatMap(slotsWritten))].filter(isUsedLater);

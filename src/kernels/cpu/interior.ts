@@ -1,8 +1,8 @@
 /** The stretch of a loop over vectors in which no lane is past the end, and each bounded read is on its usual side of its bounds. */
 
+import type { Func } from "../ir/builder.js";
+import { add, and, choose, type Int, le, lt, sub } from "../ir/code.js";
 import { type Bound, boundsOf, type Read } from "../plan.js";
-import type { Func } from "./assembler.js";
-import { add, and, choose, I32, type Int, le, lt, sub } from "./instructions.js";
 
 /** A shorter loop does not repay a second copy of its body: one with bounds, and one without. */
 const [LEAST_BOUNDED, LEAST_LENGTH] = [16, 64];
@@ -21,6 +21,7 @@ export interface Interior {
   readonly constraints: readonly Constraint[];
   /** Whether it takes two vectors at a time. */
   readonly isPaired: boolean;
+  readonly width: number;
 }
 
 /** Null where the plain loop is as good. What is usual is what holds at the centre. */
@@ -28,13 +29,14 @@ export function interiorOf(
   shape: readonly number[],
   reads: readonly Read[],
   vectorAxis: number,
+  width: number,
   isPaired: boolean,
 ): Interior | null {
   const bounds = reads.flatMap(boundsOf);
   const length = shape[vectorAxis];
   if (
     length < (bounds.length > 0 ? LEAST_BOUNDED : LEAST_LENGTH) ||
-    (bounds.length === 0 && length % 4 === 0 && !isPaired)
+    (bounds.length === 0 && length % width === 0 && !isPaired)
   )
     return null;
   if (bounds.some(({ strides }) => Math.abs(strides[vectorAxis]) > 1)) return null;
@@ -53,7 +55,7 @@ export function interiorOf(
     first += own.length;
     return broken < 0;
   });
-  return { isInside, constraints, isPaired };
+  return { isInside, constraints, isPaired, width };
 }
 
 /**
@@ -63,11 +65,11 @@ export function interiorOf(
 export function forVectors(
   f: Func,
   [from, to]: readonly [Int, Int],
-  { constraints, isPaired }: Interior,
+  { constraints, isPaired, width }: Interior,
   positions: readonly Int[],
   body: (index: Int, isInterior: boolean) => void,
 ): void {
-  const [first, last] = [f.local(I32, 0), f.local(I32, sub(to, 4))];
+  const [first, last] = [f.local(0), f.local(sub(to, width))];
   const atLeast = (index: Int): void => f.set(first, choose(lt(first, index), index, first));
   const atMost = (index: Int): void => f.set(last, choose(lt(index, last), index, last));
   for (const { bound, step, least, most } of constraints) {
@@ -75,15 +77,15 @@ export function forVectors(
     const [hasLeast, hasMost] = [least, most].map(Number.isFinite);
     if (step === 0) atMost(choose(and(hasLeast ? le(least, position) : 1, hasMost ? le(position, most) : 1), last, -1));
     if (step > 0 && hasLeast) atLeast(sub(least, position));
-    if (step > 0 && hasMost) atMost(sub(most - 3, position));
+    if (step > 0 && hasMost) atMost(sub(most - width + 1, position));
     if (step < 0 && hasMost) atLeast(sub(position, most));
-    if (step < 0 && hasLeast) atMost(sub(position, least + 3));
+    if (step < 0 && hasLeast) atMost(sub(position, least + width - 1));
   }
-  if (isPaired) f.set(last, sub(last, 4));
-  const index = f.local(I32, from);
+  if (isPaired) f.set(last, sub(last, width));
+  const index = f.local(from);
   const advance = (isInterior: boolean): Int => {
     body(index, isInterior);
-    f.set(index, add(index, isInterior && isPaired ? 8 : 4));
+    f.set(index, add(index, isInterior && isPaired ? 2 * width : width));
     return le(index, last);
   };
   f.while(lt(index, to), () =>

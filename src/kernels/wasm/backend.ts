@@ -1,15 +1,17 @@
 /** The CPU back end: runs plans in the WebAssembly heap, on tensors that typed arrays own. */
 
+import { aligned, bytesOf, planArena } from "../cpu/arena.js";
+import type { AnyTask, Location } from "../cpu/control.js";
+import { Linker } from "../cpu/linker.js";
+import type { HostMemory, HostTask, Task } from "../cpu/task.js";
+import { tasksOf } from "../cpu/tasks.js";
 import type { Backend, DeviceBuffer, Elements, Executable } from "../device.js";
 import { BYTES, type ElementArray, type ElementType } from "../dtype.js";
+import { add, load } from "../ir/code.js";
 import type { Plan, Slot } from "../plan.js";
-import { aligned, bytesOf, planArena } from "./arena.js";
-import type { AnyTask, Location } from "./control.js";
-import { type Cacheable, checkFrame, heap } from "./heap.js";
-import { add, i32 } from "./instructions.js";
-import { genericModule, Linker, type Module } from "./module.js";
-import type { HostTask, Task } from "./task.js";
-import { tasksOf } from "./tasks.js";
+import { WASM } from "./encoder.js";
+import { type Cacheable, checkFrame, heap, threadScratch } from "./heap.js";
+import { genericInstance, type Instance, instantiate, moduleOnHeap } from "./module.js";
 import { runParallel } from "./threads.js";
 
 class HostBuffer implements DeviceBuffer, Cacheable {
@@ -50,16 +52,21 @@ interface Linked {
   /** The tasks whose arguments pass through the frame. */
   readonly callees: readonly (Task | HostTask)[];
   /** Modules whose bytes worker threads need. They are placed in the heap after the plan's inputs. */
-  readonly shared: readonly Module[];
+  readonly shared: readonly Instance[];
   execute(frame: number, addresses: readonly number[]): void;
 }
+
+const memoryAt = (addresses: readonly number[]): HostMemory => ({
+  read: (index, slot) => heap().read(addresses[index], slot),
+  write: (index, slot, array) => heap().write(addresses[index], slot, { array }),
+});
 
 /** Calls one cached, size-independent module per task. */
 function interpret(plan: Plan, tasks: readonly (Task | HostTask)[], { offsetOf, argumentsAt }: FrameLayout): Linked {
   const inputIndex = new Map(plan.inputs.map((slot, i) => [slot, i]));
-  const shared: Module[] = [];
+  const shared: Instance[] = [];
   const calls = tasks.map((task) => {
-    const module = task.kind === "code" ? genericModule(task) : null;
+    const module = task.kind === "code" ? genericInstance(task) : null;
     const places = task.args.addresses.map(({ slot, byteOffset }) => {
       const input = inputIndex.get(slot) ?? -1;
       return { input, offset: byteOffset + (input < 0 ? offsetOf(slot) : 0) };
@@ -67,15 +74,15 @@ function interpret(plan: Plan, tasks: readonly (Task | HostTask)[], { offsetOf, 
     if (module && (task as Task).parallel && !shared.includes(module)) shared.push(module);
     return {
       task,
-      module: module as Module,
+      module: module as Instance,
       places,
-      bytesIndex: plan.inputs.length + shared.indexOf(module as Module),
+      bytesIndex: plan.inputs.length + shared.indexOf(module as Instance),
     };
   });
   const execute = (frame: number, addresses: readonly number[]): void => {
     for (const { task, module, places, bytesIndex } of calls) {
       if (task.kind === "host") {
-        task.run(places.map(({ input, offset }) => (input < 0 ? frame : addresses[input]) + offset));
+        task.run(memoryAt(places.map(({ input, offset }) => (input < 0 ? frame : addresses[input]) + offset)));
         continue;
       }
       const words = heap().views.i32;
@@ -84,7 +91,7 @@ function interpret(plan: Plan, tasks: readonly (Task | HostTask)[], { offsetOf, 
       for (const { input, offset } of places) words[at++] = (input < 0 ? frame : addresses[input]) + offset;
       for (const number of task.args.numbers) words[at++] = number;
       if (task.parallel) runParallel(module, addresses[bytesIndex], 0, args, task.parts);
-      else module.task(0, args, 0, task.parts, 0);
+      else module.task(0, args, 0, task.parts, threadScratch(0));
     }
   };
   return { callees: tasks, shared, execute };
@@ -92,19 +99,21 @@ function interpret(plan: Plan, tasks: readonly (Task | HostTask)[], { offsetOf, 
 
 /** Makes one module of the whole plan. */
 function link(plan: Plan, tasks: readonly AnyTask[], { offsetOf, argumentsAt }: FrameLayout): Linked {
-  const inputs = new Map(plan.inputs.map((slot, i): [Slot, Location] => [slot, (frame) => i32.load(frame, 4 * i)]));
+  const inputs = new Map(plan.inputs.map((slot, i): [Slot, Location] => [slot, (frame) => load("int", frame, 4 * i)]));
+  const source = moduleOnHeap();
   const linker = new Linker(
+    source,
     tasks,
     (slot) => inputs.get(slot) ?? ((frame) => add(frame, offsetOf(slot))),
     (frame) => add(frame, argumentsAt),
   );
   const { hostTasks } = linker;
-  const module: Module = linker.link({
+  const module: Instance = instantiate(source, {
     parallel: (task, frame, parts) =>
       runParallel(module, heap().views.u32[(frame >>> 2) + plan.inputs.length], task, frame, parts),
     host(index, table) {
       const task = hostTasks[index];
-      task.run(task.args.addresses.map((_, i) => heap().views.u32[(table >>> 2) + i]));
+      task.run(memoryAt(task.args.addresses.map((_, i) => heap().views.u32[(table >>> 2) + i])));
     },
   });
   const execute = (frame: number, addresses: readonly number[]): void => {
@@ -122,7 +131,7 @@ function takeDonated(donated: DeviceBuffer[] | undefined, { type, size }: Slot):
 }
 
 function compile(plan: Plan, name: string, specialise: boolean): Executable {
-  const tasks = tasksOf(plan);
+  const tasks = tasksOf(plan, WASM);
   const arena = planArena(tasks, plan.inputs, plan.outputs);
   const arenaAt = aligned(4 * (plan.inputs.length + 1));
   const offsetOf = (slot: Slot): number => arenaAt + (arena.offsets.get(slot) as number);

@@ -1,10 +1,9 @@
 /** Gives each step of a plan its schedule for the CPU. */
 
+import type { Target } from "../ir/target.js";
 import { sizeOf } from "../layout.js";
-import type { OperationStep, Plan, Slot, Step, StepOf } from "../plan.js";
-import { slotsRead } from "../plan.js";
-import { type AnyTask, branchTask, loopTask, whileTask } from "./control.js";
-import { heap } from "./heap.js";
+import { type OperationStep, type Plan, type Slot, type Step, type StepOf, slotsRead } from "../plan.js";
+import { type AnyTask, branchTask, loopTask, type Scheduler, whileTask } from "./control.js";
 import { choleskyPanel, eliminatePanel, reflectPanel, substitutePanel } from "./linalg/panels.js";
 import { decompose, diagonalise } from "./linalg/spectra.js";
 import { kernelTasks, scanTask, scatterTask } from "./loops.js";
@@ -12,7 +11,7 @@ import { contractTasks } from "./matmul.js";
 import { sortTask } from "./sort.js";
 import { runsOfSteps, straightLineTask } from "./straight-line.js";
 import { streamTasks } from "./stream.js";
-import { Arguments, type HostTask } from "./task.js";
+import { Arguments, type HostMemory, type HostTask } from "./task.js";
 
 function argumentsOf({ inputs, outputs }: OperationStep): Arguments {
   const args = new Arguments();
@@ -23,8 +22,8 @@ function argumentsOf({ inputs, outputs }: OperationStep): Arguments {
 
 function checkTask(step: StepOf<"check">): HostTask {
   const { limit, error } = step.operation;
-  const run = ([address]: readonly number[]): void => {
-    const value = heap().views.u32[address / 4];
+  const run = (memory: HostMemory): void => {
+    const [value] = memory.read(0, { type: "u32", size: 1 });
     if (value >= limit) throw error(value);
   };
   return { kind: "host", args: argumentsOf(step), threshold: limit, run };
@@ -32,12 +31,10 @@ function checkTask(step: StepOf<"check">): HostTask {
 
 function hostTask(step: StepOf<"host" | "callback">): HostTask {
   const { operation, inputs, outputs } = step;
-  const run = (addresses: readonly number[]): void => {
-    const arrays = inputs.map(({ slot: { type }, shape }, i) =>
-      heap().read(addresses[i], { type, size: sizeOf(shape) }),
-    );
+  const run = (memory: HostMemory): void => {
+    const arrays = inputs.map(({ slot: { type }, shape }, i) => memory.read(i, { type, size: sizeOf(shape) }));
     for (const [i, array] of (operation.run(arrays) ?? []).entries())
-      heap().write(addresses[inputs.length + i], outputs[i], { array });
+      memory.write(inputs.length + i, outputs[i], array);
   };
   return { kind: "host", args: argumentsOf(step), run };
 }
@@ -51,7 +48,7 @@ const ROUTINES = {
   decompose,
 };
 
-type Schedule<Of> = (step: Of, repeats: boolean) => AnyTask | AnyTask[];
+type Schedule<Of> = (step: Of, target: Target, repeats: boolean) => AnyTask | AnyTask[];
 type Schedules = { [Kind in OperationStep["operation"]["kind"]]: Schedule<StepOf<Kind>> };
 
 const SCHEDULES: Schedules = {
@@ -64,17 +61,22 @@ const SCHEDULES: Schedules = {
   check: checkTask,
   host: hostTask,
   callback: hostTask,
-  loop: (step) => loopTask(step, argumentsOf(step), tasksOf),
-  while: (step) => whileTask(step, argumentsOf(step), tasksOf),
-  branch: (step, repeats) => branchTask(step, argumentsOf(step), tasksOf, repeats),
+  loop: (step, target) => loopTask(step, argumentsOf(step), schedulerFor(target)),
+  while: (step, target) => whileTask(step, argumentsOf(step), schedulerFor(target)),
+  branch: (step, target, repeats) => branchTask(step, argumentsOf(step), schedulerFor(target), repeats),
 };
 
-function tasksOfStep(step: Step, repeats: boolean): AnyTask | AnyTask[] {
-  if (!("operation" in step)) return kernelTasks(step);
-  return (SCHEDULES[step.operation.kind] as Schedule<OperationStep>)(step, repeats);
+const schedulerFor =
+  (target: Target): Scheduler =>
+  (plan, repeats) =>
+    tasksOf(plan, target, repeats);
+
+function tasksOfStep(step: Step, target: Target, repeats: boolean): AnyTask | AnyTask[] {
+  if (!("operation" in step)) return kernelTasks(step, target);
+  return (SCHEDULES[step.operation.kind] as Schedule<OperationStep>)(step, target, repeats);
 }
 
-export function tasksOf(plan: Plan, repeats = false): AnyTask[] {
+export function tasksOf(plan: Plan, target: Target, repeats = false): AnyTask[] {
   const runs = runsOfSteps(plan, repeats);
   const lastUse = new Map<Slot, number>();
   if (runs.some(({ isStraight }) => isStraight)) {
@@ -84,7 +86,7 @@ export function tasksOf(plan: Plan, repeats = false): AnyTask[] {
   }
   return runs.flatMap(({ steps, isStraight }, index) =>
     isStraight
-      ? straightLineTask(steps, (slot) => (lastUse.get(slot) ?? index) > index, tasksOf)
-      : tasksOfStep(steps[0], repeats),
+      ? straightLineTask(steps, (slot) => (lastUse.get(slot) ?? index) > index, schedulerFor(target))
+      : tasksOfStep(steps[0], target, repeats),
   );
 }

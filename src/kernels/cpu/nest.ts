@@ -2,10 +2,11 @@
 
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import { type Expr, input, type ScalarType, select } from "../expr.js";
+import { add, type Code, type Int, mul, sub } from "../ir/code.js";
+import type { Target } from "../ir/target.js";
+import { vector } from "../ir/vectors.js";
 import { range, type Shape, sizeOf } from "../layout.js";
-import type { ReduceOp } from "../plan.js";
-import { type Access, boundsOf, combine, type Read, summarise, typeOfRead } from "../plan.js";
-import { add, type Code, type Int, i32x4, mul, sub, v128 } from "./instructions.js";
+import { type Access, boundsOf, combine, type Read, type ReduceOp, summarise, typeOfRead } from "../plan.js";
 import { forVectors, interiorOf } from "./interior.js";
 import { Lanes, type Vector } from "./lanes.js";
 import type { Argument, Arguments, TaskContext } from "./task.js";
@@ -32,7 +33,7 @@ export interface Nest {
 
 export const stateOf = (write: number, type: ScalarType): Expr => input(type, -1 - write);
 
-/** Half-open. On the vector axis it starts at a multiple of 4, and ends at one or at the axis's end. */
+/** Half-open. On the vector axis it starts at a multiple of the vector width, and ends at one or at the axis's end. */
 export type Range = readonly [from: Int, to: Int];
 
 /** Long scalar programs become many long kernels that each run a few times. They share their elementary functions. */
@@ -41,6 +42,10 @@ const FEW_ELEMENTS = 16;
 
 /** An elementary function is one long chain of waits. Over this many elements, it is worth running two vectors at a time. */
 const MANY_ELEMENTS = 2 ** 15;
+
+/** The lanes for an axis of this length: a power of two, from 2 to as many 32-bit ones as a register has. */
+export const widthFor = ({ vectorBytes }: Target, length: number): number =>
+  Math.min(vectorBytes / 4, Math.max(2, 2 ** Math.ceil(Math.log2(length))));
 
 interface Walk {
   readonly start: Argument;
@@ -112,7 +117,11 @@ export class NestRenderer {
     const { f } = context;
     const { shape, reads, writes, serial, vectorAxis } = this.nest;
     const length = this.size(context, vectorAxis);
-    const lanes = new Lanes(f, typeof length === "number" && length <= 2 ? 2 : 4, this.expandsCalls);
+    const { vectorBytes } = f.target;
+    const width = widthFor(f.target, typeof length === "number" ? length : Infinity);
+    const hasWide = writes.some(({ value }) => value.type === "f64");
+    const bytes = Math.min(vectorBytes, Math.max(16, (hasWide ? 8 : 4) * width));
+    const lanes = new Lanes(f, width, bytes, this.expandsCalls);
     const outer = range(shape.length).filter((axis) => axis !== vectorAxis);
     const acrossLanes = serial.includes(vectorAxis);
     const free = [...outer.filter((axis) => !serial.includes(axis)), ...(acrossLanes ? [] : [vectorAxis])];
@@ -121,7 +130,9 @@ export class NestRenderer {
       [...this.literals].map(([index, words]) => {
         const { type, value } = reads[index] as Extract<Read, { kind: "literal" }>;
         const [low, high = low] = words.map((word) => word(context));
-        const splat = (): Code => v128.shuffle(4, i32x4.splat(low), i32x4.splat(high), [0, 4, 0, 4]);
+        const [a, b] = [low, high].map((word) => vector.splat(lanes.register("i32"), word));
+        const alternating = range(bytes / 4).map((word) => ((word & 1) * bytes) / 4);
+        const splat = (): Code => vector.shuffle("i32", a, b, alternating);
         return [index, typeof low === "number" ? lanes.constant(type, value) : lanes.invariant(type, splat())];
       }),
     );
@@ -129,7 +140,7 @@ export class NestRenderer {
     // Sizes that are known only at run time leave no way to tell what is usual.
     const interior =
       typeof length === "number" && (ordered.length === 0 || acrossLanes)
-        ? interiorOf(shape, reads, vectorAxis, this.isPaired)
+        ? interiorOf(shape, reads, vectorAxis, width, this.isPaired)
         : null;
     let isInterior = false;
     /** While two vectors are interleaved, their stores and folds wait here. */
@@ -150,12 +161,12 @@ export class NestRenderer {
           return distance === 0 ? position : f.once(add(position, distance));
         });
         const remaining = (): Int =>
-          typeof length !== "number" || (length > 4 && length % 4 && !isInterior)
+          typeof length !== "number" || (length > width && length % width && !isInterior)
             ? f.once(sub(to, index))
-            : Math.min(length, 4);
+            : Math.min(length, width);
         loops(inner, moved, axis === vectorAxis ? new Transfer(f, lanes, remaining()) : transfer, body);
       };
-      if (axis !== vectorAxis || !interior) f.for(from, to, axis === vectorAxis ? 4 : 1, iteration);
+      if (axis !== vectorAxis || !interior) f.for(from, to, axis === vectorAxis ? width : 1, iteration);
       else
         forVectors(f, [from, to], interior, positions.slice(reads.length + writes.length), (index, isUsual) => {
           isInterior = isUsual;
@@ -164,7 +175,7 @@ export class NestRenderer {
           waiting = commits;
           f.interleave(
             () => iteration(index),
-            () => iteration(add(index, 4)),
+            () => iteration(add(index, width)),
           );
           waiting = null;
           for (const commit of commits) commit();

@@ -1,9 +1,9 @@
-/** A task is one WebAssembly function with its arguments: the unit that is called, cached and shared between threads. */
+/** A task is one function with its arguments: the unit that is called, cached and shared between threads. */
 
-import { BYTES } from "../dtype.js";
+import { BYTES, type ElementArray } from "../dtype.js";
+import { type Callable, type Func, ints, type Module } from "../ir/builder.js";
+import type { Int } from "../ir/code.js";
 import type { Slot } from "../plan.js";
-import { type Assembler, type Callable, type Func, ints } from "./assembler.js";
-import type { Int } from "./instructions.js";
 
 interface Address {
   readonly slot: Slot;
@@ -19,7 +19,8 @@ export interface TaskContext {
   readonly numbers: readonly Int[];
   /** Which of the task's parts to run. */
   readonly part: Int;
-  readonly thread: Int;
+  /** The address of `scratchBytes(target)` that no other thread uses. */
+  readonly scratch: Int;
 }
 
 /** Collects a task's arguments. Code that reads all sizes through these serves every size. */
@@ -32,7 +33,7 @@ export class Arguments {
     return (context) => context.addresses[index];
   }
 
-  /** An i32. */
+  /** An int. */
   number(value: number): Argument {
     const index = this.numbers.push(value) - 1;
     return (context) => context.numbers[index];
@@ -55,25 +56,32 @@ export interface Task {
   emit(context: TaskContext): void;
 }
 
-/** JavaScript, called on the main thread with the addresses resolved. */
+/** The elements at a host task's addresses, by their index. */
+export interface HostMemory {
+  /** A copy. */
+  read(index: number, slot: Slot): ElementArray;
+  write(index: number, slot: Slot, array: ElementArray): void;
+}
+
+/** JavaScript, called on the main thread. */
 export interface HostTask {
   readonly kind: "host";
   readonly args: Arguments;
   /** If given, compiled code makes the call only when the u32 at the first address is at least this. */
   readonly threshold?: number;
-  run(addresses: readonly number[]): void;
+  run(memory: HostMemory): void;
 }
 
-/** The function for `task`, taking the part, the thread, the addresses, and then the numbers unless they are baked in. */
-export function defineTask(module: Assembler, task: Task, bake: boolean): Callable {
+/** The function for `task`, taking the part, the scratch memory, the addresses, and then the numbers unless they are baked in. */
+export function defineTask(module: Module, task: Task, bake: boolean): Callable {
   const { addresses, numbers } = task.args;
   const name = bake ? `${task.key} ${task.parts > 1} ${numbers}` : task.key;
   return module.define(name, ints(2 + addresses.length + (bake ? 0 : numbers.length)), [], (f) => {
-    const [part, thread, ...rest] = f.params;
+    const [part, scratch, ...rest] = f.params;
     task.emit({
       f,
       part: bake && task.parts === 1 ? 0 : part,
-      thread,
+      scratch,
       addresses: rest.slice(0, addresses.length),
       numbers: bake ? numbers : rest.slice(addresses.length),
     });

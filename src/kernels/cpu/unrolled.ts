@@ -62,11 +62,13 @@ function readAt(registers: Registers, locate: Locate, read: Read, points: readon
  * Combines terms in the order that the loops of a kernel would, so that the bits are the same: one running total, or one
  * in each lane if the vector axis is reduced.
  */
-function reduced(op: ReduceOp, terms: readonly Expr[], lanes: readonly number[]): Expr {
+function reduced(op: ReduceOp, terms: readonly Expr[], lanes: readonly number[], width: number): Expr {
   const join = (a: Expr | undefined, b: Expr | undefined): Expr | undefined => (a && b ? combine(op, a, b) : (a ?? b));
   const totals: (Expr | undefined)[] = [];
   for (const [i, term] of terms.entries()) totals[lanes[i]] = join(totals[lanes[i]], term);
-  const total = join(join(totals[0], totals[2]), join(totals[1], totals[3])) as Expr;
+  for (let distance = width / 2; distance >= 1; distance /= 2)
+    for (const lane of range(distance)) totals[lane] = join(totals[lane], totals[lane + distance]);
+  const total = totals[0] as Expr;
   // Starting from zero matters only to a sum of negative zeros.
   return op === "add" ? total.add(identityOf(op, total.type)) : total;
 }
@@ -93,16 +95,18 @@ export function emitKernel(registers: Registers, locate: Locate, kernel: Kernel)
     const [cell, positions] = placesOf(locate, write, points);
     const termsOf = new Map<number, Element[]>(positions.map((position) => [position, []]));
     for (const [i, position] of positions.entries()) termsOf.get(position)?.push(elements[i]);
-    const axis = vectorAxisOf(kernel);
+    const axis = vectorAxisOf(kernel, registers.target);
+    const width = registers.target.vectorBytes / 4;
     const members = points.filter((_, i) => positions[i] === positions[0]);
     const order = range(members.length).sort((a, b) =>
       write.strides[axis] === 0 ? outerFirst(members[a], members[b], axis) : a - b,
     );
-    const lanes = order.map((i) => (write.strides[axis] === 0 ? members[i][axis] % 4 : 0));
+    const lanes = order.map((i) => (write.strides[axis] === 0 ? members[i][axis] % width : 0));
     const total = reduced(
       op,
       order.map((i) => widened(op, input(type, i))),
       lanes,
+      width,
     ).to(type);
     for (const results of runsOf([...termsOf.keys()], 4)) {
       const termAt = (i: number): Vector =>

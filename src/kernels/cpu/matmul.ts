@@ -5,45 +5,46 @@
 
 import { BYTES } from "../dtype.js";
 import type { FloatType } from "../expr.js";
+import { type Callable, ints, type Module } from "../ir/builder.js";
+import { add, div, type Int, load, min, mul, ne, rem, store, sub } from "../ir/code.js";
+import type { Target } from "../ir/target.js";
 import { collapse, sizeOf } from "../layout.js";
 import { collapseKernel, type Kernel, type Operand, type Slot, type StepOf } from "../plan.js";
-import { type Assembler, type Callable, ints } from "./assembler.js";
-import { threadScratch } from "./heap.js";
-import { add, div, I32, type Int, i32, min, mul, ne, rem, sub } from "./instructions.js";
+import { blockRows, defineBlock } from "./block.js";
 import { combineTasks, kernelTasks, overwritable } from "./loops.js";
 import { NestRenderer } from "./nest.js";
 import { Arguments, type Task } from "./task.js";
-import { definePack, defineTiles, PANELS_AT_ONCE, TILE_ROWS, tileColumns } from "./tile.js";
+import { tileColumns } from "./tile.js";
 
-/** A packed block of the left operand is 128 KB, for the second-level cache; a panel of the right is 8 KB, for the first. */
-const BLOCK_ROWS = 128;
-const BLOCK_DEPTH_BYTES = 1024;
 const BLOCK_COLUMNS = 512;
-const PANELS_AT = BLOCK_ROWS * BLOCK_DEPTH_BYTES;
-const SPARE_AT = PANELS_AT + PANELS_AT_ONCE * 8 * BLOCK_DEPTH_BYTES;
 /** Multiply-adds. About 4 microseconds. */
 const WORK_PER_PART = 60_000;
 const PARTS_FOR_BALANCE = 4;
 const PARTS_FOR_LARGE = 32;
+const [FAR_STRIDE, LEAST_REUSES] = [256, 2];
 /** A table repeats its last entry this often, so that ragged panels read inside the operand. */
-const TABLE_PADDING = 8;
+const TABLE_PADDING = 16;
 
 /** offsets(table, count, size, stride): repeats the first `count` entries `size` times, each copy `stride` further on. */
-function defineOffsets(module: Assembler): Callable {
+function defineOffsets(module: Module): Callable {
   return module.define("offsets", ints(4), [], (f) => {
     const [table, count, size, stride] = f.params;
-    const from = f.local(I32, table);
-    const span = f.once(mul(count, 4));
+    const { intBytes } = module.target;
+    const from = f.local(table);
+    const span = f.once(mul(count, intBytes));
     const end = f.once(add(table, mul(span, sub(size, 1))));
     f.while(ne(from, end), () => {
-      f.emit(i32.store(add(from, span), add(i32.load(from), stride)));
-      f.set(from, add(from, 4));
+      f.emit(store("int", add(from, span), add(load("int", from), stride)));
+      f.set(from, add(from, intBytes));
     });
   });
 }
 
 /** Fills a table with the byte offsets of each group of axes. Gives the tables' places in it. */
-function tablesTask(groups: readonly (readonly [Operand, number, number])[]): {
+function tablesTask(
+  groups: readonly (readonly [Operand, number, number])[],
+  { intBytes }: Target,
+): {
   task: Task;
   slot: Slot;
   starts: number[];
@@ -53,11 +54,11 @@ function tablesTask(groups: readonly (readonly [Operand, number, number])[]): {
   );
   const starts = [0];
   for (const { shape } of runs) starts.push(starts[starts.length - 1] + sizeOf(shape) + TABLE_PADDING);
-  const slot: Slot = { type: "i32", size: starts[runs.length] };
+  const slot: Slot = { type: "bool", size: starts[runs.length] * intBytes };
   const args = new Arguments();
   const bytes = BYTES[groups[0][0].slot.type];
   const tables = runs.map(({ shape, strides: [strides] }, i) => ({
-    table: args.address(slot, starts[i]),
+    table: args.address(slot, starts[i] * intBytes),
     axes: (shape.length > 0 ? shape : [1])
       .map((size, axis) => [args.number(size), args.number((strides[axis] ?? 0) * bytes)])
       .reverse(),
@@ -66,13 +67,13 @@ function tablesTask(groups: readonly (readonly [Operand, number, number])[]): {
     const { f } = context;
     const offsets = defineOffsets(f.module);
     for (const { table, axes } of tables) {
-      f.emit(i32.store(table(context), 0));
+      f.emit(store("int", table(context), 0));
       let count: Int = 1;
       for (const [size, stride] of axes) {
         f.emit(offsets(table(context), count, size(context), stride(context)));
         count = f.once(mul(count, size(context)));
       }
-      f.emit(offsets(add(table(context), mul(sub(count, 1), 4)), 1, TABLE_PADDING + 1, 0));
+      f.emit(offsets(add(table(context), mul(sub(count, 1), intBytes)), 1, TABLE_PADDING + 1, 0));
     }
   };
   return {
@@ -86,7 +87,7 @@ function tablesTask(groups: readonly (readonly [Operand, number, number])[]): {
       emit,
     },
     slot,
-    starts,
+    starts: starts.map((start) => start * intBytes),
   };
 }
 
@@ -98,10 +99,11 @@ function chooseBlocks(
   rows: number,
   columns: number,
   depth: number,
+  target: Target,
 ): { rows: number; columns: number; depth: number } {
   const affordable = Math.floor((batch * rows * columns * depth) / WORK_PER_PART);
   const wanted = Math.min(affordable, Math.max(PARTS_FOR_BALANCE, Math.min(PARTS_FOR_LARGE, affordable / 100)));
-  let down = Math.ceil(rows / BLOCK_ROWS);
+  let down = Math.ceil(rows / blockRows(target));
   let across = Math.ceil(columns / BLOCK_COLUMNS);
   let deep = 1;
   // Cutting rows or columns repeats the packing of the other operand; cutting the depth adds a pass over partial products.
@@ -111,46 +113,17 @@ function chooseBlocks(
     else if (height >= width) down *= 2;
     else across *= 2;
   }
-  return { rows: share(rows, down, TILE_ROWS), columns: share(columns, across, 8), depth: share(depth, deep, 4) };
+  return {
+    rows: share(rows, down, target.tile.heights[0]),
+    columns: share(columns, across, tileColumns(target, "f32")),
+    depth: share(depth, deep, target.vectorBytes / 4),
+  };
 }
 
-/** block(c, pitch, a, aRows, aDepths, b, bColumns, bDepths, rows, columns, depth, thread), with tables from the block's corner on. */
-function defineBlock(module: Assembler, type: FloatType): Callable {
-  const bytes = BYTES[type];
-  const width = tileColumns(type);
-  return module.define(`block ${type}`, ints(12), [], (f) => {
-    const [c, pitch, a, aRows, aDepths, b, bColumns, bDepths, rows, columns, depth, thread] = f.params;
-    const packed = f.once(threadScratch(thread));
-    const panels = f.once(add(packed, PANELS_AT));
-    const entry = (table: Int, index: Int): Int => add(table, mul(index, 4));
-    f.for(0, depth, BLOCK_DEPTH_BYTES / bytes, (k) => {
-      const slice = f.once(min(sub(depth, k), BLOCK_DEPTH_BYTES / bytes));
-      f.emit(definePack(module, type, TILE_ROWS)(packed, a, aRows, rows, entry(aDepths, k), slice));
-      f.for(0, columns, PANELS_AT_ONCE * width, (first) => {
-        const count = f.once(min(sub(columns, first), PANELS_AT_ONCE * width));
-        f.emit(definePack(module, type, width)(panels, b, entry(bColumns, first), count, entry(bDepths, k), slice));
-        f.for(0, count, width, (column) => {
-          const [panel, strip] = [add(panels, mul(mul(column, slice), bytes)), add(c, mul(add(first, column), bytes))];
-          f.emit(
-            defineTiles(module, type)(
-              packed,
-              panel,
-              slice,
-              strip,
-              pitch,
-              rows,
-              min(sub(count, column), width),
-              k,
-              add(packed, SPARE_AT),
-            ),
-          );
-        });
-      });
-    });
-  });
-}
-
-export function contractTasks({ operation, inputs: [a, b], outputs: [product], epilogue }: StepOf<"contract">): Task[] {
+export function contractTasks(
+  { operation, inputs: [a, b], outputs: [product], epilogue }: StepOf<"contract">,
+  target: Target,
+): Task[] {
   const type = product.type as FloatType;
   const rowsEnd = operation.batch + operation.rows;
   const depthEnd = operation.batch + operation.depth;
@@ -163,8 +136,8 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
     [b, operation.batch, depthEnd],
   ] as const;
   const [batch, rows, depth, , columns] = groups.map(([{ shape }, from, to]) => sizeOf(shape.slice(from, to)));
-  const tables = tablesTask(groups);
-  const block = chooseBlocks(batch, rows, columns, depth);
+  const tables = tablesTask(groups, target);
+  const block = chooseBlocks(batch, rows, columns, depth, target);
   const counts = [
     Math.ceil(columns / block.columns),
     Math.ceil(rows / block.rows),
@@ -172,10 +145,16 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
     Math.ceil(depth / block.depth),
   ];
   const isSplit = counts[3] > 1;
-  const target: Slot = isSplit ? { type, size: counts[3] * product.size } : product;
+  const partial: Slot = isSplit ? { type, size: counts[3] * product.size } : product;
+
+  // Where each step along the depth is to another cache line, a packed copy stays in cache and the original does not.
+  const strideAlongDepth = Math.abs(a.strides.findLast((_, axis) => axis >= rowsEnd && a.shape[axis] > 1) ?? 0);
+  const packsLeft =
+    !target.tile.indexesForFree ||
+    (strideAlongDepth * BYTES[type] >= FAR_STRIDE && block.columns > LEAST_REUSES * tileColumns(target, type));
 
   const args = new Arguments();
-  const operands = [args.address(target), args.address(a.slot, a.offset), args.address(b.slot, b.offset)];
+  const operands = [args.address(partial), args.address(a.slot, a.offset), args.address(b.slot, b.offset)];
   const tableAddresses = groups.map((_, i) => args.address(tables.slot, tables.starts[i]));
   const sizes = [rows, columns, depth, block.rows, block.columns, block.depth].map((size) => args.number(size));
   const radices = counts.map((count) => args.number(count));
@@ -186,7 +165,7 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
     const { f } = context;
     const [c, left, right] = operands.map((operand) => operand(context));
     const [aBatches, aRows, aDepths, bBatches, bColumns, bDepths] = tableAddresses.map(
-      (table) => (index: Int) => add(table(context), mul(index, 4)),
+      (table) => (index: Int) => add(table(context), mul(index, target.intBytes)),
     );
     const [m, n, k, blockRows, blockColumns, blockDepth] = sizes.map((size) => size(context));
     let rest = context.part;
@@ -205,10 +184,10 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
     });
     const matrix = add(mul(layer, radices[2](context)), item);
     const corner = add(c, mul(add(mul(add(mul(matrix, m), row), n), column), BYTES[type]));
-    const leftBlock = [add(left, i32.load(aBatches(item))), aRows(row), aDepths(start)];
-    const rightBlock = [add(right, i32.load(bBatches(item))), bColumns(column), bDepths(start)];
+    const leftBlock = [add(left, load("int", aBatches(item))), aRows(row), aDepths(start)];
+    const rightBlock = [add(right, load("int", bBatches(item))), bColumns(column), bDepths(start)];
     f.emit(
-      defineBlock(f.module, type)(
+      defineBlock(f.module, type, packsLeft)(
         corner,
         mul(n, BYTES[type]),
         ...leftBlock,
@@ -216,7 +195,7 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
         height,
         width,
         length,
-        context.thread,
+        context.scratch,
       ),
     );
     renderer?.emit(context, [
@@ -230,7 +209,7 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
   const overwrites = fused ? overwritable(fused).filter(([from]) => from === product) : [];
   const multiply: Task = {
     kind: "code",
-    key: `multiply ${type} ${renderer?.key}`,
+    key: `multiply ${type} ${packsLeft} ${renderer?.key}`,
     args,
     parts,
     parallel,
@@ -242,7 +221,7 @@ export function contractTasks({ operation, inputs: [a, b], outputs: [product], e
   return [
     tables.task,
     multiply,
-    ...combineTasks("add", target, product),
-    ...(epilogue ? kernelTasks(collapseKernel(epilogue)) : []),
+    ...combineTasks("add", partial, product, target),
+    ...(epilogue ? kernelTasks(collapseKernel(epilogue), target) : []),
   ];
 }

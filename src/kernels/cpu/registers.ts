@@ -2,10 +2,12 @@
 
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import type { ScalarType } from "../expr.js";
+import type { Func, Local } from "../ir/builder.js";
+import { add, type Code, type Int } from "../ir/code.js";
+import type { Target } from "../ir/target.js";
+import { vector } from "../ir/vectors.js";
 import { range } from "../layout.js";
 import type { Slot } from "../plan.js";
-import type { Func, Local } from "./assembler.js";
-import { add, type Code, type Int, V128, v128 } from "./instructions.js";
 import { Lanes, type Vector } from "./lanes.js";
 import { type Place, Transfer } from "./transfer.js";
 
@@ -48,6 +50,10 @@ export class Registers {
 
   constructor(private readonly f: Func) {
     this.lanes = { 2: new Lanes(f, 2), 4: new Lanes(f, 4) };
+  }
+
+  get target(): Target {
+    return this.f.target;
   }
 
   /** For working on this many elements at once, up to four. */
@@ -131,7 +137,7 @@ export class Registers {
   variablesFor({ slot }: Cell): Element[] {
     const wide = slot.type === "f64";
     return runsOf(range(slot.size), wide ? 2 : 4).flatMap((run) => {
-      const local = this.f.local(V128, v128.constant(new Int32Array(4)));
+      const local = this.f.local(vector.constant(this.lanes[4].register(scalarTypeOf(slot.type)), 0));
       const register = { id: this.count++, local, wide, live: run.length, valid: wide || run.length <= 2 ? 2 : 4 };
       return run.map((_, lane) => ({ register, lane }));
     });
@@ -153,7 +159,10 @@ export class Registers {
   integers(values: readonly number[]): Vector {
     const lanes = this.lanesFor(values.length);
     if (values.every((value) => value === values[0])) return lanes.constant("i32", values[0]);
-    const bits = v128.constant(Int32Array.from(range(4), (lane) => values[Math.min(lane, values.length - 1)]));
+    const bits = vector.constant(
+      lanes.register("i32"),
+      ...range(4).map((lane) => values[Math.min(lane, values.length - 1)]),
+    );
     return this.shared(`=${values}`, () => ({ ...lanes.invariant("i32", bits), uniform: false }));
   }
 
@@ -186,7 +195,7 @@ function shuffled(elements: readonly Element[], wide: boolean): Code {
   const isInPlace = ({ register, lane }: Element, position: number): boolean =>
     register === first && position < first.valid && lane === Math.min(position, first.live - 1);
   if (first.wide === wide && elements.every(isInPlace)) return first.local;
-  const [width, count] = wide ? ([8, 2] as const) : ([4, 4] as const);
+  const [type, count] = wide ? (["f64", 2] as const) : (["f32", 4] as const);
   const all = range(count).map((position) => elements[Math.min(position, elements.length - 1)]);
   const laneOf = ({ register, lane }: Element): number => (register.wide && !wide ? 2 * lane : lane);
   const [, second = first, ...others] = new Set(all.map(({ register }) => register));
@@ -195,12 +204,12 @@ function shuffled(elements: readonly Element[], wide: boolean): Code {
   );
   return others.reduce(
     (bits, register) =>
-      v128.shuffle(
-        width,
+      vector.shuffle(
+        type,
         bits,
         register.local,
         all.map((element, i) => (element.register === register ? count + laneOf(element) : i)),
       ),
-    v128.shuffle(width, first.local, second.local, pair),
+    vector.shuffle(type, first.local, second.local, pair),
   );
 }

@@ -5,12 +5,13 @@
 
 import { BYTES } from "../dtype.js";
 import { type FloatType, input } from "../expr.js";
+import { add, div, type Int, min, mul, rem, sub } from "../ir/code.js";
+import type { Target } from "../ir/target.js";
+import { vector } from "../ir/vectors.js";
 import { range } from "../layout.js";
 import { type Slot, type StepOf, summarise } from "../plan.js";
-import { add, div, I32, type Int, min, mul, rem, sub } from "./instructions.js";
 import { Lanes, type Vector } from "./lanes.js";
 import { combineTasks } from "./loops.js";
-import { multiplyAdd } from "./multiply-add.js";
 import { Arguments, type Task } from "./task.js";
 import { type Place, Transfer } from "./transfer.js";
 
@@ -26,7 +27,10 @@ const MOST_COLUMNS = 2048;
 
 const roundedUp = (size: number, unit: number): number => Math.ceil(size / unit) * unit;
 
-export function streamTasks({ operation: { widen }, inputs: [a, b], outputs: [product] }: StepOf<"stream">): Task[] {
+export function streamTasks(
+  { operation: { widen }, inputs: [a, b], outputs: [product] }: StepOf<"stream">,
+  target: Target,
+): Task[] {
   const type = product.type as FloatType;
   const [[batch, rows, depth], columns] = [a.shape, b.shape[2]];
   const [batchStride, depthStride, columnStride] = b.strides;
@@ -41,10 +45,10 @@ export function streamTasks({ operation: { widen }, inputs: [a, b], outputs: [pr
     ? MOST_DEPTH
     : Math.min(MOST_DEPTH / 2, roundedUp(Math.max(PART_SIZE / width, depth / 16, 32), HELD));
   const counts = [Math.ceil(columns / width), batch, Math.ceil(depth / layerDepth)];
-  const target: Slot = counts[2] > 1 ? { type, size: counts[2] * product.size } : product;
+  const partial: Slot = counts[2] > 1 ? { type, size: counts[2] * product.size } : product;
 
   const args = new Arguments();
-  const addresses = [args.address(target), args.address(a.slot, a.offset), args.address(b.slot, b.offset)];
+  const addresses = [args.address(partial), args.address(a.slot, a.offset), args.address(b.slot, b.offset)];
   const pitches = [batchStride, isDot ? columnStride : depthStride].map((stride) => stride * BYTES[b.slot.type]);
   const numbers = [depth, columns, width, layerDepth, ...pitches, counts[0], batch].map((value) => args.number(value));
 
@@ -66,7 +70,7 @@ export function streamTasks({ operation: { widen }, inputs: [a, b], outputs: [pr
     const totalsOf = range(rows).map((row) => f.once(add(c, mul(mul(add(mul(matrix, rows), row), n), bytes))));
     const lineAt = (index: Int): Int => f.once(add(right, mul(item, batchPitch), mul(index, pitch)));
 
-    const lanes = new Lanes(f, type === "f64" ? 2 : 4);
+    const lanes = new Lanes(f, target.vectorBytes / bytes, target.vectorBytes);
     const zero = lanes.constant(type, 0);
     const at = (start: Int, index: Int, stepping: Place["stepping"] = "unit"): Place => ({
       type,
@@ -84,7 +88,7 @@ export function streamTasks({ operation: { widen }, inputs: [a, b], outputs: [pr
       return widen ? transfer.masked(lanes.apply(widen, stored)) : stored;
     };
     const addProduct = ({ parts: [total] }: Vector, x: Vector, y: Vector): void =>
-      f.set(total, multiplyAdd(type, total, x.parts[0], y.parts[0]));
+      f.set(total, vector.apply("accumulate", type, x.parts[0], y.parts[0], total));
     /** Whole groups of `step`, then what is left. */
     const inGroups = (
       from: Int,
@@ -104,7 +108,7 @@ export function streamTasks({ operation: { widen }, inputs: [a, b], outputs: [pr
         lanes.width,
         (index) => body(index, new Transfer(f, lanes, lanes.width)),
         (index) => {
-          const remaining = f.local(I32, sub(to, index));
+          const remaining = f.local(sub(to, index));
           f.if(remaining, () => body(index, new Transfer(f, lanes, remaining)));
         },
       );
@@ -160,5 +164,5 @@ export function streamTasks({ operation: { widen }, inputs: [a, b], outputs: [pr
     parallel: parts > 1 && batch * depth * columns >= MIN_PARALLEL_PARTS * PART_SIZE,
     emit,
   };
-  return counts[2] > 1 ? [multiply, ...combineTasks("add", target, product)] : [multiply];
+  return counts[2] > 1 ? [multiply, ...combineTasks("add", partial, product, target)] : [multiply];
 }

@@ -1,7 +1,7 @@
 /** Unblocked factorisations, for the narrow panels at the bottom of the recursive ones. Long loops run along rows. */
 
-import type { Func } from "../assembler.js";
-import { add, and, type Code, F64, I32, type Int, ne, sub } from "../instructions.js";
+import type { Func } from "../../ir/builder.js";
+import { add, and, type Code, type Int, ne, sub } from "../../ir/code.js";
 import {
   abs,
   at,
@@ -39,7 +39,7 @@ export const choleskyPanel = routine((f, a) =>
   f.for(0, a.rows, 1, (i) => {
     const rest = (j: Int): Code => minus(get(a(i, j)), dot(f, j, a(i), a(j)));
     f.for(0, i, 1, (j) => put(f, a(i), j, over(rest(j), get(a(j, j)))));
-    const pivot = f.local(F64, rest(i));
+    const pivot = f.local(rest(i));
     f.if(
       and(exceeds(pivot, 0), exceeds(Infinity, pivot)),
       () => put(f, a(i), i, sqrt(pivot)),
@@ -54,7 +54,7 @@ export const eliminatePanel = routine((f, a, order, sign) =>
     const next = f.once(add(j, 1));
     const below = f.once(sub(a.columns, next));
     const greatest = largest(f, add(below, 1), a(j, j));
-    const best = f.local(I32, j);
+    const best = f.local(j);
     f.while(exceeds(greatest, abs(get(a(j, best)))), () => f.set(best, add(best, 1)));
     f.if(ne(best, j), () => {
       f.for(0, a.rows, 1, (i) => swap(f, 1, a(i, j), a(i, best)));
@@ -71,15 +71,15 @@ export const eliminatePanel = routine((f, a, order, sign) =>
  * As in LAPACK, v is zero if the vector is there already.
  */
 export function householder(f: Func, length: Int, x: Int): Code {
-  const first = f.local(F64, get(x));
+  const first = f.local(get(x));
   const tail = largest(f, sub(length, 1), at(x, 1));
   f.if(
     differs(tail, 0),
     () => {
       // What is left of a matrix of low rank shrinks with each step, until its squares would underflow.
-      const scale = f.local(F64, powerOfTwo(larger(tail, abs(first))));
+      const scale = f.local(powerOfTwo(larger(tail, abs(first))));
       divide(f, length, x, x, scale);
-      const norm = f.local(F64, withSignOf(sqrt(dot(f, length, x)), first));
+      const norm = f.local(withSignOf(sqrt(dot(f, length, x)), first));
       put(f, x, 0, plus(get(x), norm));
       divide(f, length, x, x, sqrt(times(norm, get(x))));
       f.set(first, negated(times(norm, scale)));

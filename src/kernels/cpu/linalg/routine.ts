@@ -1,6 +1,6 @@
+import type { Func } from "../../ir/builder.js";
+import { add, type Int, min, mul } from "../../ir/code.js";
 import type { StepOf } from "../../plan.js";
-import type { Func } from "../assembler.js";
-import { add, type Int, min, mul } from "../instructions.js";
 import { Arguments, type Task } from "../task.js";
 import { at } from "./reals.js";
 

@@ -3,6 +3,8 @@
 import { BYTES, scalarTypeOf } from "../dtype.js";
 import { type Expr, input } from "../expr.js";
 import { isInOrder } from "../in-place.js";
+import { add, min, mul } from "../ir/code.js";
+import type { Target } from "../ir/target.js";
 import { denseLayout, type Layout, range, sizeOf } from "../layout.js";
 import {
   type Access,
@@ -16,7 +18,6 @@ import {
   type Slot,
   type StepOf,
 } from "../plan.js";
-import { add, min, mul } from "./instructions.js";
 import { type Nest, NestRenderer, type NestWrite, type Range, stateOf } from "./nest.js";
 import { Arguments, type Task } from "./task.js";
 
@@ -39,7 +40,7 @@ interface Cut {
 }
 
 /** Prefers long axes along which memory is consecutive. Adds an axis of size 1 if there is no candidate. */
-function vectorise(loops: Loops, candidates: readonly number[]): Nest {
+function vectorise(loops: Loops, candidates: readonly number[], { vectorBytes }: Target): Nest {
   const { shape, reads, writes } = loops;
   if (candidates.length === 0) {
     const extend = <T extends Layout>(access: T): T => ({ ...access, strides: [...access.strides, 0] });
@@ -60,7 +61,10 @@ function vectorise(loops: Loops, candidates: readonly number[]): Nest {
     // On a short axis, most vectors would straddle a bound.
     const edges =
       reads.flatMap(boundsOf).filter(({ strides }) => strides[axis] !== 0).length * Math.min(2, 16 / shape[axis]);
-    return (1 + strided.length + stores.length + edges) / Math.min(shape[axis], 4);
+    // A strided access goes lane by lane, and so gains nothing from wider vectors.
+    return (
+      (1 + edges) / Math.min(shape[axis], vectorBytes / 4) + (strided.length + stores.length) / Math.min(shape[axis], 4)
+    );
   };
   return { ...loops, vectorAxis: candidates.reduce((best, axis) => (cost(axis) <= cost(best) ? axis : best)) };
 }
@@ -143,14 +147,17 @@ const memory = (access: Access): Read => ({
 });
 
 /** Reduces the first axis of `partials`, [parts, result.size], into `result`. */
-export function combineTasks(op: ReduceOp, partials: Slot, result: Slot): Task[] {
+export function combineTasks(op: ReduceOp, partials: Slot, result: Slot, target: Target): Task[] {
   const shape = [partials.size / result.size, result.size];
   const value = input(scalarTypeOf(partials.type), 0);
   const writes = [{ slot: result, strides: [0, 1], offset: 0, value, reduce: op }];
-  return kernelTasks(collapseKernel({ shape, reads: [memory({ slot: partials, ...denseLayout(shape) })], writes }));
+  return kernelTasks(
+    collapseKernel({ shape, reads: [memory({ slot: partials, ...denseLayout(shape) })], writes }),
+    target,
+  );
 }
 
-function nestOf(kernel: Kernel): Nest {
+function nestOf(kernel: Kernel, target: Target): Nest {
   const { shape } = kernel;
   const reduction = kernel.writes.find((write) => write.reduce);
   const serial = range(shape.length).filter((axis) => reduction?.strides[axis] === 0);
@@ -160,13 +167,13 @@ function nestOf(kernel: Kernel): Nest {
     const term = widened(op, write.value);
     return { ...write, value: term, fold: { initial: identityOf(op, term.type), op } };
   });
-  return vectorise({ ...kernel, writes, serial }, range(shape.length));
+  return vectorise({ ...kernel, writes, serial }, range(shape.length), target);
 }
 
-export const vectorAxisOf = (kernel: Kernel): number => nestOf(kernel).vectorAxis;
+export const vectorAxisOf = (kernel: Kernel, target: Target): number => nestOf(kernel, target).vectorAxis;
 
-export function kernelTasks(kernel: Kernel): Task[] {
-  const nest = nestOf(kernel);
+export function kernelTasks(kernel: Kernel, target: Target): Task[] {
+  const nest = nestOf(kernel, target);
   const { shape, serial } = nest;
   const reduction = kernel.writes.find((write) => write.reduce);
   if (!reduction) return [nestTask(nest)];
@@ -182,36 +189,32 @@ export function kernelTasks(kernel: Kernel): Task[] {
       write.fold ? { ...write, slot: { type: write.value.type, size: cut.parts * results } } : write,
   );
   const totals = kernel.writes.flatMap(({ reduce, slot }, i) =>
-    reduce ? combineTasks(reduce, partial[i].slot, slot) : [],
+    reduce ? combineTasks(reduce, partial[i].slot, slot, target) : [],
   );
   return [nestTask({ ...nest, writes: partial }, cut), ...totals];
 }
 
 /** Walks `axis` in order, with other axes in the lanes. */
-function serialTask(inputs: readonly Operand[], axis: number, write: NestWrite): Task {
+function serialTask(inputs: readonly Operand[], axis: number, write: NestWrite, target: Target): Task {
   const [{ shape }] = inputs;
   const others = range(shape.length).filter((other) => other !== axis && shape[other] > 1);
   return {
-    ...nestTask(vectorise({ shape, reads: inputs.map(memory), writes: [write], serial: [axis] }, others)),
+    ...nestTask(vectorise({ shape, reads: inputs.map(memory), writes: [write], serial: [axis] }, others, target)),
     overwrites: [],
   };
 }
 
-export function scanTask({ operation: { op, axis }, inputs, outputs: [slot] }: StepOf<"scan">): Task {
+export function scanTask({ operation: { op, axis }, inputs, outputs: [slot] }: StepOf<"scan">, target: Target): Task {
   const [a, b] = inputs.map((operand, i) => widened(op, input(scalarTypeOf(operand.slot.type), i)));
   const state = stateOf(0, a.type);
   const value = op === "affine" ? a.mul(state).add(b) : state[op](a);
-  return serialTask(inputs, axis, {
-    slot,
-    ...denseLayout(inputs[0].shape),
-    value,
-    fold: { initial: op === "mul" ? 1 : 0 },
-  });
+  const fold = { initial: op === "mul" ? 1 : 0 };
+  return serialTask(inputs, axis, { slot, ...denseLayout(inputs[0].shape), value, fold }, target);
 }
 
-export function scatterTask({ operation: { op, axis }, inputs }: StepOf<"scatter">): Task {
+export function scatterTask({ operation: { op, axis }, inputs }: StepOf<"scatter">, target: Target): Task {
   const type = scalarTypeOf(inputs[0].slot.type);
   const offsets = input("i32", 1);
   const value = op === "set" ? input(type, 2) : input(type, 0, offsets)[op](input(type, 2));
-  return serialTask(inputs, axis, { ...inputs[0], value, offsets });
+  return serialTask(inputs, axis, { ...inputs[0], value, offsets }, target);
 }

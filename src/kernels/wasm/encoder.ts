@@ -1,0 +1,151 @@
+/** Renders the loop IR's functions as a WebAssembly module. */
+
+import { type Func, Module, type Signature, type Statement } from "../ir/builder.js";
+import type { Type } from "../ir/code.js";
+import type { Target } from "../ir/target.js";
+import { vector, vectorOf } from "../ir/vectors.js";
+import { MAX_PAGES } from "./heap.js";
+import { encode, unsigned } from "./instructions.js";
+import { External, Op, Section, ValueType } from "./opcodes.js";
+
+/** Four rows by two vectors: eight totals. x86 has sixteen registers, and larger tiles spill. */
+export const WASM: Target = { vectorBytes: 16, intBytes: 4, tile: { heights: [4], vectors: 2, indexesForFree: false } };
+
+const HEADER = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
+const EMPTY_BLOCK = 0x40;
+const FUNCTION_TYPE = 0x60;
+
+/** Bytes in runs. Only their lengths are read until the module is joined. */
+type Runs = readonly (readonly number[])[];
+
+const lengthOf = (runs: Runs): number => runs.reduce((total, run) => total + run.length, 0);
+const sized = (runs: Runs): Runs => [unsigned([], lengthOf(runs)), ...runs];
+const section = (id: Section, entries: Runs): Runs => [[id], ...sized([unsigned([], entries.length), ...entries])];
+const list = (items: readonly number[]): number[] => [...unsigned([], items.length), ...items];
+const text = (value: string): number[] => list([...value].map((letter) => letter.charCodeAt(0)));
+
+const VALUE_TYPES = { int: ValueType.i32, i64: ValueType.i64, f64: ValueType.f64 };
+const valueTypeOf = (type: Type): ValueType => (typeof type === "string" ? VALUE_TYPES[type] : ValueType.v128);
+
+export class WasmModule extends Module {
+  private readonly types: number[][] = [];
+  private readonly imports: number[][] = [];
+  private readonly exports: number[][] = [];
+  /** By index, with holes for the imports. */
+  private readonly bodies: number[][] = [];
+
+  constructor(private readonly fuses = hasRelaxedSimd()) {
+    super(WASM);
+  }
+
+  importMemory(shared: boolean): void {
+    this.imports.push(unsigned([...text("env"), ...text("memory"), External.memory, shared ? 3 : 1, 1], MAX_PAGES));
+  }
+
+  private addType({ index, params, results }: Signature): void {
+    this.types[index] = [FUNCTION_TYPE, ...list(params.map(valueTypeOf)), ...list(results.map(valueTypeOf))];
+  }
+
+  protected addImport(name: string, signature: Signature): void {
+    this.addType(signature);
+    this.imports.push(unsigned([...text("env"), ...text(name), External.function], signature.index));
+  }
+
+  protected addFunction({ signature, params, locals, prologue, body }: Func, exportedAs?: string): void {
+    this.addType(signature);
+    if (exportedAs) this.exports.push(unsigned([...text(exportedAs), External.function], signature.index));
+    const bytes = unsigned([], locals.length - params.length);
+    for (let i = params.length; i < locals.length; i++) bytes.push(1, valueTypeOf(locals[i]));
+    this.block(bytes, prologue);
+    this.block(bytes, body);
+    bytes.push(Op.end);
+    this.bodies[signature.index] = unsigned([], bytes.length).concat(bytes);
+  }
+
+  private block(bytes: number[], statements: readonly Statement[]): void {
+    for (const statement of statements) this.statement(bytes, statement);
+  }
+
+  private statement(bytes: number[], statement: Statement): void {
+    const { fuses } = this;
+    const withIndex = (opcode: Op, index: number): void => {
+      bytes.push(opcode);
+      unsigned(bytes, index);
+    };
+    switch (statement.op) {
+      case "set":
+        encode(bytes, statement.to, fuses);
+        withIndex(Op.localSet, statement.local.value);
+        break;
+      case "call":
+        for (const arg of statement.args) encode(bytes, arg, fuses);
+        withIndex(Op.call, statement.callee.index);
+        for (const local of statement.results.toReversed()) withIndex(Op.localSet, local.value);
+        break;
+      case "if":
+        encode(bytes, statement.condition, fuses);
+        bytes.push(Op.if, EMPTY_BLOCK);
+        this.block(bytes, statement.onTrue);
+        if (statement.onFalse.length > 0) bytes.push(Op.else);
+        this.block(bytes, statement.onFalse);
+        bytes.push(Op.end);
+        break;
+      case "repeat":
+        bytes.push(Op.loop, EMPTY_BLOCK);
+        this.block(bytes, statement.body);
+        encode(bytes, statement.condition, fuses);
+        bytes.push(Op.brIf, 0, Op.end);
+        break;
+      case "switch":
+        for (const _ of statement.cases) bytes.push(Op.block, EMPTY_BLOCK);
+        encode(bytes, statement.selector, fuses);
+        withIndex(Op.brTable, statement.cases.length);
+        for (const depth of statement.cases.keys()) unsigned(bytes, depth);
+        bytes.push(0);
+        for (const call of statement.cases) {
+          bytes.push(Op.end);
+          this.statement(bytes, call);
+          bytes.push(Op.return);
+        }
+        break;
+      case "return":
+        for (const result of statement.results) encode(bytes, result, fuses);
+        break;
+      default:
+        encode(bytes, statement, fuses);
+    }
+  }
+
+  encode(): Uint8Array<ArrayBuffer> {
+    const defined = Object.keys(this.bodies).map((index) => unsigned([], Number(index)));
+    const runs = [
+      HEADER,
+      ...section(Section.type, this.types),
+      ...section(Section.import, this.imports),
+      ...section(Section.function, defined),
+      ...section(Section.export, this.exports),
+      ...section(Section.code, Object.values(this.bodies)),
+    ];
+    const bytes = new Uint8Array(lengthOf(runs));
+    let at = 0;
+    for (const run of runs) {
+      bytes.set(run, at);
+      at += run.length;
+    }
+    return bytes;
+  }
+}
+
+let relaxedSimd: boolean | undefined;
+
+function hasRelaxedSimd(): boolean {
+  if (relaxedSimd === undefined) {
+    const probe = new WasmModule(true);
+    probe.define("probe", [vectorOf("f32", 16)], [], (f) => {
+      const [x] = f.params;
+      f.set(x, vector.apply("mulAdd", "f32", x, x, x));
+    });
+    relaxedSimd = WebAssembly.validate(probe.encode());
+  }
+  return relaxedSimd;
+}
