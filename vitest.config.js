@@ -13,6 +13,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts", "proptest/**/*.test.ts"],
     // The playground installs its own tools and drives a browser, so it is tested only where CI has set one up.
     exclude: process.env.COTANGENT_REQUIRE_GPU ? [] : ["test/playground/**"],
+    // With a compiler named here, all work on the CPU runs as native code.
+    setupFiles: process.env.COTANGENT_FORCE_NATIVE ? ["test/support/force-native.ts"] : [],
     testTimeout: 120_000,
     // Loading the library once per process, not once per file, keeps the suite quick.
     isolate: false,

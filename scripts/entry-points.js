@@ -5,5 +5,6 @@ export const ENTRY_POINTS = {
   optim: "src/entries/optim.ts",
   io: "src/entries/io.ts",
   webgpu: "src/entries/webgpu.ts",
+  native: "src/entries/native.ts",
   proptest: "proptest/index.ts",
 };

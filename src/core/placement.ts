@@ -2,7 +2,7 @@
 
 import type { Backend, Device, Elements } from "../kernels/device.js";
 import { DTYPES } from "../kernels/dtype.js";
-import { cpu } from "../kernels/wasm/backend.js";
+import { cpu } from "../kernels/host.js";
 import { identityKey } from "./key.js";
 import { Placeholder } from "./placeholder.js";
 import { show } from "./show.js";

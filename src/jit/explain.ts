@@ -13,6 +13,7 @@ import type { TensorType } from "../core/type.js";
 import { typesOf } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
 import type { Expr } from "../kernels/expr.js";
+import { runsNatively } from "../kernels/host.js";
 import { type Kernel, type Plan, plansIn, type Slot, type Step, slotsRead } from "../kernels/plan.js";
 import { fitsIn } from "../primitives/operands.js";
 import type { Program } from "../staging/program.js";
@@ -80,6 +81,8 @@ export interface Explanation {
   readonly program: string;
   /** What runs, in order. */
   readonly kernels: readonly KernelSummary[];
+  /** What they are compiled to on the CPU. It is `"native"` only after `useNative`, for a program that is large enough. */
+  readonly runsOn: "webassembly" | "native";
   /** The program and its kernels as text. */
   toString(): string;
   /** The kernels and the buffers between them, as a Mermaid flowchart. */
@@ -196,14 +199,15 @@ export function explain<Args extends unknown[] = Tensor[]>(
 ): Explanation {
   const { program } = simplify(stageCall("explain", f, args)[0]);
   const text = programText(program);
-  const kernels = summariesOf(compileProgram("explain", program, defaultBackend).plan, "");
+  const { plan } = compileProgram("explain", program, defaultBackend);
+  const kernels = summariesOf(plan, "");
+  const isNative = runsNatively(plan, true);
+  const title = `${kernels.length} kernel${kernels.length === 1 ? "" : "s"}${isNative ? ", as native code" : ""}:`;
   return {
     program: text,
     kernels,
-    toString: () =>
-      [text, "", `${kernels.length} kernel${kernels.length === 1 ? "" : "s"}:`, ...kernelLines(kernels, "  ")].join(
-        "\n",
-      ),
+    runsOn: isNative ? "native" : "webassembly",
+    toString: () => [text, "", title, ...kernelLines(kernels, "  ")].join("\n"),
     toMermaid: () => ["flowchart TD", ...mermaidLines(kernels, "")].join("\n  "),
   };
 }

@@ -22,6 +22,8 @@ export interface ControlContext {
 export interface ControlTask {
   readonly kind: "control";
   readonly args: Arguments;
+  /** The tasks that it runs, besides checks of one value. */
+  readonly inner: readonly AnyTask[];
   emit(context: ControlContext): void;
 }
 
@@ -54,7 +56,8 @@ function nested(plan: Plan, args: Arguments, tasks: readonly AnyTask[]): Runner 
 export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments, tasksOf: Scheduler): ControlTask {
   const { body, constants, carries, length, reverse, isCounted } = operation;
   const counter = temporary(args, 4);
-  const runBody = nested(body, args, tasksOf(body, true));
+  const inner = tasksOf(body, true);
+  const runBody = nested(body, args, inner);
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const outputs = locations.slice(inputs.length, inputs.length + body.outputs.length);
@@ -68,12 +71,13 @@ export function loopTask({ operation, inputs }: StepOf<"loop">, args: Arguments,
       runBody(context, [...locations.slice(0, constants + carries), ...xs], [...outputs.slice(0, carries), ...ys]);
     });
   };
-  return { kind: "control", args, emit };
+  return { kind: "control", args, inner, emit };
 }
 
 export function whileTask({ operation, inputs }: StepOf<"while">, args: Arguments, tasksOf: Scheduler): ControlTask {
   const { body, constants, maxSteps } = operation;
-  const runBody = nested(body, args, tasksOf(body, true));
+  const inner = tasksOf(body, true);
+  const runBody = nested(body, args, inner);
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const operands = locations.slice(0, inputs.length);
@@ -83,7 +87,7 @@ export function whileTask({ operation, inputs }: StepOf<"while">, args: Argument
       f.set(steps, add(steps, 1));
     });
   };
-  return { kind: "control", args, emit };
+  return { kind: "control", args, inner, emit };
 }
 
 export function branchTask(
@@ -92,7 +96,9 @@ export function branchTask(
   tasksOf: Scheduler,
   repeats: boolean,
 ): ControlTask {
-  const branches = [operation.onTrue, operation.onFalse].map((plan) => nested(plan, args, tasksOf(plan, repeats)));
+  const plans = [operation.onTrue, operation.onFalse];
+  const tasks = plans.map((plan) => tasksOf(plan, repeats));
+  const branches = plans.map((plan, i) => nested(plan, args, tasks[i]));
   const emit = (context: ControlContext): void => {
     const { f, frame, locations } = context;
     const [onTrue, onFalse] = branches.map(
@@ -101,5 +107,5 @@ export function branchTask(
     );
     f.if(load("bool", locations[0](frame)), onTrue, onFalse);
   };
-  return { kind: "control", args, emit };
+  return { kind: "control", args, inner: tasks.flat(), emit };
 }

@@ -264,6 +264,7 @@ export function straightLineTask(
   return {
     kind: "control",
     args,
+    inner: [],
     emit: (outer) => outer.apart((context) => new StraightLine(context, tasksOf).emit(steps, slots, results)),
   };
 }

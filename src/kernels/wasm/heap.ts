@@ -6,6 +6,7 @@
  */
 
 import { aligned, bytesOf } from "../cpu/arena.js";
+import { type HostArray, tooLarge } from "../cpu/machine-code.js";
 import { ARRAYS, BYTES, type ElementArray, type ElementType } from "../dtype.js";
 import type { Slot } from "../plan.js";
 
@@ -25,14 +26,6 @@ const MIN_CACHE_BUDGET = 32 * 1024 * 1024;
 const COPIES_BEFORE_CACHING = 2;
 
 export const threadScratch = (thread: number): number => BOARD_BYTES + thread * THREAD_SCRATCH_BYTES;
-
-/** Immutable values that remember where the heap last cached them. The heap never refers back, so it keeps nothing alive. */
-export interface Cacheable {
-  readonly array: ElementArray;
-  address: number;
-  epoch: number;
-  copies: number;
-}
 
 class Heap {
   readonly isShared = typeof SharedArrayBuffer === "function" && globalThis.crossOriginIsolated !== false;
@@ -59,11 +52,11 @@ class Heap {
     name: string,
     frameBytes: number,
     slots: readonly Slot[],
-    inputs: readonly (Cacheable | number)[],
+    inputs: readonly (HostArray | number)[],
     call: (frame: number, addresses: number[]) => T,
   ): T {
     const outer = this.top;
-    const isCached = (input: Cacheable | number): input is Cacheable =>
+    const isCached = (input: HostArray | number): input is HostArray =>
       outer === 0 && typeof input !== "number" && input.copies >= COPIES_BEFORE_CACHING;
     let transient = frameBytes;
     let kept = 0;
@@ -141,7 +134,7 @@ class Heap {
     return FRAMES_START + this.frameCapacity + kept;
   }
 
-  private cache(input: Cacheable, slot: Slot): number {
+  private cache(input: HostArray, slot: Slot): number {
     if (input.epoch !== this.epoch) {
       input.address = FRAMES_START + this.frameCapacity + this.cached;
       input.epoch = this.epoch;
@@ -172,14 +165,6 @@ class Heap {
 
 export function checkFrame(name: string, bytes: number, start = FRAMES_START): void {
   if (start + bytes > LIMIT) throw tooLarge(name, bytes, "the heap's limit of 4 GiB");
-}
-
-function tooLarge(name: string, bytes: number, limit: string, cause?: unknown): RangeError {
-  const needed = (bytes / 2 ** 30).toFixed(1);
-  return new RangeError(
-    `${name}: needs ${needed} GiB of working memory, more than ${limit}. Use smaller batches, or checkpoint.`,
-    { cause },
-  );
 }
 
 let instance: Heap | undefined;

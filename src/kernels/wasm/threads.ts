@@ -3,7 +3,8 @@
  * waiting only for pieces that a worker has claimed. So calls stay synchronous, and never wait for a worker to start.
  */
 
-import { type Cacheable, heap, MAX_THREADS, threadScratch } from "./heap.js";
+import type { HostArray } from "../cpu/machine-code.js";
+import { heap, MAX_THREADS, threadScratch } from "./heap.js";
 
 // Indices of i32 words on the board. The two counters have cache lines of their own.
 const UNCLAIMED = 0;
@@ -103,7 +104,7 @@ export interface SharedModule {
   readonly id: number;
   readonly task: TaskRunner;
   /** The encoded module, for worker threads. */
-  readonly bytes: Cacheable;
+  readonly bytes: HostArray;
 }
 
 /** Runs every part of a task. The module's bytes must be in the heap at `bytesAt`. */

@@ -1,45 +1,18 @@
-/** The CPU back end: runs plans in the WebAssembly heap, on tensors that typed arrays own. */
+/** Runs plans in the WebAssembly heap. */
 
 import { aligned, bytesOf, planArena } from "../cpu/arena.js";
 import type { AnyTask, Location } from "../cpu/control.js";
 import { Linker } from "../cpu/linker.js";
+import { isGivenAsNumber, type MachineCode } from "../cpu/machine-code.js";
 import type { HostMemory, HostTask, Task } from "../cpu/task.js";
 import { tasksOf } from "../cpu/tasks.js";
-import type { Backend, DeviceBuffer, Elements, Executable } from "../device.js";
-import { BYTES, type ElementArray, type ElementType } from "../dtype.js";
+import { BYTES } from "../dtype.js";
 import { add, load } from "../ir/code.js";
 import type { Plan, Slot } from "../plan.js";
 import { WASM } from "./encoder.js";
-import { type Cacheable, checkFrame, heap, threadScratch } from "./heap.js";
+import { checkFrame, heap, threadScratch } from "./heap.js";
 import { genericInstance, type Instance, instantiate, moduleOnHeap } from "./module.js";
 import { runParallel } from "./threads.js";
-
-class HostBuffer implements DeviceBuffer, Cacheable {
-  holders = 0;
-  isUncommitted = false;
-  address = 0;
-  epoch = 0;
-  copies = 0;
-
-  constructor(
-    readonly array: ElementArray,
-    readonly type: ElementType,
-  ) {}
-
-  get backend(): Backend {
-    return cpu;
-  }
-
-  get size(): number {
-    return this.array.length;
-  }
-
-  async read(): Promise<ElementArray> {
-    return this.array;
-  }
-
-  release(): void {}
-}
 
 /** A frame holds a table of the inputs' addresses, then the arena, then the arguments of the task that is being called. */
 interface FrameLayout {
@@ -125,12 +98,7 @@ function link(plan: Plan, tasks: readonly AnyTask[], { offsetOf, argumentsAt }: 
   return { callees: hostTasks, shared: linker.usesThreads ? [module] : [], execute };
 }
 
-function takeDonated(donated: DeviceBuffer[] | undefined, { type, size }: Slot): ElementArray | undefined {
-  const index = donated?.findIndex((buffer) => buffer.type === type && buffer.size === size) ?? -1;
-  return donated && index >= 0 ? (donated.splice(index, 1)[0] as HostBuffer).array : undefined;
-}
-
-function compile(plan: Plan, name: string, specialise: boolean): Executable {
+export function compileToWasm(plan: Plan, name: string, specialise: boolean): MachineCode {
   const tasks = tasksOf(plan, WASM);
   const arena = planArena(tasks, plan.inputs, plan.outputs);
   const arenaAt = aligned(4 * (plan.inputs.length + 1));
@@ -149,8 +117,7 @@ function compile(plan: Plan, name: string, specialise: boolean): Executable {
   const words = callees.reduce((most, { args }) => Math.max(most, args.addresses.length + args.numbers.length), 0);
   const frameBytes = layout.argumentsAt + aligned(4 * words);
   return {
-    run(inputs, donated) {
-      const values = inputs as readonly (HostBuffer | number)[];
+    run(values, spare) {
       return heap().withFrame(
         name,
         frameBytes,
@@ -158,21 +125,13 @@ function compile(plan: Plan, name: string, specialise: boolean): Executable {
         modules.length > 0 ? [...values, ...modules] : values,
         (frame, addresses) => {
           execute(frame, addresses);
-          return outputs.map(({ slot, offset }): Elements => {
-            const { type, size } = slot;
-            if (size === 1 && type !== "u16") return heap().views[type][(frame + offset) / BYTES[type]];
-            return new HostBuffer(heap().read(frame + offset, slot, takeDonated(donated, slot)), type);
-          });
+          return outputs.map(({ slot, offset }) =>
+            isGivenAsNumber(slot)
+              ? heap().views[slot.type][(frame + offset) / BYTES[slot.type]]
+              : heap().read(frame + offset, slot, spare?.(slot)),
+          );
         },
       );
     },
   };
 }
-
-export const cpu: Backend = {
-  name: "cpu",
-  hasFloat64: true,
-  usesHostMemory: true,
-  compile,
-  upload: (array, type) => new HostBuffer(array, type),
-};
