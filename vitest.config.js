@@ -11,8 +11,11 @@ export default defineConfig({
   resolve: { alias },
   test: {
     include: ["test/**/*.test.ts", "proptest/**/*.test.ts"],
-    // The playground installs its own tools and drives a browser, so it is tested only where CI has set one up.
-    exclude: process.env.COTANGENT_REQUIRE_GPU ? [] : ["test/playground/**"],
+    // The playground needs a browser, and native code needs compilers, so they are tested only where those are set up.
+    exclude: [
+      ...(process.env.COTANGENT_REQUIRE_GPU ? [] : ["test/playground/**"]),
+      ...(process.env.COTANGENT_REQUIRE_COMPILERS ? [] : ["test/native/**"]),
+    ],
     // With a compiler named here, all work on the CPU runs as native code.
     setupFiles: process.env.COTANGENT_FORCE_NATIVE ? ["test/support/force-native.ts"] : [],
     testTimeout: 120_000,

@@ -104,6 +104,8 @@ const CHECKS = {
       "dynamicSlice",
       "associativeScan",
       "Immer",
+      "onRelease",
+      "koffi",
     ])
       assert.ok(!text.includes(unused), `${unused} is in a bundle that does not import it`);
     const { length } = gzipSync(text);
@@ -117,10 +119,10 @@ const CHECKS = {
       imports.map(({ path }) => path),
     );
     assert.deepEqual(
-      imported.filter((path) => /fast-check|webgpu/.test(path)),
+      imported.filter((path) => /fast-check|koffi|webgpu/.test(path)),
       [],
     );
-    for (const name of ["fast-check", "webgpu"])
+    for (const name of ["fast-check", "koffi", "webgpu"])
       assert.ok(!existsSync(inApp(`node_modules/${name}`)), `${name} is installed`);
   },
   "import-time"() {

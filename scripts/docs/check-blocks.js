@@ -25,7 +25,7 @@ const { values: flags, positionals } = parseArgs({
 });
 const TIME_LIMIT = 180_000;
 /** Blocks that change what later ones would see get a process each. */
-const CHANGES_STATE = /\b(definePrimitive|setThreads|primitives|register)\b/;
+const CHANGES_STATE = /\b(definePrimitive|setThreads|useNative|primitives|register)\b/;
 
 const under = (folder, extension) =>
   readdirSync(folder, { recursive: true })

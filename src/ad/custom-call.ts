@@ -1,6 +1,7 @@
 /** Calls a function that has rules of its own, and runs those rules. */
 
 import type { Derivative } from "../core/derivative.js";
+import { Placeholder } from "../core/placeholder.js";
 import type { AnyPrimitive } from "../core/primitive.js";
 import { activeLayers, apply, beforeUserRule, type Layer, withLayer, withRegion } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
@@ -94,5 +95,7 @@ export const userRule =
   (...call) => {
     beforeUserRule();
     const values = new Map(resultIds.flatMap((id, i) => (id === null ? [] : [[id, call[1][i]] as const])));
+    // The rule may have captured a borrowed tensor, of which an operand is the snapshot.
+    for (const operand of call[2]) if (!(operand.storage instanceof Placeholder)) values.set(operand.id, operand);
     return new UserRule(name, values).run(() => rule(...call));
   };

@@ -4,6 +4,7 @@ import { checkSurplus } from "../core/checks.js";
 import type { Derivative } from "../core/derivative.js";
 import { pick, unpick } from "../core/marks.js";
 import type { FlatFunction } from "../core/primitive.js";
+import { snapshotOf } from "../core/snapshot.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
@@ -47,11 +48,12 @@ export function linearize<Args extends unknown[] = Tensor[], Result = unknown>(
     return pick(tangents.map(plainTangent), isConnected) as Tensor[];
   };
   const { program, captured } = withRulesStaged(partiallyEvaluated(name, pushed, typesOf(pick(leaves, moves))));
+  const residuals = captured.map(snapshotOf);
 
   const pushforward = (...tangents: unknown[]): Tensors<Result> => {
     const seeds = pick(matchTangents(name, tangents, structure, leaves), moves);
     const run = (given: readonly Derivative[]): readonly Tensor[] =>
-      replaying(program)([...given.map((seed, i) => seed ?? absent(program.inputs[i].type)), ...captured]);
+      replaying(program)([...given.map((seed, i) => seed ?? absent(program.inputs[i].type)), ...residuals]);
     const results = unpick(seeds.includes(null) ? propagateMasks(seeds, run) : run(seeds), isConnected);
     return resultTree.build(results.map((result, i) => publish(result, outputs[i])));
   };

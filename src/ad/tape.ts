@@ -4,7 +4,9 @@ import type { Cotangent, Demand, DenseDerivative, Derivative, TapedCall } from "
 import { pick, unpick } from "../core/marks.js";
 import type { RuleContext } from "../core/primitive.js";
 import { type AnyPrimitive, type FlatFunction, linearGroup, type Saves } from "../core/primitive.js";
+import { snapshotOf } from "../core/snapshot.js";
 import { activeInspector, apply, type Layer, type Region, withLayer } from "../core/stack.js";
+import { isBorrowed } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import { freshId } from "../core/tensor.js";
 import { isDifferentiable, typesOf, type ValueType } from "../core/type.js";
@@ -85,7 +87,8 @@ export class Tape implements Layer {
   }
 
   process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
-    return this.squares.process(primitive, inputs, params);
+    const maySave = inputs.some(isBorrowed) && inputs.some((input) => this.tracks(input));
+    return this.squares.process(primitive, maySave ? inputs.map(snapshotOf) : inputs, params);
   }
 
   private record(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {

@@ -8,7 +8,7 @@ import { type Plan, type Slot, slotsRead } from "../kernels/plan.js";
 import { schedule } from "../kernels/schedule.js";
 import { checkSupported, isUncommitted } from "./placement.js";
 import { type Lowering, type Planes, pack, slotOf, sourcePlanes } from "./planes.js";
-import { denseElements, elementsOf, encodeFill } from "./storage.js";
+import { denseElements, elementsOf, encodeFill, lasting } from "./storage.js";
 import { Tensor } from "./tensor.js";
 import type { ValueType } from "./type.js";
 
@@ -107,7 +107,11 @@ export class Compiled {
         for (const result of results) if (typeof result !== "number") result.isUncommitted = true;
     }
     // Only now, so that a call that fails loses nothing.
-    if (donated) for (const input of donated) input.surrender("donated");
+    if (donated)
+      for (const input of donated) {
+        const buffer = input.surrender("donated");
+        if (buffer?.loan) buffer.release();
+      }
     return this.outputs.map(
       ({ type, from, value, layout }, i) =>
         outputs[i] ?? view(type, from === "literal" ? value : results[value], layout),
@@ -118,7 +122,7 @@ export class Compiled {
   private resident({ type }: Tensor, elements: Elements): Elements {
     const { backend } = this;
     if (backend.usesHostMemory || (typeof elements === "number" ? type.weak : elements.backend === backend))
-      return elements;
+      return lasting(elements);
     checkSupported(this.name, backend, type);
     const array =
       typeof elements === "number"

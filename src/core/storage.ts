@@ -30,7 +30,17 @@ export function encodeFill(dtype: DType, value: number, count: number): ElementA
 export function elementsOf(tensor: Stored, operation: string): Elements {
   const { storage } = tensor;
   if (storage instanceof Placeholder) throw storage.unavailable(operation);
+  if (typeof storage !== "number") storage.loan?.(operation);
   return storage;
+}
+
+export const isBorrowed = ({ storage }: Stored): boolean =>
+  typeof storage !== "number" && (storage as DeviceBuffer).loan !== undefined;
+
+/** Elements for a result to share. Borrowed ones are copied, so no tensor but the one from `borrow` ever changes. */
+export function lasting(elements: Elements): Elements {
+  if (typeof elements === "number" || !elements.loan) return elements;
+  return elements.backend.upload((elements.array as ElementArray).slice(), elements.type);
 }
 
 export function layoutKey({ layout, storage }: Stored): string {

@@ -9,6 +9,7 @@ import { noteRead } from "./frames.js";
 import { decodeElements } from "./half.js";
 import { Placeholder, Released } from "./placeholder.js";
 import { anywhere, defaultBackend, usesHostMemory } from "./placement.js";
+import { writeValues } from "./read-into.js";
 import { showType } from "./show.js";
 import { denseElements, hostElements } from "./storage.js";
 import type { TensorData, ValueType } from "./type.js";
@@ -111,6 +112,16 @@ export class Tensor {
   data(): TensorData {
     checkSurplus("data", arguments, 0);
     return this.values("data").slice();
+  }
+
+  /**
+   * Like {@link data}, but into `array`, which it gives back. The array must have the same length, and a type that holds the
+   * values exactly.
+   */
+  readInto<Target extends ArrayBufferView & ArrayLike<number>>(array: Target): Target {
+    checkSurplus("readInto", arguments, 1);
+    writeValues(this.values("readInto"), this.dtype, array);
+    return array;
   }
 
   /** Like {@link data}, on any device. */

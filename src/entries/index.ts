@@ -34,6 +34,7 @@ export type { Device } from "../kernels/device.js";
 export type { DType } from "../kernels/dtype.js";
 export type { Shape } from "../kernels/layout.js";
 export { type AssociativeScanOptions, associativeScan } from "../library/associative-scan.js";
+export { type BorrowOptions, borrow } from "../library/borrow.js";
 export { arange, eye, full, linspace, ones, tensor, zeros } from "../library/creation.js";
 export { dynamicSlice, dynamicUpdateSlice, type Starts } from "../library/dynamic-slice.js";
 export { einsum } from "../library/einsum.js";

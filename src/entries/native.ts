@@ -23,7 +23,7 @@ import { counts, type Koffi, Runtime } from "../kernels/native/runtime.js";
 export interface NativeOptions {
   /** The name or path of GCC or Clang, with no arguments. The default is the first of `cc`, `gcc` and `clang` that works. */
   readonly compiler?: string;
-  /** Where compiled modules are kept. The default is `cotangent` in `$XDG_CACHE_HOME`, or else in `~/.cache`. */
+  /** Where compiled modules are kept. The default is `cotangent/native` in `$XDG_CACHE_HOME`, or else in `~/.cache`. */
   readonly cacheDirectory?: string;
   /** Whether to compile all work, however small. It is for tests. */
   readonly force?: boolean;
@@ -78,7 +78,7 @@ function checkPath(option: string, value: unknown): void {
  * From now on, work on the CPU that is large enough to repay compiling runs as native code. `false` goes back to WebAssembly.
  * It needs GCC or Clang, and the package `koffi`. If it throws, nothing has changed.
  * @example
- * ```ts native
+ * ```ts
  * import { explain, ones, type Tensor } from "cotangent";
  * import { useNative } from "cotangent/native";
  *
@@ -96,7 +96,7 @@ export function useNative(options: NativeOptions | boolean = {}): void {
   }
   const {
     compiler,
-    cacheDirectory = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "cotangent"),
+    cacheDirectory = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "cotangent", "native"),
     force = false,
   }: NativeOptions = options === true
     ? {}
@@ -122,7 +122,7 @@ export function useNative(options: NativeOptions | boolean = {}): void {
 /**
  * Whether native code is on, and what it has compiled.
  * @example
- * ```ts native
+ * ```ts
  * import { nativeStatus } from "cotangent/native";
  *
  * console.log(nativeStatus().enabled); // false

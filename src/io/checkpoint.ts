@@ -45,7 +45,7 @@ function fileError(name: string, what: string, cause: unknown): unknown {
 /** The values as they are now: training may go on, and donate the tensor, before the file is written. */
 async function snapshot(tensor: Tensor): Promise<Uint8Array> {
   const elements = denseElements(tensor, "save");
-  if (typeof elements === "number") return bytesOf("save", tensor);
+  if (typeof elements === "number" || elements.loan) return bytesOf("save", tensor).slice();
   elements.holders++;
   try {
     return toBytes("save", await elements.read()).slice();

@@ -24,6 +24,9 @@ export interface Backend extends Device {
   upload(array: ElementArray, type: ElementType, name?: string): DeviceBuffer;
 }
 
+/** Throws, in the name of an operation, if the memory is gone. */
+export type Loan = (operation: string) => void;
+
 /** Immutable elements on a device, reclaimed by the garbage collector. */
 export interface DeviceBuffer {
   readonly backend: Backend;
@@ -35,6 +38,8 @@ export interface DeviceBuffer {
   readonly array?: ElementArray;
   /** Set in host memory for a constant that was never given a device. Like a number, it goes where its operands are. */
   isUncommitted?: boolean;
+  /** Set if the elements are borrowed, and so not immutable. Nothing may keep, cache or overwrite them. */
+  readonly loan?: Loan;
   /** The elements. From a GPU they are a copy; on the CPU they are the buffer's own, and the caller must not change them. */
   read(): Promise<ElementArray>;
   /** Gives the memory back before the collector would. */

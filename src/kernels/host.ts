@@ -1,7 +1,7 @@
 /** The CPU back end. Typed arrays own its tensors, and its plans run as WebAssembly, or as native code where that is turned on. */
 
 import type { HostArray, MachineCode, Renderer } from "./cpu/machine-code.js";
-import type { Backend, DeviceBuffer, Executable } from "./device.js";
+import type { Backend, DeviceBuffer, Executable, Loan } from "./device.js";
 import type { ElementArray, ElementType } from "./dtype.js";
 import type { Plan, Slot } from "./plan.js";
 import { compileToWasm } from "./wasm/executable.js";
@@ -12,6 +12,7 @@ export class HostBuffer implements DeviceBuffer, HostArray {
   address = 0;
   epoch = 0;
   copies = 0;
+  readonly loan?: Loan;
 
   constructor(
     readonly array: ElementArray,
@@ -48,7 +49,7 @@ export function setNativeRenderer(renderer: NativeRenderer | null): void {
 export const runsNatively = (plan: Plan, specialise: boolean): boolean => native?.takes(plan, specialise) ?? false;
 
 function takeDonated(donated: DeviceBuffer[], { type, size }: Slot): ElementArray | undefined {
-  const index = donated.findIndex((buffer) => buffer.type === type && buffer.size === size);
+  const index = donated.findIndex((buffer) => buffer.type === type && buffer.size === size && !buffer.loan);
   return donated.splice(index, index < 0 ? 0 : 1)[0]?.array;
 }
 

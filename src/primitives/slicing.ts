@@ -28,7 +28,8 @@ const batchedWindow = ({ starts, steps, shape }: WindowParams, size: number): Wi
 
 /** A run of a CPU tensor, such as a mini-batch, is copied directly. A plan would be made anew for every offset. */
 function contiguousCopy({ storage, layout, type }: Tensor, { starts, steps, shape }: WindowParams): Tensor[] | null {
-  const { array, isUncommitted } = storage as Partial<DeviceBuffer>;
+  const { array, isUncommitted, loan } = storage as Partial<DeviceBuffer>;
+  loan?.("slice");
   if (!array || layout || sizeOf(shape) === type.size) return null;
   const { strides } = denseLayout(type.shape);
   if (

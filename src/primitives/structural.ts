@@ -6,7 +6,7 @@ import type { Derivative } from "../core/derivative.js";
 import type { Lowering } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
-import { elementsOf } from "../core/storage.js";
+import { elementsOf, lasting } from "../core/storage.js";
 import { literalOf, Tensor } from "../core/tensor.js";
 import { isComplex, isHalf, type TensorType, ValueType } from "../core/type.js";
 import { DTYPES, type DType, scalarTypeOf } from "../kernels/dtype.js";
@@ -30,7 +30,7 @@ export const computeType = (dtype: DType): ScalarType =>
   DTYPES[dtype].element === "u16" ? "f32" : scalarTypeOf(DTYPES[dtype].element);
 
 export const sameValues = (inputs: readonly Tensor[]): Tensor[] =>
-  inputs.map((x) => new Tensor(x.type, elementsOf(x, "a transform"), x.layout));
+  inputs.map((x) => new Tensor(x.type, lasting(elementsOf(x, "a transform")), x.layout));
 
 const passThrough = {
   shape: (inputs: readonly TensorType[]) => inputs,

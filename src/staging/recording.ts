@@ -1,4 +1,5 @@
 import type { AnyPrimitive, Variable } from "../core/primitive.js";
+import { snapshotOf } from "../core/snapshot.js";
 import { apply, type Layer, type Region } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { type ClosedProgram, type Equation, variableFor } from "./program.js";
@@ -50,6 +51,11 @@ export class Recording implements Layer {
     return outputs;
   }
 
+  /** What is held of a tensor from outside, to run the equations again. */
+  protected keep(tensor: Tensor): Tensor {
+    return snapshotOf(tensor);
+  }
+
   private define(tensor: Tensor): Variable {
     const variable = variableFor(tensor);
     this.variables.set(tensor.id, variable);
@@ -61,7 +67,7 @@ export class Recording implements Layer {
     if (tensor.isLiteral) return { id: tensor.id, type: tensor.type, literal: tensor };
     const known = this.variables.get(tensor.id);
     if (known) return known;
-    this.captured.push(tensor);
+    this.captured.push(this.keep(tensor));
     return this.inputs[this.inputs.push(this.define(tensor)) - 1];
   }
 }

@@ -4,6 +4,7 @@ import { evaluate } from "../core/evaluate.js";
 import { identityKey, keyOf } from "../core/key.js";
 import { pick } from "../core/marks.js";
 import type { Variable } from "../core/primitive.js";
+import { isBorrowed } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import { withoutDeadCode } from "./dead-code.js";
 import { hasEffects } from "./effects.js";
@@ -29,6 +30,7 @@ function fold({ primitive, params, outputs }: Equation, values: readonly Tensor[
     // A result with memory would become an input, which a subprogram's caller does not pass.
     return results?.every(isNumber) ? results : null;
   }
+  if (values.some(isBorrowed)) return null;
   const isSmall = [...values, ...outputs].every(({ type }) => type.size <= MAX_FOLDED_SIZE);
   // A view costs nothing in a kernel, where a folded one would be stored in full.
   return isSmall && primitive.kernel && primitive.structure !== "moves" ? evaluate(primitive, values, params) : null;

@@ -3,6 +3,7 @@
 import { escaped, Placeholder } from "../core/placeholder.js";
 import { type AnyPrimitive, type FlatFunction, outputTypes, type Variable } from "../core/primitive.js";
 import { activeLayers, withLayer } from "../core/stack.js";
+import { isBorrowed } from "../core/storage.js";
 import { freshId, Tensor } from "../core/tensor.js";
 import type { ValueType } from "../core/type.js";
 import type { DType } from "../kernels/dtype.js";
@@ -74,6 +75,17 @@ export class Staging extends Recording {
   override process(primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] {
     const outputs = outputTypes(primitive, inputs, params).map((type) => new Tensor(type, this.staged));
     return this.add(primitive, params, inputs, outputs);
+  }
+
+  checkRead(tensor: Tensor): void {
+    if (isBorrowed(tensor))
+      throw new Error(
+        "borrow: cannot read a borrowed tensor inside a compiled function, whose later calls would keep the old values; use tensor operations, or read it outside",
+      );
+  }
+
+  protected override keep(tensor: Tensor): Tensor {
+    return tensor;
   }
 }
 

@@ -6,7 +6,7 @@ import { ENTRY_POINTS } from "../../scripts/entry-points.js";
 const EXPORTS = {
   index: `
     ForwardAccumulator GradientTape Tensor abs acos acosh add all allClose angle any arange argmax argmin argsort
-    asin asinh atan atan2 atanh attention avgPool2d broadcastTo cast ceil checkpoint clip complex concat cond conj
+    asin asinh atan atan2 atanh attention avgPool2d borrow broadcastTo cast ceil checkpoint clip complex concat cond conj
     conv1d conv2d convTranspose2d cos cosh crossEntropy cumprod cumsum customJvp customVjp debugCallback debugPrint detectAnomalies diag
     diagonal digamma div dropout einsum elu equal erf erfc evalShape exp expandDims explain expm1 eye fft flip
     floor full fusedBatchNorm gelu getDefaultFloat getThreads grad greater greaterEqual hessian hvp hypot imag intercept isFinite
@@ -24,6 +24,7 @@ const EXPORTS = {
     rmsprop root sgd warmupCosineDecaySchedule`,
   io: "batches decodeNpy decodeNpz decodeSafetensors encodeNpy encodeNpz encodeSafetensors load save",
   webgpu: "toCpu webgpu",
+  native: "nativeStatus useNative",
   proptest: "assertGradients broadcastableShapes checkGradients checkPrimitive shapes tensors",
   tree: "constant flatten leaves map mapWithPath register unflatten update",
   random: "bernoulli categorical foldIn key normal permutation randint split uniform",

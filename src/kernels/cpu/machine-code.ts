@@ -1,11 +1,13 @@
 /** What the CPU's renderers make of a plan. */
 
+import type { Loan } from "../device.js";
 import type { ElementArray } from "../dtype.js";
 import type { Plan, Slot } from "../plan.js";
 
 /** The elements of an input, and where the WebAssembly heap last cached them. The heap never refers back, so it keeps nothing alive. */
 export interface HostArray {
   readonly array: ElementArray;
+  readonly loan?: Loan;
   address: number;
   epoch: number;
   copies: number;

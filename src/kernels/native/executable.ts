@@ -8,7 +8,7 @@ import type { HostMemory, HostTask, Task } from "../cpu/task.js";
 import { tasksOf } from "../cpu/tasks.js";
 import { ARRAYS, BYTES, type ElementArray } from "../dtype.js";
 import { add, load } from "../ir/code.js";
-import type { Plan, Slot } from "../plan.js";
+import { type Plan, plansIn, type Slot } from "../plan.js";
 import { checkAffordable, type Frame, giveFrame, resultArray, takeFrame } from "./memory.js";
 import { Library, type Runtime } from "./runtime.js";
 
@@ -99,6 +99,9 @@ const mostArguments = (tasks: readonly AnyTask[]): number =>
     1,
   );
 
+const callsBack = ({ steps }: Plan): boolean =>
+  steps.some((step) => "operation" in step && ("run" in step.operation || plansIn(step.operation).some(callsBack)));
+
 export function compileToNative(runtime: Runtime, plan: Plan, name: string, specialise: boolean): MachineCode {
   const tasks = tasksOf(plan, runtime.target);
   const external = [...plan.inputs, ...plan.outputs];
@@ -120,6 +123,7 @@ export function compileToNative(runtime: Runtime, plan: Plan, name: string, spec
     specialise || flat.length < tasks.length
       ? link(runtime, name, tasks, layout)
       : interpret(runtime, name, flat, layout);
+  const callsUser = callsBack(plan);
   const [inputs, outputs] = [plan.inputs, plan.outputs].map((slots) =>
     slots.map((slot) => {
       const entry = entries.get(slot) ?? -1;
@@ -128,22 +132,25 @@ export function compileToNative(runtime: Runtime, plan: Plan, name: string, spec
   );
 
   return {
-    run(values) {
+    run(given) {
+      // The user's JavaScript could write to a borrowed array in the middle of a call, or detach it.
+      const values = given.map((x) => (typeof x === "number" ? x : x.loan && callsUser ? x.array.slice() : x.array));
       let bytes = fixedBytes;
       for (const [i, { slot, entry }] of inputs.entries())
         if (entry >= 0 && typeof values[i] === "number") bytes += aligned(bytesOf(slot));
       const frame = takeFrame(runtime, name, bytes);
+      frame.inputs = values;
       try {
         for (const [i, { slot, entry, start }] of inputs.entries()) {
           const value = values[i];
           if (entry < 0) {
             const view = frame.views[slot.type];
-            for (let k = 0; k < slot.size; k++) view[start + k] = typeof value === "number" ? value : value.array[k];
+            for (let k = 0; k < slot.size; k++) view[start + k] = typeof value === "number" ? value : value[k];
           } else if (typeof value === "number") {
             bytes -= aligned(bytesOf(slot));
             frame.view(bytes, slot).fill(value);
             frame.setInt(entry, frame.address + bytes);
-          } else frame.setInt(entry, runtime.addressOf(value.array));
+          } else frame.setInt(entry, runtime.addressOf(value));
         }
         const results = outputs.map(({ slot, entry }): ElementArray | null => {
           if (entry < 0) return null;

@@ -46,6 +46,8 @@ export class Frame {
   readonly address: number;
   /** Of its beginning, where arguments and small buffers are. */
   readonly views: Record<ElementType, ElementArray>;
+  /** Keeps them from being collected while only their addresses are in use. */
+  inputs: unknown;
   private readonly buffer: ArrayBuffer;
   private readonly start: number;
 
@@ -97,6 +99,7 @@ export function takeFrame(runtime: Runtime, name: string, bytes: number): Frame 
 }
 
 export function giveFrame(frame: Frame): void {
+  frame.inputs = null;
   if (frame.bytes <= MOST_KEPT) kept = frame;
   else large = new WeakRef(frame);
 }

@@ -89,7 +89,7 @@ class Heap {
     }
     for (let i = 0; i < inputs.length; i++) {
       const input = inputs[i];
-      if (typeof input !== "number" && bytesOf(slots[i]) >= MIN_CACHED_BYTES) input.copies++;
+      if (typeof input !== "number" && !input.loan && bytesOf(slots[i]) >= MIN_CACHED_BYTES) input.copies++;
     }
     this.top = end;
     try {

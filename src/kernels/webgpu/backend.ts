@@ -130,7 +130,7 @@ export class GpuBackend implements Backend {
     if (!copy || copy.cell.error) {
       // The upload may wait, and meanwhile donation may overwrite the original.
       copy = this.upload((elements.array as ElementArray).slice(), type, name);
-      this.copies.set(elements, copy);
+      if (!elements.loan) this.copies.set(elements, copy);
     }
     return copy;
   }
