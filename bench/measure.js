@@ -14,6 +14,7 @@ import { inputsFor, WORKLOADS } from "./workloads/catalog.js";
  * @property {number} sampleMs How long to keep taking samples.
  * @property {number} [threads]
  * @property {string} [python]
+ * @property {string} [nativeCache] With it, cotangent runs as native code.
  *
  * @typedef {object} Program
  * @property {(calls: number) => Promise<number>} time Milliseconds for that many calls, each run to completion.

@@ -1,3 +1,6 @@
+import { mkdtempSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { ENGINES } from "./engines/catalog.js";
 import { PROGRAMS, SUITES } from "./programs/catalog.js";
@@ -10,6 +13,7 @@ export const USAGE = `Usage: npm run bench -- [flags]
   --engines a,b    Engines: ${Object.keys(ENGINES).join(", ")}
   --python PATH    A Python that has JAX, which then joins the run
   --record         With --python, store JAX's answers to the programs
+  --native         Run cotangent as native code, from an empty cache
   --scale N        Multiply each workload's work by N
   --odd            Use odd neighbouring sizes
   --device webgpu  Run the 32-bit workloads on the GPU
@@ -45,6 +49,7 @@ export function parseOptions() {
       engines: { type: "string" },
       python: { type: "string" },
       record: { type: "boolean", default: false },
+      native: { type: "boolean", default: false },
       scale: { type: "string", default: "1" },
       odd: { type: "boolean", default: false },
       device: { type: "string", default: "cpu" },
@@ -60,8 +65,9 @@ export function parseOptions() {
   if (!["cpu", "webgpu"].includes(values.device))
     throw new Error(`--device takes cpu or webgpu, not "${values.device}".`);
   const onGpu = values.device === "webgpu";
-  if (values.python && (onGpu || values.browser))
-    throw new Error("--python cannot go with --browser or --device webgpu.");
+  for (const flag of ["python", "native"])
+    if (values[flag] && (onGpu || values.browser))
+      throw new Error(`--${flag} cannot go with --browser or --device webgpu.`);
 
   const workloads = Object.keys(WORKLOADS).filter((name) =>
     onGpu ? WORKLOADS[name].dtype !== "float64" : !WORKLOADS[name].gpuOnly,
@@ -84,6 +90,7 @@ export function parseOptions() {
     workloads: chosen.filter((name) => workloads.includes(name)),
     programs: chosen.filter((name) => programs.includes(name)),
     engines: choose("engines", values.engines, engines),
+    nativeCache: values.native ? mkdtempSync(join(tmpdir(), "cotangent-bench-")) : undefined,
     scale,
     seconds,
     timeout: values.timeout ? positiveNumber("timeout", values.timeout) : 30 * Math.max(1, scale, seconds / 2),

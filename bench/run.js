@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { installPeers } from "./install.js";
 import { parseOptions, USAGE } from "./options.js";
@@ -12,7 +12,7 @@ async function benchmark(options) {
   const { openHost } = await import(options.browser ? "./hosts/browser.js" : "./hosts/node.js");
   const host = await openHost(options);
   const setting = {
-    runtime: host.runtime,
+    runtime: `${host.runtime}${options.native ? " with native code" : ""}`,
     cpu: cpus()[0]?.model.trim() ?? "an unknown processor",
     cores: availableParallelism(),
     scale: options.scale,
@@ -34,6 +34,7 @@ async function benchmark(options) {
 
 try {
   const options = parseOptions();
+  if (options.nativeCache) process.on("exit", () => rmSync(options.nativeCache, { recursive: true }));
   if (options.help) console.log(USAGE);
   else await benchmark(options);
 } catch (error) {

@@ -18,12 +18,15 @@ function cotangentVariants({ model, kind }, device) {
   return { compiled: { value: { mode: "value" } }, routine: { gradient: { mode: "gradient" } }, eager: {} }[kind];
 }
 
+/** For their first calls. */
+const NATIVE_VARIANTS = { "warm cache": { sampleMs: 50 }, WebAssembly: { sampleMs: 50, nativeCache: undefined } };
+
 /**
  * Runs one job at a time, a workload's engines back to back, so that each ratio compares neighbouring moments.
  * @type {(host: import("./hosts/node.js").Host, options: Options) => Promise<Row[]>}
  */
 export async function runSuite(host, options) {
-  const { device, python, seconds, timeout } = options;
+  const { device, python, seconds, timeout, nativeCache } = options;
   const rows = [];
   for (const name of options.workloads) {
     const workload = WORKLOADS[name];
@@ -32,7 +35,17 @@ export async function runSuite(host, options) {
     /** @type {(label: string, settings: Partial<Job>) => Promise<Outcome>} */
     const run = async (label, { mode = workload.kind === "routine" ? "value" : "gradient", ...settings }) => {
       const expected = cachedExpectedOutputs(name, sizes, mode);
-      const job = { workload: name, sizes, mode, device, python, expected, sampleMs: 1000 * seconds, ...settings };
+      const job = {
+        workload: name,
+        sizes,
+        mode,
+        device,
+        python,
+        nativeCache,
+        expected,
+        sampleMs: 1000 * seconds,
+        ...settings,
+      };
       const signal = AbortSignal.timeout(Math.ceil(1000 * timeout));
       const outcome = await host
         .run(job, signal)
@@ -50,7 +63,8 @@ export async function runSuite(host, options) {
     for (const engine of options.engines) {
       row.engines[engine] = await run(engine, { engine });
       if (engine !== "cotangent" || row.engines[engine].status !== "ok") continue;
-      for (const [variant, settings] of Object.entries(cotangentVariants(workload, device))) {
+      const variants = { ...(nativeCache && NATIVE_VARIANTS), ...cotangentVariants(workload, device) };
+      for (const [variant, settings] of Object.entries(variants)) {
         row.variants[variant] = await run(`${engine}, ${variant}`, { engine, ...settings });
       }
     }

@@ -1,4 +1,4 @@
-// Trains a small network on handwritten digits: node examples/digits.js [--device webgpu] [--epochs 40]
+// Trains a small network on handwritten digits: node examples/digits.js [--native | --device webgpu] [--epochs 40]
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { gunzipSync } from "node:zlib";
@@ -11,12 +11,19 @@ const BATCH = 64;
 const HIDDEN = 256;
 
 const { values: flags } = parseArgs({
-  options: { device: { type: "string", default: "cpu" }, epochs: { type: "string", default: "40" } },
+  options: {
+    device: { type: "string", default: "cpu" },
+    native: { type: "boolean" },
+    epochs: { type: "string", default: "40" },
+  },
 });
 const epochs = Number(flags.epochs);
 if (!["cpu", "webgpu"].includes(flags.device)) throw new Error(`--device is "${flags.device}"; give cpu or webgpu`);
 if (!Number.isInteger(epochs) || epochs < 1)
   throw new Error(`--epochs is "${flags.epochs}"; give a whole number, 1 or more`);
+if (flags.native && flags.device !== "cpu") throw new Error("--native is for the CPU; leave out --device");
+const native = flags.native && (await import("cotangent/native"));
+if (native) native.useNative();
 const device = flags.device === "webgpu" ? await (await import("cotangent/webgpu")).webgpu() : undefined;
 
 const csv = gunzipSync(readFileSync(new URL("data/digits.csv.gz", import.meta.url))).toString();
@@ -60,7 +67,9 @@ const count = train.labels.size;
 const steps = Math.floor(count / BATCH);
 const curve = [];
 
-console.log(`Training a 64-${HIDDEN}-10 network on ${count} digits, on the ${device ? "GPU" : "CPU"}`);
+console.log(
+  `Training a 64-${HIDDEN}-10 network on ${count} digits, on the ${device ? "GPU" : "CPU"}${native ? ", as native code" : ""}`,
+);
 const bar = new SingleBar({
   format: "{bar} epoch {value}/{total}  loss {loss}",
   stream: process.stdout,
@@ -88,5 +97,11 @@ console.log(
   `\nTraining loss by epoch\n${asciichart.plot(curve, { height: 10, format: (y) => y.toFixed(3).padStart(7) })}\n`,
 );
 console.log(`trained in ${seconds.toFixed(1)} s`);
+if (native) {
+  const { compiler, vectorBits, compiled, cacheHits } = native.nativeStatus();
+  console.log(
+    `native code from ${compiler}, ${vectorBits}-bit vectors: ${compiled} compiled, ${cacheHits} from the cache`,
+  );
+}
 const [accuracy] = await predict(params, test.images).argmax(-1).equal(test.labels).mean().read();
 console.log(`test accuracy ${(100 * accuracy).toFixed(1)}%`);

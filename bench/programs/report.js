@@ -37,21 +37,30 @@ const TARGETS = [
   ],
 ];
 
+const FIRST_CALLS = { cotangent: "First call, ms", jax: "JAX's", warm: "With a warm cache", wasm: "WebAssembly's" };
+
 /** @type {(rows: ProgramRow[]) => string[]} */
 function timings(rows) {
   const speedOf = ({ cotangent, jax }) => cotangent && jax && jax.ms / cotangent.ms;
+  const firstCalls = Object.entries(FIRST_CALLS).filter(([key]) => rows.some((row) => row[key]));
   const lines = rows.map((row) => [
     row.program.split("/")[1],
     row.cotangent ? figure(row.cotangent.ms) : "failed",
     row.jax ? figure(row.jax.ms) : "",
     times(speedOf(row)),
-    row.cotangent ? figure(row.cotangent.firstMs) : "",
+    ...firstCalls.map(([key]) => (row[key] ? figure(row[key].firstMs) : "")),
   ]);
-  const headings = ["Program", "cotangent, ms", "JAX, ms", "Speed against JAX", "First call, ms"];
+  const headings = [
+    "Program",
+    "cotangent, ms",
+    "JAX, ms",
+    "Speed against JAX",
+    ...firstCalls.map(([, heading]) => heading),
+  ];
   const speeds = rows.map(speedOf).filter(Boolean);
   const mean = speeds.reduce((a, b) => a * b, 1) ** (1 / speeds.length);
   return [
-    markdownTable([headings, ...lines], { align: ["l", "r", "r", "r", "r"] }),
+    markdownTable([headings, ...lines], { align: headings.map((_, i) => (i ? "r" : "l")) }),
     ...(speeds.length > 0 ? [`Geometric mean against JAX, over ${speeds.length}: ${times(mean)}.`] : []),
   ];
 }

@@ -1,4 +1,5 @@
-// Times one program, and prints the result as JSON: node run-one.js SUITE/NAME SECONDS. run_one.py does the same for JAX.
+// Times one program, and prints the result as JSON: node run-one.js SUITE/NAME SECONDS [NATIVE_CACHE].
+// run_one.py does the same for JAX.
 import { explain, jit, tree } from "../../dist/index.js";
 import { peakBytes } from "../hosts/memory.js";
 import { SUITES } from "./catalog.js";
@@ -39,6 +40,7 @@ function timed(call, leastMs) {
 }
 
 const [[suite, name], sampleMs] = [process.argv[2].split("/"), 1000 * Number(process.argv[3])];
+if (process.argv[4]) (await import("../../dist/native.js")).useNative({ cacheDirectory: process.argv[4] });
 const { inputs, f, isEager } = SUITES[suite][name];
 const [run, args] = [isEager ? f : jit(f), inputs()];
 let result;

@@ -26,8 +26,8 @@ function rates({ workload, gflops = {}, microsecondsPerOperation }) {
   if (microsecondsPerOperation)
     return [`- ${workload}, cotangent: ${figure(microsecondsPerOperation)} µs an operation`];
   const parts = Object.entries(gflops)
-    .filter(([, rate]) => rate)
-    .map(([name, rate]) => `${name.includes("thread") ? `cotangent on ${name}` : name} ${figure(rate)}`);
+    .filter(([name, rate]) => rate && name !== "warm cache")
+    .map(([name, rate]) => `${/thread|WebAssembly/.test(name) ? `cotangent on ${name}` : name} ${figure(rate)}`);
   return parts.length ? [`- ${workload}, GFLOP/s: ${parts.join("; ")}`] : [];
 }
 
@@ -70,11 +70,13 @@ export function toMarkdown({ setting, rows, compiledAgainstJax: mean }) {
         ]
       : []),
     ...list("Rates", rows.flatMap(rates)),
-    ...table(
-      "First call, milliseconds",
-      rows,
-      byEngine(({ firstCallMs }) => figure(firstCallMs)),
-    ),
+    ...table("First call, milliseconds", rows, [
+      ...byEngine(({ firstCallMs }) => figure(firstCallMs)),
+      ...["warm cache", "WebAssembly"].map((name) => [
+        `cotangent, ${name}`,
+        ({ variants }) => (variants[name]?.firstCallMs ? figure(variants[name].firstCallMs) : ""),
+      ]),
+    ]),
     ...table(
       "Peak memory of the process, MB",
       rows,

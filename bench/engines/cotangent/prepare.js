@@ -19,6 +19,7 @@ async function openWebGpu() {
 /** @type {import("../../measure.js").Prepare} */
 export async function prepare(job, { model, kind }, inputs) {
   if (job.threads) setThreads(job.threads);
+  if (job.nativeCache) (await import("../../../dist/native.js")).useNative({ cacheDirectory: job.nativeCache });
   const device = job.device === "webgpu" ? await openWebGpu() : undefined;
   const [params, data] = [inputs.params, inputs.data].map((arrays) =>
     mapArrays(arrays, ({ data, shape, dtype }) => tensor(data, { shape, dtype, device })),

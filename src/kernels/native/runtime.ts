@@ -13,7 +13,7 @@ import { runtimeSource } from "./runtime-source.js";
 import { CModule } from "./source.js";
 
 /** Each takes a few pages, and a few of the process's mappings. */
-const MOST_LOADED = 512;
+const MOST_LOADED = 256;
 
 /** Modules so far, in this thread. */
 export const counts = { compiled: 0, cacheHits: 0 };
