@@ -2,6 +2,7 @@
 
 import type { Func } from "../ir/builder.js";
 import { add, and, choose, type Int, le, lt, sub } from "../ir/code.js";
+import type { Shape } from "../layout.js";
 import { type Bound, boundsOf, type Read } from "../plan.js";
 
 /** A shorter loop does not repay a second copy of its body: one with bounds, and one without. */
@@ -15,28 +16,29 @@ interface Constraint {
   readonly most: number;
 }
 
-export interface Interior {
+interface Pace {
+  readonly width: number;
+  /** Whether the interior takes two vectors at a time, and whether the loop is then all pairs. */
+  readonly isPaired: boolean;
+  readonly isEven: boolean;
+  /** Whether the body is so long that a test for the end costs it nothing. */
+  readonly isLong: boolean;
+}
+
+export interface Interior extends Pace {
   /** For each read, whether it is within its bounds there. */
   readonly isInside: readonly boolean[];
   readonly constraints: readonly Constraint[];
-  /** Whether it takes two vectors at a time. */
-  readonly isPaired: boolean;
-  readonly width: number;
 }
 
 /** Null where the plain loop is as good. What is usual is what holds at the centre. */
-export function interiorOf(
-  shape: readonly number[],
-  reads: readonly Read[],
-  vectorAxis: number,
-  width: number,
-  isPaired: boolean,
-): Interior | null {
+export function interiorOf(shape: Shape, reads: readonly Read[], vectorAxis: number, pace: Pace): Interior | null {
+  const { width, isPaired, isLong } = pace;
   const bounds = reads.flatMap(boundsOf);
   const length = shape[vectorAxis];
   if (
     length < (bounds.length > 0 ? LEAST_BOUNDED : LEAST_LENGTH) ||
-    (bounds.length === 0 && length % width === 0 && !isPaired)
+    (bounds.length === 0 && (isLong || length % width === 0) && !isPaired)
   )
     return null;
   if (bounds.some(({ strides }) => Math.abs(strides[vectorAxis]) > 1)) return null;
@@ -55,7 +57,7 @@ export function interiorOf(
     first += own.length;
     return broken < 0;
   });
-  return { isInside, constraints, isPaired, width };
+  return { ...pace, isInside, constraints };
 }
 
 /**
@@ -65,10 +67,14 @@ export function interiorOf(
 export function forVectors(
   f: Func,
   [from, to]: readonly [Int, Int],
-  { constraints, isPaired, width }: Interior,
+  { constraints, isPaired, isEven, width }: Interior,
   positions: readonly Int[],
   body: (index: Int, isInterior: boolean) => void,
 ): void {
+  if (isPaired && isEven && constraints.length === 0) {
+    f.for(from, to, 2 * width, (index) => body(index, true));
+    return;
+  }
   const [first, last] = [f.local(0), f.local(sub(to, width))];
   const atLeast = (index: Int): void => f.set(first, choose(lt(first, index), index, first));
   const atMost = (index: Int): void => f.set(last, choose(lt(index, last), index, last));

@@ -17,6 +17,7 @@ import {
   type ReduceOp,
   type Slot,
   type StepOf,
+  summarise,
 } from "../plan.js";
 import { type Nest, NestRenderer, type NestWrite, type Range, stateOf } from "./nest.js";
 import { Arguments, type Task } from "./task.js";
@@ -30,6 +31,10 @@ const ROW_BLOCK = 32_768;
 const COLUMN_BLOCK = 8192;
 /** A transposing kernel works on strips this wide, so that the cache lines it strides over are used again. */
 const STRIP = 32;
+/** Parts along the vector axis are whole pairs of the widest vectors. */
+const GRAIN = 32;
+/** In instructions: for a step of a loop, for four lanes of a strided access, and for a vector that straddles a bound. */
+const [LOOP_COST, STRIDED_COST, EDGE_COST] = [3, 12, 16];
 
 type Loops = Omit<Nest, "vectorAxis">;
 
@@ -39,8 +44,25 @@ interface Cut {
   readonly parts: number;
 }
 
+/** Rough instructions for each element, by the axis that is in the lanes. */
+function costsAlong({ shape, reads, writes }: Loops, { vectorBytes }: Target): (axis: number) => number {
+  const body = summarise(writes.map(({ value }) => value)).cost + reads.length + writes.length + LOOP_COST;
+  return (axis) => {
+    const strided = [...reads, ...writes].filter(({ strides }) => strides[axis] !== 0 && strides[axis] !== 1);
+    const stores = writes.filter((write) => !write.fold?.op && write.strides[axis] !== 1);
+    // On a short axis, most vectors would straddle a bound.
+    const edges =
+      reads.flatMap(boundsOf).filter(({ strides }) => strides[axis] !== 0).length * Math.min(2, 16 / shape[axis]);
+    // A strided access goes lane by lane, and so gains nothing from wider vectors.
+    return (
+      (body + EDGE_COST * edges) / Math.min(shape[axis], vectorBytes / 4) +
+      (STRIDED_COST * (strided.length + stores.length)) / Math.min(shape[axis], 4)
+    );
+  };
+}
+
 /** Prefers long axes along which memory is consecutive. Adds an axis of size 1 if there is no candidate. */
-function vectorise(loops: Loops, candidates: readonly number[], { vectorBytes }: Target): Nest {
+function vectorise(loops: Loops, candidates: readonly number[], target: Target): Nest {
   const { shape, reads, writes } = loops;
   if (candidates.length === 0) {
     const extend = <T extends Layout>(access: T): T => ({ ...access, strides: [...access.strides, 0] });
@@ -55,25 +77,15 @@ function vectorise(loops: Loops, candidates: readonly number[], { vectorBytes }:
       vectorAxis: shape.length,
     };
   }
-  const cost = (axis: number): number => {
-    const strided = [...reads, ...writes].filter(({ strides }) => strides[axis] !== 0 && strides[axis] !== 1);
-    const stores = writes.filter((write) => !write.fold?.op && write.strides[axis] !== 1);
-    // On a short axis, most vectors would straddle a bound.
-    const edges =
-      reads.flatMap(boundsOf).filter(({ strides }) => strides[axis] !== 0).length * Math.min(2, 16 / shape[axis]);
-    // A strided access goes lane by lane, and so gains nothing from wider vectors.
-    return (
-      (1 + edges) / Math.min(shape[axis], vectorBytes / 4) + (strided.length + stores.length) / Math.min(shape[axis], 4)
-    );
-  };
+  const cost = costsAlong(loops, target);
   return { ...loops, vectorAxis: candidates.reduce((best, axis) => (cost(axis) <= cost(best) ? axis : best)) };
 }
 
 function cutAmong({ shape, vectorAxis }: Nest, axes: readonly number[], wanted: number): Cut {
   if (wanted <= 1 || axes.length === 0) return { axis: 0, step: shape[0], parts: 1 };
-  const room = (axis: number): number => (axis === vectorAxis ? shape[axis] / 16 : shape[axis]);
+  const room = (axis: number): number => (axis === vectorAxis ? shape[axis] / GRAIN : shape[axis]);
   const axis = axes.find((a) => room(a) >= wanted) ?? axes.reduce((best, a) => (room(a) > room(best) ? a : best));
-  const unit = axis === vectorAxis ? 16 : 1;
+  const unit = axis === vectorAxis ? GRAIN : 1;
   const step = Math.ceil(shape[axis] / wanted / unit) * unit;
   return { axis, step, parts: Math.ceil(shape[axis] / step) };
 }
@@ -124,7 +136,7 @@ function nestTask(nest: Nest, partialSums?: Cut): Task {
     emit(context) {
       const from = context.f.once(mul(context.part, step(context)));
       const ranges: (Range | undefined)[] = [];
-      ranges[cut.axis] = [from, context.f.once(min(add(from, step(context)), renderer.size(context, cut.axis)))];
+      ranges[cut.axis] = [from, context.f.once(min(add(from, step(context)), renderer.size(context, cut.axis))), GRAIN];
       renderer.emit(
         context,
         ranges,
@@ -171,6 +183,12 @@ function nestOf(kernel: Kernel, target: Target): Nest {
 }
 
 export const vectorAxisOf = (kernel: Kernel, target: Target): number => nestOf(kernel, target).vectorAxis;
+
+/** Rough instructions for the whole kernel. */
+export function costOf(kernel: Kernel, target: Target): number {
+  const nest = nestOf(kernel, target);
+  return sizeOf(nest.shape) * costsAlong(nest, target)(nest.vectorAxis);
+}
 
 export function kernelTasks(kernel: Kernel, target: Target): Task[] {
   const nest = nestOf(kernel, target);

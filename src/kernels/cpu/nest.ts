@@ -33,8 +33,11 @@ export interface Nest {
 
 export const stateOf = (write: number, type: ScalarType): Expr => input(type, -1 - write);
 
-/** Half-open. On the vector axis it starts at a multiple of the vector width, and ends at one or at the axis's end. */
-export type Range = readonly [from: Int, to: Int];
+/**
+ * Half-open. On the vector axis it starts at a multiple of `grain`, which is the vector width unless given, and ends at one
+ * or at the axis's end.
+ */
+export type Range = readonly [from: Int, to: Int, grain?: number];
 
 /** Long scalar programs become many long kernels that each run a few times. They share their elementary functions. */
 const LONG_BODY = 150;
@@ -58,7 +61,8 @@ export class NestRenderer {
   /** Rough instructions per element. */
   readonly cost: number;
   private readonly expandsCalls: boolean;
-  private readonly isPaired: boolean;
+  private readonly hasCalls: boolean;
+  private readonly mayPair: boolean;
   private readonly sizes: Argument[];
   /** One for each read, then each write, then each bound. An index read and a bound walk over numbers, not addresses. */
   private readonly walks: Walk[];
@@ -105,7 +109,8 @@ export class NestRenderer {
     this.expandsCalls = cost < LONG_BODY || sizeOf(shape) > FEW_ELEMENTS;
     this.key = `${key} ${this.expandsCalls} ${shape.length} ${serial} ${vectorAxis} ${shape[vectorAxis] === 1} ${kinds} ${this.walks.map(({ stepping }) => stepping[0])}`;
     this.cost = cost + 2 * this.walks.length + 2 * writes.filter(({ fold }) => fold?.op).length;
-    this.isPaired = hasCalls && sizeOf(shape) >= MANY_ELEMENTS && writes.every(({ offsets }) => !offsets);
+    this.hasCalls = hasCalls;
+    this.mayPair = hasCalls && sizeOf(shape) >= MANY_ELEMENTS && writes.every(({ offsets }) => !offsets);
   }
 
   size(context: TaskContext, axis: number): Int {
@@ -138,10 +143,14 @@ export class NestRenderer {
     );
 
     // Sizes that are known only at run time leave no way to tell what is usual.
-    const interior =
-      typeof length === "number" && (ordered.length === 0 || acrossLanes)
-        ? interiorOf(shape, reads, vectorAxis, width, this.isPaired)
-        : null;
+    const isKnown = typeof length === "number" && (ordered.length === 0 || acrossLanes);
+    const grain = ranges[vectorAxis] ? (ranges[vectorAxis][2] ?? width) : 2 * width;
+    const isEven = isKnown && [length, grain].every((size) => size % (2 * width) === 0);
+    // f64 fills two registers already, so its pairs do not repay a third copy of the body for what is left over.
+    const isPaired = this.mayPair && (isEven || reads.every((read) => typeOfRead(read) !== "f64"));
+    const interior = isKnown
+      ? interiorOf(shape, reads, vectorAxis, { width, isPaired, isEven, isLong: this.hasCalls })
+      : null;
     let isInterior = false;
     /** While two vectors are interleaved, their stores and folds wait here. */
     let waiting: (() => void)[] | null = null;

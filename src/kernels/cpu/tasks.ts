@@ -3,6 +3,7 @@
 import type { Target } from "../ir/target.js";
 import { sizeOf } from "../layout.js";
 import { type OperationStep, type Plan, type Slot, type Step, type StepOf, slotsRead } from "../plan.js";
+import { byColumns } from "./columns.js";
 import { type AnyTask, branchTask, loopTask, type Scheduler, whileTask } from "./control.js";
 import { choleskyPanel, eliminatePanel, reflectPanel, substitutePanel } from "./linalg/panels.js";
 import { decompose, diagonalise } from "./linalg/spectra.js";
@@ -76,7 +77,8 @@ function tasksOfStep(step: Step, target: Target, repeats: boolean): AnyTask | An
   return (SCHEDULES[step.operation.kind] as Schedule<OperationStep>)(step, target, repeats);
 }
 
-export function tasksOf(plan: Plan, target: Target, repeats = false): AnyTask[] {
+export function tasksOf(given: Plan, target: Target, repeats = false): AnyTask[] {
+  const plan = byColumns(given, target);
   const runs = runsOfSteps(plan, repeats);
   const lastUse = new Map<Slot, number>();
   if (runs.some(({ isStraight }) => isStraight)) {

@@ -7,7 +7,7 @@ import { add, and, type Code, type Int, le, load, lt, min, mul, ne, sub } from "
 import type { Target } from "../ir/target.js";
 import { vector, vectorOf } from "../ir/vectors.js";
 import { range } from "../layout.js";
-import { Lanes } from "./lanes.js";
+import { Lanes, type Vector } from "./lanes.js";
 import { panelPitch } from "./pack.js";
 import { type Place, Transfer } from "./transfer.js";
 
@@ -32,12 +32,8 @@ function defineRagged(module: Module, type: FloatType): Callable {
         const { address } = at(add(spare, mul(row, tile.vectors * vectorBytes)));
         const total = lanes.vector(type, () => vector.load(lanes.register(type), address));
         const out = at(add(c, mul(row, pitch)));
-        f.if(accumulate, () =>
-          lanes.assign(
-            total,
-            lanes.apply((old, x) => old.add(x), transfer.load(out), total),
-          ),
-        );
+        const sum = (): Vector => lanes.apply((old, x) => old.add(x), transfer.load(out), total);
+        f.if(accumulate, () => lanes.apart(() => lanes.assign(total, sum())));
         transfer.store(out, total);
       });
     });

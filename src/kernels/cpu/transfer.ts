@@ -159,7 +159,10 @@ export class Transfer {
     };
     const fillsRegisters = lanes.width * laneBytes >= bytes;
     if (stepping !== "unit" || offsets) laneByLane();
-    else if (type === "bool" || type === "u16") {
+    else if (f.target.masksStores && this.mask && fillsRegisters) {
+      const masks = lanes.resized(this.mask, type === "f64").parts;
+      f.emit(parts.map((bits, half) => vector.storeFirst(type, address, bits, masks[half], bytes * half)));
+    } else if (type === "bool" || type === "u16") {
       const atOnce = (): void => f.emit(vector.storeNarrow(type, address, parts[0]));
       f.if(fillsRegisters ? le(lanes.width, remaining) : 0, atOnce, laneByLane);
     } else

@@ -73,6 +73,8 @@ export type MemoryOp =
   | "loadNarrow"
   /** Stores each 32-bit lane as a bool or a u16, which its value must fit. */
   | "storeNarrow"
+  /** Takes a mask of the lanes to store, which come first. It narrows as `storeNarrow` does. */
+  | "storeFirst"
   /** One address for all lanes, or one for each. A bool or a u16 has any bits above it in its lane. */
   | "loadLanes"
   /** Stores the bytes of a vector from `values[0]` to `values[1]`: a power of two of them, at a multiple of that. */

@@ -4,6 +4,8 @@ export interface Target {
   readonly vectorBytes: 16 | 32 | 64;
   /** The size of an address, and of an int. */
   readonly intBytes: 4 | 8;
+  /** Whether `storeFirst` is one instruction. Otherwise it may not be used. */
+  readonly masksStores: boolean;
   /** The totals that a matrix product keeps in registers. */
   readonly tile: {
     /** The height of a tile, then any lower ones for the last rows. */

@@ -1,5 +1,6 @@
 /** The loop IR's instructions on vector registers. The registers of one instruction all have the same size. */
 
+import type { ElementType } from "../dtype.js";
 import { range } from "../layout.js";
 import { type ArithmeticOp, Code, type Int, isComparison, type LaneType, type VectorType } from "./code.js";
 
@@ -49,6 +50,8 @@ export const vector = {
     new Code("loadLanes", type, element, addresses, offset),
   store: (address: Int, register: Code, offset = 0): Code =>
     new Code("store", register.type, (register.type as VectorType).lane, [address, register], offset),
+  storeFirst: (element: ElementType, address: Int, register: Code, mask: Code, offset = 0): Code =>
+    new Code("storeFirst", register.type, element, [address, register, mask], offset),
   storeNarrow: (element: "bool" | "u16", address: Int, register: Code): Code =>
     new Code("storeNarrow", register.type, element, [address, register]),
   storeBytes: (address: Int, register: Code, from: number, count: number, offset = 0): Code =>

@@ -28,18 +28,27 @@ export function sinCosPi(x: Expr): SinCos {
   return sinCos({ k, r: x.sub(k.mul(0.5)).mul(Math.PI) });
 }
 
-/** `finish` gets the sine and cosine of |x|. */
-function circular(name: string, finish: (parts: SinCos, x: Expr) => Expr): (x: Expr) => Expr {
-  const huge: ScalarFunction = { name: `${name}Huge`, body: (x) => finish(sinCos(reduceHuge(x.abs())), x) };
-  return scalarFunction(
-    name,
-    (x: Expr): Expr => rarely(x.abs().gt(moderateLimit(x)), huge, [x], finish(sinCos(reduceModerate(x.abs())), x)),
-  );
+/** One function for both, since it is long, and a program with either usually has the other as a derivative. */
+const hugeSinOrCos: ScalarFunction = {
+  name: "hugeSinOrCos",
+  body(x, isSine) {
+    const { sine, cosine } = sinCos(reduceHuge(x));
+    return select(isSine.ne(0), sine, cosine);
+  },
+};
+
+/** Of |x|. */
+function circular(x: Expr, part: keyof SinCos): Expr {
+  const [size, isSine] = [x.abs(), x.like(part === "sine" ? 1 : 0)];
+  return rarely(size.gt(moderateLimit(x)), hugeSinOrCos, [size, isSine], sinCos(reduceModerate(size))[part]);
 }
 
-export const sin = circular("sin", ({ sine }, x) => flipSign(sine, x));
-export const cos = circular("cos", ({ cosine }) => cosine);
-export const tan = circular("tan", ({ sine, cosine }, x) => flipSign(sine.div(cosine), x));
+export const sin = scalarFunction("sin", (x: Expr): Expr => flipSign(circular(x, "sine"), x));
+export const cos = scalarFunction("cos", (x: Expr): Expr => circular(x, "cosine"));
+export const tan = scalarFunction(
+  "tan",
+  (x: Expr): Expr => flipSign(circular(x, "sine").div(circular(x, "cosine")), x),
+);
 
 /** The angle of the point (run, rise) for run, rise ≥ 0, or of (-run, rise) where `mirrored`. */
 function angleOf(rise: Expr, run: Expr, mirrored?: Expr): Expr {

@@ -8,7 +8,7 @@ const ALWAYS = 1e8;
 /** An eager operation shares its code with every other size, but is seldom the whole of a program's time. */
 const LEAST_EAGER = 1e7;
 /** Below this a call is mostly its overhead. */
-const LEAST_COMPILED = 1e5;
+const LEAST_COMPILED = 1e6;
 /** Work for each instruction that the compiler must read. */
 const LEAST_REUSE = 100;
 /** The instructions around a step: its loops, and its call. */

@@ -22,18 +22,18 @@ export const typeName = (type: Type): string =>
 
 /** Declares each vector type, and with the suffix `u` its twin that may lie at any address. */
 export function prelude(vectorBytes: number): string {
-  const types = [16, 32, 64]
-    .filter((bytes) => bytes <= vectorBytes)
-    .flatMap((bytes) =>
-      (["f32", "f64", "i32", "u32"] as const).map((lane) => {
-        const [name, start] = [
-          typeName(vectorOf(lane, bytes)),
-          `typedef ${SCALARS[lane]} __attribute__((vector_size(${bytes})`,
-        ];
-        return `${start})) ${name};${start},aligned(1))) ${name}u;`;
-      }),
-    );
-  return `${types.join("\n")}
+  const sizes = [16, 32, 64].filter((bytes) => bytes <= vectorBytes);
+  const types = sizes.flatMap((bytes) =>
+    (["f32", "f64", "i32", "u32"] as const).map((lane) => {
+      const [name, start] = [
+        typeName(vectorOf(lane, bytes)),
+        `typedef ${SCALARS[lane]} __attribute__((vector_size(${bytes})`,
+      ];
+      return `${start})) ${name};${start},aligned(1))) ${name}u;`;
+    }),
+  );
+  const bits = sizes.map((bytes) => `typedef unsigned long __attribute__((vector_size(${bytes}))) bits${bytes};`);
+  return `${[...types, ...bits].join("\n")}
 #ifdef __clang__
 #define SHUFFLE(lane,bytes,a,b,...) __builtin_shufflevector(a,b,__VA_ARGS__)
 #else
@@ -113,8 +113,14 @@ export class Expressions {
     return `(*(${type}*)${offset === 0 ? this.text(address) : `(${this.text(address)}+${offset})`})`;
   }
 
-  private assembled(result: Type, instruction: Instruction, type: VectorType, operands: string[]): string | undefined {
-    const statement = this.processor.assembly(instruction, type, operands);
+  private assembled(
+    result: Type,
+    instruction: Instruction,
+    type: VectorType,
+    operands: string[],
+    stored?: number,
+  ): string | undefined {
+    const statement = this.processor.assembly(instruction, type, operands, stored);
     return statement && `({${result === "int" ? "int" : typeName(result)} r_;${statement}r_;})`;
   }
 
@@ -164,6 +170,8 @@ export class Expressions {
       `((${name})(${typeName(of)}){${range(laneCount(of)).map(lane)}})`;
     const splat = (of: VectorType, scalar: string): string =>
       `({${SCALARS[of.lane]} s_=${scalar};${build(of, () => "s_")};})`;
+    const stored = BYTES[element as ElementType];
+    const lanesAt = (): string => this.memory(`struct{char all[${laneCount(type) * stored}];}`, address, value);
     /** The first `second` elements at the address, lane by lane. */
     const guarded = (of: VectorType): string =>
       `({long n_=${this.text(second)};${SCALARS[element]}*p_=&${this.memory(SCALARS[element], address, value)};` +
@@ -171,9 +179,8 @@ export class Expressions {
     switch (op) {
       case "constant": {
         const bits = new Uint32Array(new ARRAYS[type.lane](values).buffer);
-        return bits.every((word) => word === bits[0])
-          ? `((${name})((${typeName(words)}){0}+${bits[0]}u))`
-          : build(words, (i) => `${bits[i]}u`);
+        if (bits.some((word, i) => word !== bits[i % 2])) return build(words, (i) => `${bits[i]}u`);
+        return `((${name})((bits${type.bytes}){0}+${new BigUint64Array(bits.buffer)[0]}ul))`;
       }
       case "splat":
         return splat(type.lane === "f64" ? type : words, this.text(address));
@@ -186,18 +193,18 @@ export class Expressions {
       case "store":
         return `${this.memory(`${name}u`, address, value)}=${this.text(second)}`;
       case "loadFirst":
-        return (
-          this.assembled(type, op, type, [this.memory(`${name}u`, address, value), this.text(args[2])]) ?? guarded(type)
-        );
+        return this.assembled(type, op, type, [lanesAt(), this.text(args[2])]) ?? guarded(type);
       case "loadNarrow": {
         const count = laneCount(words);
-        const memory = this.memory(`struct{${SCALARS[element]} all[${count}];}`, address);
-        const whole =
-          this.assembled(type, element === "bool" ? "loadBools" : "loadHalves", type, [memory]) ??
-          build(words, (i) => this.memory(SCALARS[element], address, i * BYTES[element as ElementType]));
-        if (typeof second === "number") return second >= count ? whole : guarded(words);
-        return `(__builtin_expect(${this.text(second)}>=${count},1)?${whole}:${guarded(words)})`;
+        const load = (...rest: string[]): string | undefined =>
+          this.assembled(type, op, type, [lanesAt(), ...rest], stored);
+        const whole = load() ?? build(words, (i) => this.memory(SCALARS[element], address, i * stored));
+        const partial = load(this.text(second));
+        if (typeof second === "number") return second >= count ? whole : (partial ?? guarded(words));
+        return partial ?? `(__builtin_expect(${this.text(second)}>=${count},1)?${whole}:${guarded(words)})`;
       }
+      case "storeFirst":
+        return `{${this.processor.assembly(op, type, [lanesAt(), this.text(second), this.text(args[2])], stored)}}`;
       case "loadLanes": {
         const of = element === "bool" || element === "u16" ? words : vectorOf(element as LaneType, type.bytes);
         const lane = (i: number): string => this.memory(SCALARS[element], args[i] ?? address, value);

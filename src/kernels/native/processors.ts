@@ -21,16 +21,22 @@ export type Instruction =
   | "narrow"
   | "anyTrue"
   | "loadFirst"
-  | "loadBools"
-  | "loadHalves";
+  | "loadNarrow"
+  | "storeFirst";
 
 export interface Processor {
   readonly target: Target;
   /**
-   * An assembly statement that sets `r_`, if there is one. Loads get the memory as an lvalue, then any mask.
-   * @param type Of the result, or of the mask for `anyTrue`.
+   * Statements that set `r_`, or that store, if it has the instruction. Memory is given as an lvalue, in place of its address.
+   * @param type Of the result, or else of the vector operand.
+   * @param stored The size of an element in memory.
    */
-  assembly(instruction: Instruction, type: VectorType, operands: readonly string[]): string | undefined;
+  assembly(
+    instruction: Instruction,
+    type: VectorType,
+    operands: readonly string[],
+    stored?: number,
+  ): string | undefined;
 }
 
 const isFloat = (lane: LaneType): boolean => lane[0] === "f";
@@ -41,7 +47,7 @@ function x86(hasAvx512: boolean, isClang: boolean): Processor["assembly"] {
   const letter = hasAvx512 ? "v" : "x";
   // Given the choice of a register or memory, Clang always takes memory.
   const [register, output, source] = [`"${letter}"`, `"=${letter}"(r_)`, `"${letter}${isClang ? "" : "m"}"`];
-  return (instruction, { lane, bytes }, [a, b, c]) => {
+  return (instruction, { lane, bytes }, [a, b, c], stored = 4) => {
     const suffix = lane === "f64" ? "pd" : "ps";
     /** Names the lower half of a register. */
     const half = bytes === 64 ? "t" : "x";
@@ -49,6 +55,9 @@ function x86(hasAvx512: boolean, isClang: boolean): Processor["assembly"] {
     const binary = (name: string): string => `__asm__("${name} %1,%2,%0":${output}:${source}(${a}),${register}(${b}));`;
     const tied = (name: string, [first, second, third]: readonly string[]): string =>
       `__asm__("${name}%3,%2,%0":${output}:"0"(${first}),${register}(${second}),${source}(${third}));`;
+    const lanesOf = (mask: string): string => `unsigned short k_;__asm__("vpmovd2m %1,%0":"=k"(k_):"v"(${mask}));`;
+    const masked = (name: string): string => `__asm__("${name} %1,%0%{%2%}%{z%}":${output}:"m"(${a}),"Yk"(k_));`;
+    const narrow = stored === 1 ? "b" : "w";
     const integer = lane === "i32" ? "sd" : "ud";
     switch (instruction) {
       case "sqrt":
@@ -79,16 +88,16 @@ function x86(hasAvx512: boolean, isClang: boolean): Processor["assembly"] {
       case "narrow":
         return unary(`vcvtpd2ps %1,%${half}0`);
       case "anyTrue":
-        return bytes === 64
-          ? `unsigned short k_;__asm__("vpmovd2m %1,%0":"=k"(k_):"v"(${a}));r_=k_;`
-          : `__asm__("vmovmskps %1,%0":"=r"(r_):"x"(${a}));`;
+        return bytes === 64 ? `${lanesOf(a)}r_=k_;` : `__asm__("vmovmskps %1,%0":"=r"(r_):"x"(${a}));`;
       case "loadFirst":
         return hasAvx512
-          ? `unsigned short k_;__asm__("vpmovd2m %1,%0":"=k"(k_):"v"(${b}));__asm__("vmovups %1,%0%{%2%}%{z%}":${output}:"m"(${a}),"Yk"(k_));`
+          ? lanesOf(b) + masked("vmovups")
           : `__asm__("vmaskmovps %1,%2,%0":${output}:"m"(${a}),"x"(${b}));`;
-      case "loadBools":
-      case "loadHalves":
-        return `__asm__("vpmovzx${instruction === "loadBools" ? "b" : "w"}d %1,%0":${output}:"m"(${a}));`;
+      case "loadNarrow":
+        if (b === undefined) return `__asm__("vpmovzx${narrow}d %1,%0":${output}:"m"(${a}));`;
+        return hasAvx512 ? `unsigned short k_=${b}<16?(1<<${b})-1:-1;${masked(`vpmovzx${narrow}d`)}` : undefined;
+      case "storeFirst":
+        return `${lanesOf(c)}__asm__("${stored < 4 ? `vpmovd${narrow}` : "vmovups"} %1,%0%{%2%}":"+m"(${a}):"v"(${b}),"Yk"(k_));`;
     }
   };
 }
@@ -134,6 +143,7 @@ const neon: Processor["assembly"] = (instruction, { lane }, [a, b, c]) => {
 const targetWith = (vectorBytes: Target["vectorBytes"], heights: number[], vectors: number): Target => ({
   vectorBytes,
   intBytes: 8,
+  masksStores: vectorBytes === 64,
   tile: { heights, vectors, indexesForFree: true },
 });
 

@@ -9,7 +9,12 @@ import { encode, unsigned } from "./instructions.js";
 import { External, Op, Section, ValueType } from "./opcodes.js";
 
 /** Four rows by two vectors: eight totals. x86 has sixteen registers, and larger tiles spill. */
-export const WASM: Target = { vectorBytes: 16, intBytes: 4, tile: { heights: [4], vectors: 2, indexesForFree: false } };
+export const WASM: Target = {
+  vectorBytes: 16,
+  intBytes: 4,
+  masksStores: false,
+  tile: { heights: [4], vectors: 2, indexesForFree: false },
+};
 
 const HEADER = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
 const EMPTY_BLOCK = 0x40;
