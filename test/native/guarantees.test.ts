@@ -105,6 +105,19 @@ describe("native code", () => {
     }
   });
 
+  test("takes the memory of donated tensors, and loses none when a call fails", () => {
+    useNative({ cacheDirectory, force: true });
+    const step = ct.jit((x, ids) => x.flip(0).add(x.take(ids).sum()), { donateArgnums: 0 });
+    let x = ct.arange(100);
+    let expected = x.toArray();
+    for (let i = 0; i < 5; i++) {
+      expect(() => step(x, i32([0, 100]))).toThrow(/out of range/);
+      x = step(x, i32([0, 1]));
+      expected = expected.toReversed().map((value) => value + expected[0] + expected[1]);
+      expect(x.toArray()).toEqual(expected);
+    }
+  });
+
   test("lets a host kernel call native code, and throw", () => {
     useNative({ cacheDirectory, force: true });
     const inner = ct.jit((x) => x.cumsum().flip(0).cumsum());

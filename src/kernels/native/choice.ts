@@ -65,6 +65,5 @@ function ofStep(step: Step): Estimate {
 
 export function repaysCompiling({ steps }: Plan, specialise: boolean): boolean {
   const { work, codeSize } = total(steps.map(ofStep));
-  if (process.env.W) console.log({ work, codeSize });
   return work >= ALWAYS || (work >= (specialise ? LEAST_COMPILED : LEAST_EAGER) && work >= LEAST_REUSE * codeSize);
 }

@@ -13,7 +13,7 @@ const BUILDS_PER_TRIM = 32;
 const ABANDONED_MS = 3_600_000;
 const CHECKSUM_BYTES = 32;
 /** The directory may hold other files, which are left alone. */
-const [ENTRY, TEMPORARY] = [/^cotangent-[0-9a-f]{64}\.module$/, /^cotangent-[0-9a-f]{24}\.tmp$/];
+const [ENTRY, TEMPORARY] = [/^cotangent-[0-9a-f]{64}\.module$/, /^cotangent-[0-9a-f]{24}\.tmp(\.\d+\.o)?$/];
 
 export const sha256 = (...parts: (string | Uint8Array)[]): Buffer =>
   parts.reduce((hash, part) => hash.update(part), createHash("sha256")).digest();

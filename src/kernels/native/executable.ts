@@ -131,8 +131,11 @@ export function compileToNative(runtime: Runtime, plan: Plan, name: string, spec
     }),
   );
 
+  /** A call reads its donated inputs while it writes its outputs, so their arrays serve the next call. */
+  let donated: (ElementArray | undefined)[] = [];
+
   return {
-    run(given) {
+    run(given, spare) {
       // The user's JavaScript could write to a borrowed array in the middle of a call, or detach it.
       const values = given.map((x) => (typeof x === "number" ? x : x.loan && callsUser ? x.array.slice() : x.array));
       let bytes = fixedBytes;
@@ -152,13 +155,15 @@ export function compileToNative(runtime: Runtime, plan: Plan, name: string, spec
             frame.setInt(entry, frame.address + bytes);
           } else frame.setInt(entry, runtime.addressOf(value));
         }
-        const results = outputs.map(({ slot, entry }): ElementArray | null => {
+        const results = outputs.map(({ slot, entry }, i): ElementArray | null => {
           if (entry < 0) return null;
-          const [array, address] = resultArray(runtime, name, slot);
-          frame.setInt(entry, address);
+          const array = donated[i] ?? resultArray(runtime, name, slot);
+          frame.setInt(entry, runtime.addressOf(array));
           return array;
         });
+        donated = [];
         execute(frame);
+        if (spare) donated = outputs.map(({ slot, entry }) => (entry < 0 ? undefined : spare(slot)));
         return outputs.map(({ slot, start }, i) => {
           const view = frame.views[slot.type];
           return results[i] ?? (isGivenAsNumber(slot) ? view[start] : view.slice(start, start + slot.size));

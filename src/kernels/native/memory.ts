@@ -31,14 +31,13 @@ function allocate(name: string, bytes: number, make: (bytes: number) => ArrayBuf
   }
 }
 
-/** An array for a result, not cleared, and its address. */
-export function resultArray(runtime: Runtime, name: string, slot: Slot): [ElementArray, number] {
+/** An array for a result, not cleared. */
+export function resultArray(runtime: Runtime, name: string, slot: Slot): ElementArray {
   const bytes = bytesOf(slot);
   const unit = bytes < LEAST_ALIGNED ? 1 : CACHE_LINE;
   const buffer = allocate(name, bytes + unit - 1, (size) => Buffer.allocUnsafeSlow(size).buffer);
-  const start = runtime.addressOf(buffer);
-  const address = roundedUp(start, unit);
-  return [new ARRAYS[slot.type](buffer, address - start, slot.size), address];
+  const address = unit === 1 ? 0 : runtime.addressOf(buffer);
+  return new ARRAYS[slot.type](buffer, roundedUp(address, unit) - address, slot.size);
 }
 
 /** The working memory of a call. */

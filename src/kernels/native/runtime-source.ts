@@ -9,10 +9,11 @@ export const COMMON_FUNCTIONS: readonly string[] = ["f32", "f64"].flatMap((type)
 /** What a module may ask of the runtime. */
 export const RUNTIME_INTERFACE = `
 typedef void Task(long task, long frame, long from, long to, long scratch);
+typedef void Common(${Array(12).fill("long")});
 struct runtime {
   void (*parallel)(Task *run, long task, long frame, long parts);
   void (*host)(long index, long table);
-  void (*common[${COMMON_FUNCTIONS.length}])(${Array(12).fill("long")});
+  Common *common[${COMMON_FUNCTIONS.length}];
   long scratch;
 };`;
 
@@ -158,6 +159,7 @@ static void host(long index, long table) {
   if (current->host(index)) siglongjmp(current->exit, 1);
 }
 
+${COMMON_FUNCTIONS.map((name) => `Common run_${name};`).join("\n")}
 static const struct runtime services = {parallel, host, {${COMMON_FUNCTIONS.map((name) => `run_${name}`)}}, (long)scratch};
 
 long open_module(const char *path) {

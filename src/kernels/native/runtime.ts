@@ -1,5 +1,6 @@
 /** Builds modules, loads them, and calls them. Only the runtime's own C goes through koffi. */
 
+import { availableParallelism } from "node:os";
 import type * as koffi from "koffi";
 import { BoundedCache } from "../cache.js";
 import { defineBlock, scratchBytes } from "../cpu/block.js";
@@ -14,6 +15,8 @@ import { CModule } from "./source.js";
 
 /** Each takes a few pages, and a few of the process's mappings. */
 const MOST_LOADED = 256;
+
+const processCount = (): number => Math.min(threadCount(), availableParallelism(), 8);
 
 /** Modules so far, in this thread. */
 export const counts = { compiled: 0, cacheHits: 0 };
@@ -62,11 +65,16 @@ export class Runtime {
     this.target = compiler.processor.target;
     const module = new CModule(compiler.processor, this.fuses, false);
     for (const type of ["f32", "f64"] as const) for (const packs of [true, false]) defineBlock(module, type, packs);
-    const source = module.text() + runtimeSource(MAX_THREADS, scratchBytes(this.target));
-    this.identity = sha256(compiler.identity, source);
+    const services = runtimeSource(MAX_THREADS, scratchBytes(this.target));
+    this.identity = sha256(compiler.identity, ...module.files(), services);
     const { loaded: library } = cache.open(
       this.identity.toString("hex"),
-      (path) => compiler.build(source, path, true),
+      (path) =>
+        compiler.build(
+          module.files(processCount()).map((file, i) => (i === 0 ? file + services : file)),
+          path,
+          true,
+        ),
       (path) => koffi.load(path),
     );
     const host = koffi.pointer(koffi.proto("int", ["long"]));
@@ -107,16 +115,15 @@ export class Runtime {
     if (!library.loaded?.entry) {
       const module = new CModule(this.compiler.processor, this.fuses);
       library.fill(module);
-      const source = module.text();
-      if (process.env.DUMP) process.getBuiltinModule("fs").writeFileSync(process.env.DUMP, source);
-      const key = sha256(this.identity, source).toString("hex");
-      library.loaded = this.loaded.get(key) ?? this.load(key, source, library.entryName, name);
+      const key = sha256(this.identity, ...module.files()).toString("hex");
+      if (process.env.DUMP) process.getBuiltinModule("fs").writeFileSync(process.env.DUMP, module.files()[0]);
+      library.loaded = this.loaded.get(key) ?? this.load(key, module, library.entryName, name);
     }
     library.loaded.usedAt = ++this.clock;
     return library.loaded.entry;
   }
 
-  private load(key: string, source: string, entryName: string, name: string): Loaded {
+  private load(key: string, module: CModule, entryName: string, name: string): Loaded {
     const { open, error, find } = this.functions;
     const load = (path: string): number => {
       const handle = open(path);
@@ -127,7 +134,7 @@ export class Runtime {
     try {
       const { loaded: handle, wasCached } = this.cache.open(
         key,
-        (path) => this.compiler.build(source, path, false),
+        (path) => this.compiler.build(module.files(processCount()), path, false),
         load,
       );
       counts[wasCached ? "cacheHits" : "compiled"]++;

@@ -6,6 +6,9 @@ import { Expressions, prelude, typeName } from "./expressions.js";
 import type { Processor } from "./processors.js";
 import { COMMON_FUNCTIONS, RUNTIME_INTERFACE } from "./runtime-source.js";
 
+/** About a tenth of a second of compiling. */
+const LEAST_FILE_BYTES = 45_000;
+
 const resultName = ({ index, results }: Signature): string =>
   results.length > 1 ? `struct results${index}` : results.length === 1 ? typeName(results[0]) : "void";
 
@@ -14,7 +17,11 @@ const declared = (types: readonly Type[], first = 0): string[] =>
 
 export class CModule extends Module {
   private readonly expressions: Expressions;
-  private readonly lines: string[];
+  /** What every file needs. */
+  private readonly declarations: string[];
+  private readonly functions: string[] = [];
+  /** Of the function that is being rendered. */
+  private lines: string[] = [];
 
   /**
    * @param fuses Whether `mulAdd` rounds once.
@@ -27,8 +34,8 @@ export class CModule extends Module {
   ) {
     super(processor.target);
     this.expressions = new Expressions(processor, fuses);
-    this.lines = [prelude(processor.target.vectorBytes), RUNTIME_INTERFACE, "static const long zeros[8];"];
-    if (hasRuntime) this.lines.push("const struct runtime*runtime;Task run_task;");
+    this.declarations = [prelude(processor.target.vectorBytes), RUNTIME_INTERFACE, "static const long zeros[8];"];
+    if (hasRuntime) this.declarations.push("extern const struct runtime*runtime;Task run_task;");
   }
 
   override defineCommon(name: string, params: readonly Type[], build: (f: Func) => void): Callable {
@@ -38,20 +45,19 @@ export class CModule extends Module {
   protected addImport(name: string, { index }: Signature): void {
     const common = COMMON_FUNCTIONS.indexOf(name);
     const callee = common >= 0 ? `common[${common}](` : name === "parallel" ? "parallel(run_task," : `${name}(`;
-    this.lines.push(`#define f${index}(...) runtime->${callee}__VA_ARGS__)`);
+    this.declarations.push(`#define f${index}(...) runtime->${callee}__VA_ARGS__)`);
   }
 
   protected addFunction({ signature, params, locals, prologue, body }: Func, exportedAs?: string): void {
     const { index, results } = signature;
     const name = exportedAs ? `run_${exportedAs}` : `f${index}`;
-    if (results.length > 1) this.lines.push(`${resultName(signature)}{${declared(results).join(";")};};`);
-    this.lines.push(
-      `${exportedAs ? "" : "static "}__attribute__((noinline)) ${resultName(signature)} ${name}(${declared(signature.params)}){`,
-      `${declared(locals.slice(params.length), params.length).join(";")};`,
-    );
+    const head = `${resultName(signature)} ${name}(${declared(signature.params)})`;
+    if (results.length > 1) this.declarations.push(`${resultName(signature)}{${declared(results).join(";")};};`);
+    if (!exportedAs) this.declarations.push(`__attribute__((noinline,visibility("hidden"))) ${head};`);
+    this.lines = [`${head}{`, `${declared(locals.slice(params.length), params.length).join(";")};`];
     this.block(prologue, signature);
     this.block(body, signature);
-    this.lines.push("}");
+    this.functions.push(`${this.lines.join("\n")}}\n`);
   }
 
   private block(statements: readonly Statement[], within: Signature): void {
@@ -100,7 +106,14 @@ export class CModule extends Module {
     }
   }
 
-  text(): string {
-    return this.lines.join("\n");
+  /** The functions, dealt out over as many files as repay a process each, up to `most`. */
+  files(most = 1): string[] {
+    const bytes = this.functions.reduce((total, { length }) => total + length, 0);
+    const count = Math.max(1, Math.min(most, Math.floor(bytes / LEAST_FILE_BYTES)));
+    const files = Array<string>(count).fill(`${this.declarations.join("\n")}\n`);
+    if (this.hasRuntime) files[0] += "const struct runtime*runtime;\n";
+    for (const text of this.functions.toSorted((a, b) => b.length - a.length))
+      files[files.reduce((least, { length }, i) => (length < files[least].length ? i : least), 0)] += text;
+    return files;
   }
 }
