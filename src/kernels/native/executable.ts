@@ -11,6 +11,7 @@ import { add, load } from "../ir/code.js";
 import { type Plan, plansIn, type Slot } from "../plan.js";
 import { checkAffordable, type Frame, giveFrame, resultArray, takeFrame } from "./memory.js";
 import { Library, type Runtime } from "./runtime.js";
+import { beforeAllocating } from "./young-garbage.js";
 
 const INT_BYTES = 8;
 
@@ -155,6 +156,7 @@ export function compileToNative(runtime: Runtime, plan: Plan, name: string, spec
             frame.setInt(entry, frame.address + bytes);
           } else frame.setInt(entry, runtime.addressOf(value));
         }
+        beforeAllocating(outputs.reduce((total, { slot }, i) => total + (donated[i] ? 0 : bytesOf(slot)), 0));
         const results = outputs.map(({ slot, entry }, i): ElementArray | null => {
           if (entry < 0) return null;
           const array = donated[i] ?? resultArray(runtime, name, slot);
