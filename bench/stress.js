@@ -2,9 +2,13 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isMainThread, parentPort, Worker } from "node:worker_threads";
 import { arange, grad, jit, ones, outer, stack, tensor } from "../dist/index.js";
+import { nativeStatus, useNative } from "../dist/native.js";
 
 const ramp = (/** @type {number} */ n) => arange(n, { dtype: "float32" }).div(n);
 const megabytes = () => Math.round(process.memoryUsage().rss / 2 ** 20);
@@ -23,16 +27,16 @@ function threadedProduct() {
 }
 
 /** @param {(f: Function) => Function} compile */
-function distinctShapes(compile) {
+function distinctShapes(compile, count = 28_000) {
   const f = compile(grad((x) => x.tanh().mul(x).sum()));
   const memory = [];
-  for (let n = 0; n < 28_000; n++) {
+  for (let n = 0; n < count; n++) {
     // The sizes stay small, so that all growth is the library's.
     const shape = [1 + (n % 31), 1 + (Math.floor(n / 31) % 31), 1 + Math.floor(n / 961)];
     assert.deepEqual(f(ones(shape)).shape, shape);
-    if ((n + 1) % 3500 === 0) memory.push(megabytes());
+    if ((n + 1) % (count / 8) === 0) memory.push(megabytes());
   }
-  return `resident MB after each 3,500 shapes: ${memory.join(", ")}`;
+  return `resident MB after each ${count / 8} shapes: ${memory.join(", ")}`;
 }
 
 /** @param {(steps: number) => unknown} run @param {number} steps */
@@ -51,6 +55,14 @@ const chain = (/** @type {number} */ steps) => (x) => {
 const SCENARIOS = {
   "eager-shapes": () => distinctShapes((f) => f),
   "compiled-shapes": () => distinctShapes(jit),
+  "native-shapes"() {
+    const cacheDirectory = mkdtempSync(join(tmpdir(), "cotangent-stress-"));
+    useNative({ cacheDirectory, force: true });
+    const memory = distinctShapes(jit, 10_000);
+    const entries = readdirSync(cacheDirectory).length;
+    rmSync(cacheDirectory, { recursive: true });
+    return `${memory}; ${nativeStatus().compiled} modules compiled, ${entries} left on disk`;
+  },
   "taped-operations": () => growth((steps) => grad(chain(steps))(1), 100_000),
   "staged-operations": () => growth((steps) => jit(grad(chain(steps)))(1), 10_000),
   "small-takes"() {

@@ -116,7 +116,6 @@ export class Runtime {
       const module = new CModule(this.compiler.processor, this.fuses);
       library.fill(module);
       const key = sha256(this.identity, ...module.files()).toString("hex");
-      if (process.env.DUMP) process.getBuiltinModule("fs").writeFileSync(process.env.DUMP, module.files()[0]);
       library.loaded = this.loaded.get(key) ?? this.load(key, module, library.entryName, name);
     }
     library.loaded.usedAt = ++this.clock;
