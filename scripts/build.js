@@ -1,6 +1,6 @@
-// Bundles the entry points into dist/. Each imports the whole main entry, which therefore becomes one shared chunk:
-// there is one core and one registry, and few files to load.
-import { readFileSync, rmSync } from "node:fs";
+// Builds the package twice. Many modules import slowly, so Node gets bundles in dist/: each entry point imports the whole main
+// entry, which therefore becomes one shared chunk. Bundlers get dist/modules, a file for each source, and keep what is used.
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { build } from "esbuild";
 import { ENTRY_POINTS } from "./entry-points.js";
@@ -38,12 +38,39 @@ const namespacesAsModules = {
   },
 };
 
+// Only the enumerations of opcodes are joined to the modules that use them, where they become numbers.
+const separateModules = {
+  name: "separate",
+  setup({ onResolve }) {
+    onResolve({ filter: /./ }, ({ kind, path }) =>
+      kind === "entry-point" || path === "./opcodes.js" ? undefined : { path, external: true },
+    );
+  },
+};
+
 if (!process.argv.includes("--keep")) rmSync("dist", { recursive: true, force: true });
+const sources = [
+  ...readdirSync("src", { recursive: true }).map((name) => `src/${name}`),
+  ...readdirSync("proptest").map((name) => `proptest/${name}`),
+];
+await build({
+  entryPoints: sources.filter((path) => path.endsWith(".ts")),
+  plugins: [separateModules],
+  outdir: "dist/modules",
+  bundle: true,
+  platform: "neutral",
+  minifySyntax: true,
+  format: "esm",
+  target: "es2023",
+  logLevel: "warning",
+});
 await build({
   entryPoints: { ...ENTRY_POINTS, ...Object.fromEntries(Object.keys(facades).map((name) => [name, `facade:${name}`])) },
   plugins: [namespacesAsModules],
   outdir: "dist",
   bundle: true,
+  // Otherwise "sideEffects" would split the main entry by what each other entry uses of it.
+  ignoreAnnotations: true,
   splitting: true,
   format: "esm",
   platform: "neutral",

@@ -5,6 +5,8 @@ export const ENTRY_POINTS = {
   optim: "src/entries/optim.ts",
   io: "src/entries/io.ts",
   webgpu: "src/entries/webgpu.ts",
+  special: "src/entries/special.ts",
+  nn: "src/entries/nn.ts",
   native: "src/entries/native.ts",
   proptest: "proptest/index.ts",
 };

@@ -62,6 +62,25 @@ export function checkOptions<Options extends object>(
   return options;
 }
 
+/** For a function that had none when it was released. `map` passes an index or a list in their place, which is ignored. */
+export const checkAddedOptions = <Options extends object>(
+  name: string,
+  options: unknown,
+  known: readonly (keyof Options & string)[],
+): Options => checkOptions(name, (isPlainObject(options) ? options : {}) as Options, known);
+
+/** Each of `flags` is a boolean, or is left out. */
+export function checkFlags(name: string, flags: object): void {
+  for (const [what, value] of Object.entries(flags))
+    if (value !== undefined && typeof value !== "boolean")
+      throw new TypeError(`${name}: ${what} is ${show(value)}; give true or false`);
+}
+
+export function checkChoice<Choice>(name: string, what: string, value: Choice, choices: readonly Choice[]): Choice {
+  if (choices.includes(value)) return value;
+  throw new RangeError(`${name}: ${what} is ${show(value)}; give one of ${choices.map(show).join(", ")}`);
+}
+
 /**
  * Every public function starts with this. It refuses options that the function would ignore because they come after its
  * `count` parameters. Other surplus arguments are fine, since `map` and `reduce` pass them.

@@ -3,14 +3,7 @@
  * @module cotangent/registry
  */
 
-// The table is complete only once the whole library has loaded.
 import "./index.js";
-import { callbackPrimitive } from "../inspect/debug.js";
-import { extremePrimitive } from "../primitives/scatter-extremes.js";
-
-callbackPrimitive();
-extremePrimitive("min");
-extremePrimitive("max");
 
 export type { Derivative } from "../core/derivative.js";
 export type {
@@ -24,4 +17,4 @@ export type {
   Saves,
 } from "../core/primitive.js";
 export { definePrimitive, type PrimitiveDeclaration } from "../primitives/user-defined.js";
-export { primitives, unusedGradients } from "../registry/table.js";
+export { primitives, unusedGradients } from "./primitive-list.js";

@@ -5,7 +5,7 @@ import { apply, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import { sameType } from "../core/type.js";
 import { identity } from "../primitives/structural.js";
-import { primitives } from "../registry/table.js";
+import { table } from "../registry/table.js";
 
 /**
  * One run of a primitive.
@@ -30,7 +30,7 @@ function interceptor(handler: InterceptHandler): Layer {
   const process = (primitive: AnyPrimitive, inputs: readonly Tensor[], params: unknown): Tensor[] => {
     const made = new Set<Tensor>();
     const next = (call: PrimitiveCall): Tensor[] => {
-      const target = call.name === primitive.name ? primitive : primitives().find(({ name }) => name === call.name);
+      const target = call.name === primitive.name ? primitive : table.get(call.name);
       if (!target)
         throw new RangeError(`intercept: there is no primitive named ${show(call.name)}; primitives() lists them`);
       const results = apply(target, call.inputs, call.params);

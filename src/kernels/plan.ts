@@ -43,8 +43,6 @@ export interface Kernel {
   readonly writes: readonly Write[];
 }
 
-export type RoutineName = "substitute" | "cholesky" | "eliminate" | "reflect" | "diagonalise" | "decompose";
-
 /** Work that needs a schedule of its own on each device. Inputs are dense unless said otherwise; outputs always are. */
 export type Operation =
   /** Strided [batch, rows, depth] times strided [batch, depth, columns] floats. Each field counts the axes of its group. */
@@ -66,7 +64,12 @@ export type Operation =
   /** Fails if its one u32 is `limit` or more. */
   | { readonly kind: "check"; readonly limit: number; readonly error: (value: number) => Error }
   /** Works in place on its inputs. A back end that lacks it refuses by `name`, the operation that the user called. */
-  | { readonly kind: "routine"; readonly name: string; readonly routine: RoutineName }
+  | {
+      readonly kind: "routine";
+      readonly name: string;
+      readonly routine: string;
+      readonly onCpu: (step: never) => object;
+    }
   /** JavaScript, on copies of the inputs. */
   | { readonly kind: "host"; readonly name: string; readonly run: (inputs: ElementArray[]) => ElementArray[] }
   /** JavaScript that only looks at copies of the inputs. A device that cannot wait calls it later, in the same order. */

@@ -1,15 +1,25 @@
-/** Routines: the serial cores of the factorisations. A plan names one, and each back end brings its own schedule or refuses. */
+/** Routines: the serial cores of the factorisations. A step brings its schedule, so a program without one has none of their code. */
 
+import { choleskyPanel, eliminatePanel, reflectPanel, substitutePanel } from "./cpu/linalg/panels.js";
+import { decompose, diagonalise } from "./cpu/linalg/spectra.js";
 import { copy, type Lazy, stepOf, waitFor } from "./lazy.js";
-import type { RoutineName } from "./plan.js";
+
+const ROUTINES = {
+  substitute: substitutePanel,
+  cholesky: choleskyPanel,
+  eliminate: eliminatePanel,
+  reflect: reflectPanel,
+  diagonalise,
+  decompose,
+};
 
 /**
  * Runs a routine in place on copies of float64 stacks of matrices, [batch, rows, columns].
  * @param name The operation that the user called.
  */
-export function runRoutine(routine: RoutineName, name: string, ...initial: Lazy[]): Lazy[] {
+export function runRoutine(routine: keyof typeof ROUTINES, name: string, ...initial: Lazy[]): Lazy[] {
   const stacks = initial.map(copy);
   const slots = stacks.map(({ node }) => node.slot);
-  const step = stepOf({ kind: "routine", name, routine }, stacks, slots);
+  const step = stepOf({ kind: "routine", name, routine, onCpu: ROUTINES[routine] }, stacks, slots);
   return stacks.map(({ shape }, i) => waitFor(step, slots[i], shape));
 }

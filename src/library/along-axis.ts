@@ -1,6 +1,15 @@
 /** Operations that work along one axis and keep it. */
 
-import { type Axes, checkAxes, checkAxis, checkInteger, checkReal, checkSurplus } from "../core/checks.js";
+import {
+  type Axes,
+  checkAddedOptions,
+  checkAxes,
+  checkAxis,
+  checkFlags,
+  checkInteger,
+  checkReal,
+  checkSurplus,
+} from "../core/checks.js";
 import { showType } from "../core/show.js";
 import { withKinks } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
@@ -12,7 +21,8 @@ import { inFloat64, promote, toFloat, toTensor } from "../primitives/operands.js
 import { runningProduct, runningSum, type ScanParams } from "../primitives/scans.js";
 import { embed, sliceAxis } from "../primitives/slicing.js";
 import { logSoftmaxOver, softmaxOver } from "../primitives/softmax.js";
-import { constantLike, detach, ensureShape, moveAxis } from "../primitives/structural.js";
+import { constantLike, detach, moveAxis } from "../primitives/structural.js";
+import { alongOrFlat } from "./operands.js";
 
 /**
  * `exp(x)`, scaled to sum to 1 along `axis`. A slice that is all -Infinity gives zeros.
@@ -56,9 +66,8 @@ function running(
   value: TensorLike,
   axis: number | null | undefined,
 ): Tensor {
-  const [x] = promote(name, [value], "number");
-  const values = axis === undefined || axis === null || x.ndim === 0 ? ensureShape(x, [x.size]) : x;
-  return scan(values, { axis: checkAxis(name, values, axis ?? 0), reverse: false });
+  const [values, along] = alongOrFlat(name, promote(name, [value], "number")[0], axis);
+  return scan(values, { axis: along, reverse: false });
 }
 
 /**
@@ -102,8 +111,21 @@ function tiesIn(sorted: Tensor, axis: number): Tensor {
   return logicalOr(placed(0), placed(1));
 }
 
-const orderAlong = (x: Tensor, axis: number): Tensor =>
-  moveAxis(sortingIndices(moveAxis(x, axis, x.ndim - 1)), x.ndim - 1, axis);
+/**
+ * Options of {@link sort} and {@link argsort}.
+ * @group Along an axis
+ */
+export interface SortOptions {
+  /** Whether the greatest come first, after any NaN. Equal elements still keep their order. */
+  readonly descending?: boolean;
+}
+
+function orderAlong(name: string, x: Tensor, axis: number, options: unknown): Tensor {
+  const { descending } = checkAddedOptions<SortOptions>(name, options, ["descending"]);
+  checkFlags(name, { descending });
+  const ranking = descending ? { count: x.shape[axis] } : undefined;
+  return moveAxis(sortingIndices(moveAxis(x, axis, x.ndim - 1), ranking), x.ndim - 1, axis);
+}
 
 /**
  * The int32 indices that sort `x` in rising order. Equal elements keep their order, and NaN comes last.
@@ -115,10 +137,10 @@ const orderAlong = (x: Tensor, axis: number): Tensor =>
  * console.log(argsort([30, 10, 20])); // Tensor int32[3] [1, 2, 0]
  * ```
  */
-export function argsort(x: TensorLike, axis = -1): Tensor {
-  checkSurplus("argsort", arguments, 2);
+export function argsort(x: TensorLike, axis = -1, options: SortOptions | readonly unknown[] = {}): Tensor {
+  checkSurplus("argsort", arguments, 3);
   const keys = toTensor("argsort", x);
-  return orderAlong(keys, checkAxis("argsort", keys, axis));
+  return orderAlong("argsort", keys, checkAxis("argsort", keys, axis), options);
 }
 
 /**
@@ -131,11 +153,11 @@ export function argsort(x: TensorLike, axis = -1): Tensor {
  * console.log(sort([3, Number.NaN, 1])); // Tensor float32[3] [1, 3, NaN]
  * ```
  */
-export function sort(x: TensorLike, axis = -1): Tensor {
-  checkSurplus("sort", arguments, 2);
+export function sort(x: TensorLike, axis = -1, options: SortOptions | readonly unknown[] = {}): Tensor {
+  checkSurplus("sort", arguments, 3);
   const keys = checkReal("sort", toTensor("sort", x));
   const along = checkAxis("sort", keys, axis);
-  const sorted = gatherAlong(keys, orderAlong(keys, along), { axis: along, checkedAs: null });
+  const sorted = gatherAlong(keys, orderAlong("sort", keys, along, options), { axis: along, checkedAs: null });
   return withKinks("sort", sorted, () => tiesIn(sorted, along));
 }
 

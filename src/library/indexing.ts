@@ -44,7 +44,7 @@ export function toIndices(name: string, value: TensorLike): Tensor {
  * `null` for an open end.
  * @group Indexing
  */
-export type SliceSpec = number | null | readonly (number | null)[];
+export type SliceSpec = number | null | "..." | readonly (number | null)[];
 
 function resolveRange(spec: readonly (number | null)[], size: number): [start: number, step: number, count: number] {
   const [start, stop, step] = ["start", "stop", "step"].map((what, i) =>
@@ -65,7 +65,7 @@ function resolveRange(spec: readonly (number | null)[], size: number): [start: n
 
 /**
  * Picks part of each leading axis, as `x[...]` does in Python: `slice(x, 0, [1, null])` is `x[0, 1:]`. Negative
- * indices count from the end.
+ * indices count from the end, and `"..."` stands for all the axes that are not named.
  * @group Indexing
  * @example
  * ```ts
@@ -77,8 +77,13 @@ function resolveRange(spec: readonly (number | null)[], size: number): [start: n
  * console.log(slice(x, 0, [null, null, -1])); // Tensor float32[3] [3, 2, 1]
  * ```
  */
-export function slice(x: TensorLike, ...specs: SliceSpec[]): Tensor {
+export function slice(x: TensorLike, ...given: SliceSpec[]): Tensor {
   const source = toTensor("slice", x);
+  const gap = given.indexOf("...");
+  if (given.lastIndexOf("...") > gap)
+    throw new RangeError('slice: "..." stands twice; give it once, and null for other whole axes');
+  const specs =
+    gap < 0 ? given : given.toSpliced(gap, 1, ...Array(Math.max(source.ndim + 1 - given.length, 0)).fill(null));
   if (specs.length > source.ndim)
     throw new RangeError(
       `slice: ${specs.length} specs are too many for ${showType(source)}; give at most one for each axis`,
@@ -88,7 +93,7 @@ export function slice(x: TensorLike, ...specs: SliceSpec[]): Tensor {
     if (Array.isArray(spec)) return resolveRange(spec, size);
     if (typeof spec !== "number")
       throw new TypeError(
-        `slice: the spec for axis ${axis} is ${show(spec)}; give an index, null or [start, stop, step], or use take for indices in a tensor`,
+        `slice: the spec for axis ${axis} is ${show(spec)}; give an index, null, "..." or [start, stop, step], or use take for indices in a tensor`,
       );
     if (checkInteger("slice", "an index", spec) >= -size && spec < size) return [spec < 0 ? spec + size : spec, 1, 1];
     throw new RangeError(`slice: index ${spec} is out of range for axis ${axis} of ${showType(source)}`);

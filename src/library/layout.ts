@@ -3,14 +3,11 @@ import { show, showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { broadcastsTo, range, type Shape, sameShape, sizeOf } from "../kernels/layout.js";
-import { where } from "../primitives/logic.js";
 import { promote, stackAlong, toTensor } from "../primitives/operands.js";
-import { concatAlong, embed, replaced, sliceAxis, sliceWindow } from "../primitives/slicing.js";
+import { concatAlong, replaced, sliceAxis, sliceWindow } from "../primitives/slicing.js";
 import {
   broadcastAlways,
-  constantLike,
   ensureBroadcast,
-  ensureDType,
   ensureShape,
   identity,
   permute,
@@ -284,45 +281,4 @@ export function roll(x: TensorLike, shift: number | readonly number[], axis?: Ax
       along,
     );
   }, identity(source));
-}
-
-/**
- * Surrounds `x` with the scalar `value`. `widths` has `[before, after]` for each axis.
- * @group Layout
- * @example
- * ```ts
- * import { pad } from "cotangent";
- *
- * console.log(pad([1, 2], [[1, 2]], -1)); // Tensor float32[5] [-1, 1, 2, -1, -1]
- * ```
- */
-export function pad(
-  x: TensorLike,
-  widths: readonly (readonly [before: number, after: number] | readonly number[])[],
-  value: TensorLike = 0,
-): Tensor {
-  checkSurplus("pad", arguments, 3);
-  const source = toTensor("pad", x);
-  if (
-    !Array.isArray(widths) ||
-    widths.length !== source.ndim ||
-    !widths.every((pair) => Array.isArray(pair) && pair.length === 2)
-  ) {
-    throw new RangeError(
-      `pad: the widths are ${show(widths)}; give [before, after] for each of the ${source.ndim} axes of ${showType(source)}`,
-    );
-  }
-  for (const width of widths.flat()) checkInteger("pad", "a width", width, 0);
-  const window = {
-    starts: widths.map(([before]) => before),
-    steps: widths.map(() => 1),
-    shape: source.shape.map((size, i) => size + widths[i][0] + widths[i][1]),
-  };
-  const padded = embed(source, window);
-  if (Object.is(value, 0)) return padded;
-  const filler = toTensor("pad", value);
-  if (filler.ndim > 0)
-    throw new RangeError(`pad: the value is ${showType(filler)}; give a scalar, or use concat for values that differ`);
-  const isInside = embed(constantLike({ shape: source.shape, dtype: "bool" }, 1), window);
-  return where(isInside, padded, ensureDType(filler, source.dtype));
 }

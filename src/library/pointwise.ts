@@ -8,7 +8,7 @@ import { flattenTensors } from "../core/tree.js";
 import type { TensorLike, Tensors } from "../core/tree-types.js";
 import { exactGelu, sigmoid, softplus } from "../primitives/activations.js";
 import { abs, add, maximum, minimum, mul, neg, saturate, square, sub } from "../primitives/arithmetic.js";
-import { expm1 } from "../primitives/exponential.js";
+import { expm1, pow } from "../primitives/exponential.js";
 import {
   equal,
   greater,
@@ -17,10 +17,11 @@ import {
   lessEqual,
   logicalAnd,
   logicalOr,
+  notEqual,
   where,
 } from "../primitives/logic.js";
 import { inFloat32, promote, promoteAndBroadcast, toFloat, toTensors } from "../primitives/operands.js";
-import { detach, ensureBroadcast, identity } from "../primitives/structural.js";
+import { detach, ensureBroadcast, ensureDType, identity } from "../primitives/structural.js";
 import { all } from "./statistics.js";
 
 /**
@@ -83,7 +84,7 @@ export function allClose(
   return all(logicalOr(equal(x, y), isNear)).item() === 1;
 }
 
-const toReal = (name: string, value: TensorLike): Tensor => checkReal(name, toFloat(name, value));
+export const toReal = (name: string, value: TensorLike): Tensor => checkReal(name, toFloat(name, value));
 
 /**
  * `log(sigmoid(x))`, without overflow.
@@ -162,4 +163,23 @@ export function gelu(x: TensorLike, options: { readonly approximate?: boolean } 
     const gate = sigmoid(mul(mul(near, add(mul(square(near), 0.044715), 1)), 2 * Math.sqrt(2 / Math.PI)));
     return where(greater(wide, GATE_REACH), wide, mul(near, gate));
   });
+}
+
+/**
+ * `2 ** x`, exact at whole numbers.
+ * @group Unary
+ */
+export function exp2(x: TensorLike): Tensor {
+  checkSurplus("exp2", arguments, 1);
+  return pow(2, toFloat("exp2", x));
+}
+
+/**
+ * Whether just one of the two is not zero.
+ * @group Binary
+ */
+export function logicalXor(a: TensorLike, b: TensorLike): Tensor {
+  checkSurplus("logicalXor", arguments, 2);
+  const [x, y] = promoteAndBroadcast("logicalXor", [a, b], "any");
+  return notEqual(ensureDType(x, "bool"), ensureDType(y, "bool"));
 }

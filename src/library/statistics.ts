@@ -41,7 +41,7 @@ export type ReduceOperation<Options = ReduceOptions> = (x: TensorLike, axis?: Ax
 
 const countOf = (x: Tensor, { axes }: AxesParams): number => countAlong(x, axes);
 
-function reducer<Options extends ReduceOptions>(
+export function reducer<Options extends ReduceOptions>(
   name: string,
   domain: Domain,
   reduce: (x: Tensor, params: AxesParams, options: Options) => Tensor,

@@ -86,6 +86,9 @@ function eliminate(name: string, a: Lazy, sign: Lazy): Lazy[] {
   return [join([a11, u12], [reordered(l21, order), a22]), join([top], [reordered(bottom, order)]), lastSign];
 }
 
+/** L and U in one matrix, and the order of the rows, of a tall or square matrix. */
+export const packedLuOf = (name: string, a: Lazy): Lazy[] => eliminate(name, a, filled(a, 1, 1, 1)).slice(0, 2);
+
 /**
  * L and U in one matrix, the order of the rows of `a` in their product, and the sign of that permutation.
  * A pivot smaller than the rounding error of the sum that made it has no correct digit, and becomes 0.

@@ -6,9 +6,10 @@ import type { TensorType } from "../core/type.js";
 import type { Shape } from "../kernels/layout.js";
 import type { Lazy } from "../kernels/lazy.js";
 import { add, mul } from "../primitives/arithmetic.js";
-import { equal, where } from "../primitives/logic.js";
+import { equal, isFiniteNumber, where } from "../primitives/logic.js";
 import { product } from "../primitives/matmul.js";
-import { ensureShape, flipMatrix, iota } from "../primitives/structural.js";
+import { minOver } from "../primitives/reductions.js";
+import { constantLike, ensureShape, flipMatrix, iota } from "../primitives/structural.js";
 import { type Registered, register } from "../registry/table.js";
 import { fromStacks, toStack } from "./blocks.js";
 
@@ -65,3 +66,11 @@ export function symmetric(x: Tensor, combine = add): Tensor {
 export const onDiagonal = (x: Tensor): Tensor => equal(iota(x, [columnsOf(x), columnsOf(x)], [1, -1]), 0);
 
 export const diagonalMatrix = (x: Tensor): Tensor => where(onDiagonal(x), asRow(x), 0);
+
+export const withUnitDiagonal = (x: Tensor): Tensor => where(equal(iota(x, x.shape.slice(-2), [1, -1]), 0), 1, x);
+
+/** Makes all the results of a matrix NaN, unless it is finite. */
+export function wholeOrNaN(a: Tensor, results: readonly Tensor[]): Tensor[] {
+  const isWhole = minOver(isFiniteNumber(a), { axes: matrixAxes(a.ndim) });
+  return results.map((x) => mul(x, where(isWhole, constantLike({ shape: [], dtype: x.dtype }, 1), Number.NaN)));
+}

@@ -1,6 +1,8 @@
 /** The export list of the operations whose first argument is a tensor. Each is also a method. */
 
 export { argsort, cumprod, cumsum, logSoftmax, softmax, sort, topK } from "../library/along-axis.js";
+export { flatten, moveAxis, repeat, swapAxes, unstack } from "../library/axes.js";
+export { diff } from "../library/calculus.js";
 export * from "../library/complex.js";
 export { cast, oneHot, onesLike, zerosLike } from "../library/creation.js";
 export { diag, diagonal, trace, tril, triu } from "../library/diagonals.js";
@@ -10,7 +12,6 @@ export {
   broadcastTo,
   expandDims,
   flip,
-  pad,
   reshape,
   roll,
   split,
@@ -18,7 +19,9 @@ export {
   tile,
   transpose,
 } from "../library/layout.js";
+export { pad } from "../library/padding.js";
 export { allClose, clip, elu, gelu, leakyRelu, logSigmoid, stopGradient } from "../library/pointwise.js";
+export { dot } from "../library/products.js";
 export {
   all,
   any,

@@ -1,19 +1,29 @@
 import { scanFlat } from "../control/scan-primitive.js";
-import { checkOptions, checkSize, checkSurplus } from "../core/checks.js";
+import { checkFlags, checkOptions, checkReal, checkSize, checkSurplus } from "../core/checks.js";
 import { withMask } from "../core/derivative.js";
-import { show, showType } from "../core/show.js";
+import { pick, unpick } from "../core/marks.js";
+import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { isComplex } from "../core/type.js";
+import { isComplex, type TensorType } from "../core/type.js";
 import { range } from "../kernels/layout.js";
 import { softmax } from "../library/along-axis.js";
 import { mul } from "../primitives/arithmetic.js";
+import { add } from "../primitives/elementwise.js";
 import { checkFits } from "../primitives/fits.js";
 import { lessEqual, logicalAnd, where } from "../primitives/logic.js";
 import { product } from "../primitives/matmul.js";
 import { broadcastShapes, inFloat32, promote, toTensor } from "../primitives/operands.js";
 import { concatAlong, sliceAxis } from "../primitives/slicing.js";
-import { ensureBroadcast, ensureDType, ensureShape, flipMatrix, iota, moveAxis } from "../primitives/structural.js";
+import {
+  castLike,
+  ensureBroadcast,
+  ensureDType,
+  ensureShape,
+  flipMatrix,
+  iota,
+  moveAxis,
+} from "../primitives/structural.js";
 
 /**
  * Options of {@link attention}.
@@ -24,6 +34,10 @@ export interface AttentionOptions {
   readonly causal?: boolean;
   /** Bools that broadcast to `[..., queries, keys]`: true where a query may see a key. */
   readonly mask?: TensorLike | null;
+  /** The factor of the scores. The default is `1 / √features`. */
+  readonly scale?: number | Tensor;
+  /** Added to the scaled scores. It broadcasts as `mask` does. */
+  readonly bias?: TensorLike | null;
 }
 
 const name = "attention";
@@ -41,14 +55,17 @@ interface Operands {
   readonly q: Tensor;
   readonly k: Tensor;
   readonly v: Tensor;
-  readonly visible: Tensor | null;
+  readonly scale: Tensor;
+  /** The mask and the bias, which broadcast to the scores. */
+  readonly pairwise: readonly (Tensor | null)[];
 }
 
 const tokensOf = ({ shape }: Tensor): number => shape[shape.length - 2];
 
 /** @param first For causal attention, the position of the first query. */
-function attend({ q, k, v, visible }: Operands, first: Tensor | number | null): Tensor {
-  const scores = mul(product(q, flipMatrix(k)), 1 / Math.sqrt(q.shape[q.ndim - 1] || 1));
+function attend({ q, k, v, scale, pairwise: [visible, bias] }: Operands, first: Tensor | number | null): Tensor {
+  const scaled = mul(product(q, flipMatrix(k)), scale);
+  const scores = bias ? add(scaled, bias) : scaled;
   const isPast = first === null ? null : lessEqual(iota(q, [tokensOf(q), tokensOf(k)], [-1, 1]), first);
   const isSeen = isPast && visible ? logicalAnd(isPast, visible) : (isPast ?? visible);
   const weights = softmax(isSeen ? where(isSeen, scores, -Infinity) : scores);
@@ -62,12 +79,12 @@ const [MOST_AT_ONCE, BLOCK] = [256, 128];
 const CAUSAL_BANDS = 4;
 
 /** A loop over blocks, whose backward pass makes each block's scores again. Derivatives of every order are such loops too. */
-function inBlocks({ q, k, v, visible }: Operands, causal: boolean): Tensor {
+function inBlocks({ q, k, v, scale, pairwise }: Operands, causal: boolean): Tensor {
   const count = tokensOf(q);
   const bandSize = Math.ceil(count / (causal ? CAUSAL_BANDS : 1) / BLOCK) * BLOCK;
   const inWholeBlocks = count - (count % BLOCK);
   const edges = [...range(Math.ceil(inWholeBlocks / bandSize)).map((band) => band * bandSize), inWholeBlocks, count];
-  const hasRows = visible !== null && visible.ndim >= 2 && tokensOf(visible) > 1;
+  const hasRows = pairwise.map((x) => x !== null && x.ndim >= 2 && tokensOf(x) > 1);
 
   const band = (start: number, end: number): Tensor => {
     const [size, seen] = [Math.min(BLOCK, end - start), causal ? Math.min(end, tokensOf(k)) : tokensOf(k)];
@@ -80,14 +97,14 @@ function inBlocks({ q, k, v, visible }: Operands, causal: boolean): Tensor {
       );
     };
     const [keys, values] = [k, v].map((x) => sliceAxis(x, x.ndim - 2, 0, seen));
-    const mask = visible && (visible.shape.at(-1) ?? 1) > 1 ? sliceAxis(visible, visible.ndim - 1, 0, seen) : visible;
-    const step = (_: Tensor[], [first, block, rows]: Tensor[]): Tensor[] => [
-      attend({ q: block, k: keys, v: values, visible: rows ?? mask }, causal ? first : null),
-    ];
+    const parts = pairwise.map((x) => (x && (x.shape.at(-1) ?? 1) > 1 ? sliceAxis(x, x.ndim - 1, 0, seen) : x));
+    const step = (_: Tensor[], [first, block, ...rows]: Tensor[]): Tensor[] => {
+      const own = unpick(rows, hasRows).map((x, i) => x ?? parts[i]);
+      return [attend({ q: block, k: keys, v: values, scale, pairwise: own }, causal ? first : null)];
+    };
     const xs = [
       iota(q, [(end - start) / size], [size], start),
-      blocksOf(q),
-      ...(mask && hasRows ? [blocksOf(mask)] : []),
+      ...[q, ...(pick(parts, hasRows) as Tensor[])].map(blocksOf),
     ];
     const [blocks] = scanFlat(step, [], xs, { length: (end - start) / size, reverse: false, recomputes: true });
     const rows = blocks.ndim - 3;
@@ -99,7 +116,7 @@ function inBlocks({ q, k, v, visible }: Operands, causal: boolean): Tensor {
 
 /**
  * `softmax(q kᵀ / √features) v`, for operands `[..., tokens, features]` whose leading axes, such as batch and head,
- * broadcast. A key or a value that a query may not see has no effect on it, even if it is NaN. A query that may see no key
+ * broadcast. `k` and `v` may have fewer heads, each of which then serves a run of query heads. A key or a value that a query may not see has no effect on it, even if it is NaN. A query that may see no key
  * gives zeros. Its memory, and that of its derivatives, is linear in the tokens.
  * @example
  * ```ts
@@ -111,21 +128,53 @@ function inBlocks({ q, k, v, visible }: Operands, causal: boolean): Tensor {
  */
 export function attention(q: TensorLike, k: TensorLike, v: TensorLike, options: AttentionOptions = {}): Tensor {
   checkSurplus("attention", arguments, 4);
-  const { causal = false, mask = null } = checkOptions(name, options, ["causal", "mask"]);
-  if (typeof causal !== "boolean") throw new TypeError(`${name}: causal is ${show(causal)}; give true or false`);
+  const {
+    causal = false,
+    mask = null,
+    scale,
+    bias = null,
+  } = checkOptions(name, options, ["causal", "mask", "scale", "bias"]);
+  checkFlags(name, { causal });
   const [queries, keys, values] = promote(name, [q, k, v], "float");
   checkOperands(queries, keys, values);
-  const pairs = [queries, keys].map(({ shape }) => shape[shape.length - 2]);
-  const shape = [...broadcastShapes(name, [queries, keys, values], 2), ...pairs];
+  const [heads, shared] = [queries, keys].map(({ shape }) => shape.at(-3) ?? 1);
+  const isGrouped = shared > 1 && heads > shared && heads % shared === 0;
+  const asQueries = (x: Tensor): TensorType =>
+    isGrouped && x.shape.at(-3) === shared ? { shape: x.shape.with(-3, heads), dtype: x.dtype } : x;
+  const pairs = [queries, keys].map(tokensOf);
+  const shape = [...broadcastShapes(name, [queries, keys, values].map(asQueries), 2), ...pairs];
   const isBlocked = Math.min(...pairs) > MOST_AT_ONCE;
   checkSize(name, { shape: isBlocked ? shape.with(-2, BLOCK) : shape, dtype: queries.dtype });
   const visible = mask === null ? null : checkFits(name, "mask", toTensor(name, mask), shape);
   // Read as bools, an additive mask of 0 and -Infinity would mean its opposite.
   if (visible && visible.dtype !== "bool")
-    throw new TypeError(`${name}: mask is ${showType(visible)}; give bools, true where a query may see a key`);
-
+    throw new TypeError(
+      `${name}: mask is ${showType(visible)}; give bools, true where a query may see a key, or give it as bias`,
+    );
+  const offsets =
+    bias === null
+      ? null
+      : checkReal(name, checkFits(name, "bias", toTensor(name, bias, queries.dtype === "float64"), shape));
+  if (offsets?.dtype === "bool")
+    throw new TypeError(`${name}: bias is ${showType(offsets)}; give numbers, or give it as mask`);
+  const factor = checkFits(name, "scale", toTensor(name, scale ?? 1 / Math.sqrt(queries.shape.at(-1) || 1)), []);
+  /** Puts the heads that share their keys on an axis of their own. */
+  const grouped = (x: Tensor): Tensor => {
+    if (!isGrouped || x.ndim < 3) return x;
+    const runs = Math.min(x.shape[x.ndim - 3], shared);
+    return ensureShape(x, x.shape.toSpliced(-3, 1, runs, x.shape[x.ndim - 3] / runs));
+  };
   return inFloat32(queries, (wide) => {
-    const operands = { q: wide, k: ensureDType(keys, wide.dtype), v: ensureDType(values, wide.dtype), visible };
-    return isBlocked ? inBlocks(operands, causal) : attend(operands, causal ? 0 : null);
+    const like = (x: Tensor): Tensor => grouped(ensureDType(x, wide.dtype));
+    const pairwise = [visible && grouped(visible), offsets && like(offsets)];
+    const operands = {
+      q: like(wide),
+      k: like(keys),
+      v: like(values),
+      scale: factor.isLiteral ? factor : castLike(factor, wide.type),
+      pairwise,
+    };
+    const result = isBlocked ? inBlocks(operands, causal) : attend(operands, causal ? 0 : null);
+    return isGrouped ? ensureShape(result, result.shape.toSpliced(-4, 2, heads)) : result;
   });
 }

@@ -5,11 +5,20 @@ import { showShape, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
 import { sameShape } from "../kernels/layout.js";
-import type { Slide } from "../kernels/windows.js";
 import { promote } from "../primitives/operands.js";
 import { ensureShape } from "../primitives/structural.js";
 import { convolution } from "./convolution-primitive.js";
-import { checkLayout, type Padding, type PerAxis, perAxis, type Stencil, slidesOver, stencilsOf } from "./geometry.js";
+import {
+  checkLayout,
+  IMAGE,
+  ONE_ROW,
+  type Padding,
+  type PerAxis,
+  perAxis,
+  type Stencil,
+  slidesOver,
+  stencilsOf,
+} from "./geometry.js";
 
 /**
  * Options of {@link conv2d} and {@link conv1d}.
@@ -35,9 +44,7 @@ export interface ConvTransposeOptions extends ConvOptions {
   readonly outputSize?: PerAxis;
 }
 
-const OPTIONS = ["stride", "padding", "dilation", "groups"] as const;
-const IMAGE = ["height", "width"];
-const ONE_ROW: Slide = { pixels: 1, windows: 1, taps: 1, stride: 1, dilation: 1, before: 0 };
+export const CONV_OPTIONS = ["stride", "padding", "dilation", "groups"] as const;
 
 interface Checked {
   readonly x: Tensor;
@@ -46,7 +53,7 @@ interface Checked {
   readonly stencils: readonly Stencil[];
 }
 
-function check(
+export function checkConvolution(
   name: string,
   operands: TensorLike[],
   axes: string[],
@@ -76,7 +83,7 @@ function check(
 
 /** A sequence is an image of one row. */
 function convolve(name: string, operands: TensorLike[], axes: string[], options: ConvOptions): Tensor {
-  const { x, kernel, groups, stencils } = check(name, operands, axes, options);
+  const { x, kernel, groups, stencils } = checkConvolution(name, operands, axes, options);
   const slides = slidesOver(name, x, stencils);
   const shape = [x.shape[0], ...slides.map(({ windows }) => windows), kernel.shape[kernel.ndim - 1]];
   checkSize(name, { shape, dtype: x.dtype });
@@ -98,7 +105,7 @@ function convolve(name: string, operands: TensorLike[], axes: string[], options:
  */
 export function conv2d(x: TensorLike, kernel: TensorLike, options: ConvOptions = {}): Tensor {
   checkSurplus("conv2d", arguments, 3);
-  return convolve("conv2d", [x, kernel], IMAGE, checkOptions("conv2d", options, OPTIONS));
+  return convolve("conv2d", [x, kernel], IMAGE, checkOptions("conv2d", options, CONV_OPTIONS));
 }
 
 /**
@@ -114,7 +121,7 @@ export function conv2d(x: TensorLike, kernel: TensorLike, options: ConvOptions =
  */
 export function conv1d(x: TensorLike, kernel: TensorLike, options: ConvOptions = {}): Tensor {
   checkSurplus("conv1d", arguments, 3);
-  return convolve("conv1d", [x, kernel], ["width"], checkOptions("conv1d", options, OPTIONS));
+  return convolve("conv1d", [x, kernel], ["width"], checkOptions("conv1d", options, CONV_OPTIONS));
 }
 
 /**
@@ -132,8 +139,8 @@ export function conv1d(x: TensorLike, kernel: TensorLike, options: ConvOptions =
 export function convTranspose2d(x: TensorLike, kernel: TensorLike, options: ConvTransposeOptions = {}): Tensor {
   const name = "convTranspose2d";
   checkSurplus(name, arguments, 3);
-  const { outputSize } = checkOptions(name, options, [...OPTIONS, "outputSize"]);
-  const { x: source, kernel: filter, groups, stencils } = check(name, [x, kernel], IMAGE, options, true);
+  const { outputSize } = checkOptions(name, options, [...CONV_OPTIONS, "outputSize"]);
+  const { x: source, kernel: filter, groups, stencils } = checkConvolution(name, [x, kernel], IMAGE, options, true);
   const given = source.shape.slice(1, 3);
   const natural = stencils.map(({ stride, span, margins }, axis) =>
     margins ? (given[axis] - 1) * stride + span - margins[0] - margins[1] : given[axis] * stride,

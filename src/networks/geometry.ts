@@ -18,6 +18,9 @@ export type PerAxis = number | readonly number[];
  */
 export type Padding = "valid" | "same" | number | readonly (number | readonly number[])[];
 
+export const IMAGE = ["height", "width"];
+export const ONE_ROW: Slide = { pixels: 1, windows: 1, taps: 1, stride: 1, dilation: 1, before: 0 };
+
 interface WindowOptions {
   readonly stride?: PerAxis;
   readonly padding?: Padding;
@@ -66,19 +69,30 @@ export function stencilsOf(name: string, taps: readonly number[], options: Windo
   }));
 }
 
-/** The windows over an image of `type`, `[batch, ...pixels, channels]`. */
-export function slidesOver(name: string, type: Pick<Tensor, "shape" | "dtype">, stencils: readonly Stencil[]): Slide[] {
+/**
+ * The windows over an image of `type`, `[batch, ...pixels, channels]`.
+ * @param roundsUp Whether a last window may reach past the padding, if it starts before that.
+ */
+export function slidesOver(
+  name: string,
+  type: Pick<Tensor, "shape" | "dtype">,
+  stencils: readonly Stencil[],
+  roundsUp = false,
+): Slide[] {
   const slides = stencils.map(({ taps, stride, dilation, span, margins }, axis): Slide => {
     const pixels = type.shape[axis + 1];
     const total = margins
       ? margins[0] + margins[1]
       : Math.max(0, (Math.ceil(pixels / stride) - 1) * stride + span - pixels);
-    if (margins && pixels + total < span) {
+    const steps = (pixels + total - span) / stride;
+    const last =
+      roundsUp && margins && Math.ceil(steps) * stride < pixels + margins[0] ? Math.ceil(steps) : Math.floor(steps);
+    if (margins && last < 0) {
       throw new RangeError(
         `${name}: the window spans ${span}, but axis ${axis + 1} of ${showType(type)} has only ${pixels + total} with its padding; add padding or use a smaller window`,
       );
     }
-    const windows = margins ? Math.floor((pixels + total - span) / stride) + 1 : Math.ceil(pixels / stride);
+    const windows = margins ? last + 1 : Math.ceil(pixels / stride);
     return { pixels, windows, taps, stride, dilation, before: margins ? margins[0] : Math.floor(total / 2) };
   });
   const padded = overhang(slides).map(([before, after], axis) => before + slides[axis].pixels + after);

@@ -148,3 +148,27 @@ export const windowMax = register<PoolParams>({
   batch: (inputs, params): Tensor[] => windowMax.apply(inputs, params),
   samples: [{ inputs: [{ shape: [4, 3, 2] }], params: SAMPLE }],
 });
+
+/** Takes images and their windows' maxima. Gives the first pixel that has each, counted row by row. */
+export const peakPositions = register<PoolParams>({
+  name: "PeakPositions",
+  differentiable: false,
+  shape: ([, { shape }]) => [{ shape, dtype: "int32" }],
+  kernel([x, peaks], { slides }) {
+    const strides = x.shape.map((_, axis) => [0, 1, slides[1].pixels][x.shape.length - 1 - axis] ?? 0);
+    // Negated, so that the greatest is the first, and padding the last.
+    const positions = lazy.affine(x.shape, { strides: strides.map((stride) => -stride), offset: 0 });
+    const none = lowest(positions) + 1;
+    const taps = tapsOf(x, slides, lowest(x));
+    const first = overTaps("max", (position, pixel, peak) => select(pixel.eq(peak).or(pixel.isNaN()), position, none), [
+      tapsOf(positions, slides, none),
+      taps,
+      repeatedLike(peaks, taps),
+    ]);
+    return [lazy.map((position) => position.neg(), [first])];
+  },
+  batch: (inputs, params, context): Tensor[] => peakPositions.apply(batchAll(inputs, context), params),
+  samples: [
+    { inputs: [{ shape: [4, 3, 2] }], params: SAMPLE, complete: ([x]) => [x, ...windowMax.apply([x], SAMPLE)] },
+  ],
+});

@@ -46,6 +46,7 @@ interface LeafStep {
   readonly grad: Tensor;
   readonly slots: Slots;
   readonly rate: Tensor;
+  readonly weightDecay: Tensor;
   /** The number of this step, from 1. */
   readonly step: Tensor;
   /** Null unless it decays. */
@@ -57,16 +58,19 @@ export interface LeafRule {
   readonly initial: Partial<Record<Slot, number>>;
   /** Which parameters the rule needs, as a tree of booleans. */
   decays?(params: unknown): unknown;
+  readonly weightDecay?: LearningRate;
   update(leaf: LeafStep): [update: Tensor, slots: Slots];
 }
 
+type Scalars = Pick<LeafStep, "rate" | "weightDecay" | "step">;
+
 const LAST_COUNT = 2 ** 31 - 1;
 
-function rateAt(name: string, rate: LearningRate, count: Tensor): Tensor {
+function rateAt(name: string, what: string, rate: LearningRate, count: Tensor): Tensor {
   const value = typeof rate === "function" ? rate(count) : rate;
   if (typeof value === "number" || (value instanceof Tensor && value.ndim === 0))
     return castLike(toTensor(name, value), count.type);
-  throw new TypeError(`${name}: the learning rate is ${show(value)}; it must be a number or a scalar tensor`);
+  throw new TypeError(`${name}: ${what} is ${show(value)}; it must be a number or a scalar tensor`);
 }
 
 function decayingParams(
@@ -129,15 +133,19 @@ export function leafwise(name: string, rate: LearningRate, rule: LeafRule): Opti
       const slots = slotNames.map((slot) => leavesShapedLike(name, `state.${slot}`, state[slot], structure, like));
       const decaying = decayingParams(name, rule, params, structure, like);
 
-      const scalars = new Map<string, Pick<LeafStep, "rate" | "step">>();
-      const scalarsFor = ({ dtype, weak }: ValueType): Pick<LeafStep, "rate" | "step"> => {
+      const scalars = new Map<string, Scalars>();
+      const scalarsFor = ({ dtype, weak }: ValueType): Scalars => {
         const precision = realDType(dtype) === "float64" ? "float64" : "float32";
         const key = precision + weak;
         if (!scalars.has(key)) {
           const count = castLike(state.count, state.count.type.with(precision, weak));
-          scalars.set(key, { rate: rateAt(name, rate, count), step: add(count, 1) });
+          scalars.set(key, {
+            rate: rateAt(name, "the learning rate", rate, count),
+            weightDecay: rateAt(name, "weightDecay", rule.weightDecay ?? 0, count),
+            step: add(count, 1),
+          });
         }
-        return scalars.get(key) as Pick<LeafStep, "rate" | "step">;
+        return scalars.get(key) as Scalars;
       };
       const results = updateAll(
         gradients.map((grad, i) => ({

@@ -1,9 +1,9 @@
 /** The first-order optimisers, with Optax's formulas and defaults. */
 
-import { checkOptions, checkSurplus } from "../core/checks.js";
-import type { Tensor } from "../core/tensor.js";
+import { checkFlags, checkOptions, checkSurplus } from "../core/checks.js";
+import { Tensor } from "../core/tensor.js";
 import { isComplex } from "../core/type.js";
-import { add, div, mul, neg, rsqrt, sqrt, square, sub } from "../primitives/arithmetic.js";
+import { add, div, mul, neg, rsqrt, sign, sqrt, square, sub } from "../primitives/arithmetic.js";
 import { imaginaryPart, realPart } from "../primitives/complex-parts.js";
 import { expm1 } from "../primitives/exponential.js";
 import { equal, less, where } from "../primitives/logic.js";
@@ -103,15 +103,21 @@ export interface AdamOptions {
   readonly nesterov?: boolean;
 }
 
+function decayRule(name: string, weightDecay: LearningRate, mask: unknown): Pick<LeafRule, "decays" | "weightDecay"> {
+  if (typeof weightDecay !== "function" && !(weightDecay instanceof Tensor))
+    checkNumbers(name, "a number, 0 or more", { weightDecay });
+  return { weightDecay, decays: (params) => (typeof mask === "function" ? mask(params) : (mask ?? true)) };
+}
+
 const ADAM_OPTIONS = ["b1", "b2", "eps", "epsRoot", "nesterov"] as const;
 
-function adamRule(name: string, options: AdamOptions, weightDecay: number): LeafRule {
+function adamRule(name: string, options: AdamOptions): LeafRule {
   const { b1 = 0.9, b2 = 0.999, eps = 1e-8, epsRoot = 0, nesterov = false } = options;
   checkNumbers(name, DECAY, { b1, b2 });
-  checkNumbers(name, "a number, 0 or more", { eps, epsRoot, weightDecay });
+  checkNumbers(name, "a number, 0 or more", { eps, epsRoot });
   return {
     initial: { mu: 0, nu: 0 },
-    update({ grad, slots, rate, step, param }) {
+    update({ grad, slots, rate, step, param, weightDecay }) {
       const mu = average(slots.mu, grad, b1);
       const nu = averageSquare(slots.nu, grad, b2);
       const mean = nesterov
@@ -145,7 +151,7 @@ function adamRule(name: string, options: AdamOptions, weightDecay: number): Leaf
  */
 export function adam(rate: LearningRate, options: AdamOptions = {}): Optimizer<OptimizerState> {
   checkSurplus("adam", arguments, 2);
-  return leafwise("adam", rate, adamRule("adam", checkOptions("adam", options, ADAM_OPTIONS), 0));
+  return leafwise("adam", rate, adamRule("adam", checkOptions("adam", options, ADAM_OPTIONS)));
 }
 
 /**
@@ -153,8 +159,8 @@ export function adam(rate: LearningRate, options: AdamOptions = {}): Optimizer<O
  * @group Optimisers
  */
 export interface AdamWOptions extends AdamOptions {
-  /** Each step takes this times the learning rate times a parameter from it. The default is 1e-4. */
-  readonly weightDecay?: number;
+  /** Each step takes this times the learning rate times a parameter from it. It may be a schedule. The default is 1e-4. */
+  readonly weightDecay?: LearningRate;
   /** Which parameters decay: a tree of booleans, in which one may stand for a branch, or a function from the parameters to one. */
   readonly mask?: unknown;
 }
@@ -176,10 +182,7 @@ export interface AdamWOptions extends AdamOptions {
 export function adamw(rate: LearningRate, options: AdamWOptions = {}): Optimizer<OptimizerState> {
   checkSurplus("adamw", arguments, 2);
   const { weightDecay = 1e-4, mask } = checkOptions("adamw", options, [...ADAM_OPTIONS, "weightDecay", "mask"]);
-  return leafwise("adamw", rate, {
-    ...adamRule("adamw", options, weightDecay),
-    decays: (params) => (typeof mask === "function" ? mask(params) : (mask ?? true)),
-  });
+  return leafwise("adamw", rate, { ...adamRule("adamw", options), ...decayRule("adamw", weightDecay, mask) });
 }
 
 /**
@@ -235,6 +238,69 @@ export function rmsprop(rate: LearningRate, options: RmspropOptions = {}): Optim
       const scaled = epsInSqrt ? mul(grad, rsqrt(add(spread, eps))) : div(grad, add(rootOf(spread), eps));
       const [update, kept] = carry(mul(scaled, neg(size)), slots);
       return [update, { nu, mu, ...kept }];
+    },
+  });
+}
+
+/**
+ * Options of {@link lion}.
+ * @group Optimisers
+ */
+export interface LionOptions extends Pick<AdamWOptions, "mask"> {
+  /** The share of the momentum in a step's direction. The default is 0.9. */
+  readonly b1?: number;
+  /** The decay of the momentum. The default is 0.99. */
+  readonly b2?: number;
+  /** As in {@link adamw}. The default is 1e-3. */
+  readonly weightDecay?: LearningRate;
+}
+
+/**
+ * Chen and others' Lion, which steps by the sign of a momentum. It wants a rate some times smaller than Adam's.
+ * @group Optimisers
+ */
+export function lion(rate: LearningRate, options: LionOptions = {}): Optimizer<OptimizerState> {
+  const name = "lion";
+  checkSurplus(name, arguments, 2);
+  const {
+    b1 = 0.9,
+    b2 = 0.99,
+    weightDecay = 1e-3,
+    mask,
+  } = checkOptions(name, options, ["b1", "b2", "weightDecay", "mask"]);
+  checkNumbers(name, DECAY, { b1, b2 });
+  return leafwise(name, rate, {
+    initial: { mu: 0 },
+    ...(weightDecay !== 0 && decayRule(name, weightDecay, mask)),
+    update({ grad, slots, param, ...scalars }) {
+      const direction = sign(average(slots.mu, grad, b1));
+      const step = param ? add(direction, mul(param, scalars.weightDecay)) : direction;
+      return [mul(step, neg(scalars.rate)), { mu: average(slots.mu, grad, b2) }];
+    },
+  });
+}
+
+/**
+ * Gives the exponential moving average of the trees that `update` gets: in a {@link chain}, of the updates, and alone, of the
+ * parameters.
+ * @group Optimisers
+ */
+export function ema(
+  decay: number,
+  options: {
+    /** Whether to correct the average for its start at 0. The default is true. */
+    readonly debias?: boolean;
+  } = {},
+): Optimizer<OptimizerState> {
+  checkSurplus("ema", arguments, 2);
+  const { debias = true } = checkOptions("ema", options, ["debias"]);
+  checkFlags("ema", { debias });
+  checkNumbers("ema", DECAY, { decay });
+  return leafwise("ema", 1, {
+    initial: { mu: 0 },
+    update({ grad, slots, step }) {
+      const mu = average(slots.mu, grad, decay);
+      return [debias ? unbiased(mu, decay, step) : mu, { mu }];
     },
   });
 }

@@ -118,11 +118,7 @@ export function clipByGlobalNorm(max: number): Optimizer {
  * @group Optimisers
  */
 export function chain(...optimizers: readonly Optimizer[]): Optimizer<readonly unknown[]> {
-  for (const [i, optimizer] of optimizers.entries())
-    if (typeof optimizer?.init !== "function" || typeof optimizer.update !== "function")
-      throw new TypeError(
-        `chain: argument ${i} is ${show(optimizer)}; give optimisers, as in chain(clipByGlobalNorm(1), adam(1e-3))`,
-      );
+  checkOptimizers("chain", optimizers);
   return {
     init: (params) =>
       freeze(
@@ -131,10 +127,7 @@ export function chain(...optimizers: readonly Optimizer[]): Optimizer<readonly u
       ),
     update<Grads>(grads: Grads, state: readonly unknown[], params?: unknown): [Tensors<Grads>, readonly unknown[]] {
       checkSurplus("chain.update", arguments, 3);
-      if (!Array.isArray(state) || state.length !== optimizers.length)
-        throw new TypeError(
-          `chain: the state is ${show(state)}, not a list of ${optimizers.length}; call update(grads, state, params) with the state from this optimiser's init`,
-        );
+      checkStateList("chain", state, optimizers.length);
       let updates: unknown = grads;
       const next = produce(state as unknown[], (draft) => {
         for (const [i, optimizer] of optimizers.entries())
@@ -143,4 +136,19 @@ export function chain(...optimizers: readonly Optimizer[]): Optimizer<readonly u
       return [updates as Tensors<Grads>, next];
     },
   };
+}
+
+export function checkOptimizers(name: string, optimizers: readonly Optimizer[]): void {
+  for (const [i, optimizer] of optimizers.entries())
+    if (typeof optimizer?.init !== "function" || typeof optimizer.update !== "function")
+      throw new TypeError(
+        `${name}: argument ${i} is ${show(optimizer)}; give optimisers, as in chain(clipByGlobalNorm(1), adam(1e-3))`,
+      );
+}
+
+export function checkStateList(name: string, state: unknown, length: number): void {
+  if (!Array.isArray(state) || state.length !== length)
+    throw new TypeError(
+      `${name}: the state is ${show(state)}, not a list of ${length}; call update(grads, state, params) with the state from this optimiser's init`,
+    );
 }

@@ -70,17 +70,17 @@ export const lgamma: UnaryOperation = unary("Lgamma", {
 export const digamma: UnaryOperation = unary("Digamma", {
   kernel: math.digamma,
   saves,
-  partials: [(t, [x]) => mul(t, polygamma(x, 1))],
+  partials: [(t, [x]) => mul(t, polygammaOf(x, 1))],
   ranges: [POSITIVE],
 });
 
 const polygammaPrimitive = elementwisePrimitive<number>("Polygamma", {
   kernel: math.polygamma,
   saves,
-  partials: [(t, [x], _, order) => mul(t, polygamma(x, order + 1))],
+  partials: [(t, [x], _, order) => mul(t, polygammaOf(x, order + 1))],
   samples: [1, 2].map((params) => ({ inputs: [{ shape: [5], range: POSITIVE }], params })),
 });
 
-function polygamma(x: Tensor, order: number): Tensor {
+export function polygammaOf(x: Tensor, order: number): Tensor {
   return apply(polygammaPrimitive, [x], order)[0];
 }

@@ -11,6 +11,7 @@ import { encodeFill } from "../core/storage.js";
 import type { TensorData, TensorType } from "../core/type.js";
 import { ARRAYS, DTYPES, type ElementArray } from "../kernels/dtype.js";
 import { sizeOf } from "../kernels/layout.js";
+import { checkNameIsFree } from "../registry/reserved-names.js";
 import { register } from "../registry/table.js";
 import { toTensor } from "./operands.js";
 
@@ -122,6 +123,7 @@ export function definePrimitive<Params = undefined>(declaration: PrimitiveDeclar
   }
   checkLinear(name, declaration.linear);
   checkOptions(`definePrimitive: ${name}'s saves`, declaration.saves ?? {}, ["inputs", "outputs"]);
+  checkNameIsFree(name);
   const primitive = register<Params>({
     ...declaration,
     samples,

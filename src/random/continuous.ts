@@ -13,7 +13,7 @@ import { checkFits } from "../primitives/fits.js";
 import { ensureBroadcast, ensureDType } from "../primitives/structural.js";
 import { draw } from "./draw.js";
 
-function checkFloat(name: string, dtype: DType): DType {
+export function checkFloat(name: string, dtype: DType): DType {
   if (DTYPES[checkDType(name, dtype)].kind === "float") return dtype;
   throw new TypeError(`${name}: cannot draw ${dtype}; give a real floating-point dtype, or use random.randint`);
 }

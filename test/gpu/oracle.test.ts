@@ -1,4 +1,5 @@
+import { FAMILIES } from "../support/oracle.js";
 import { describeOracle } from "./support.js";
 
-for (const family of ["elementwise", "reductions", "shapes", "contractions", "networks", "complex"])
-  describeOracle(family);
+for (const family of Object.keys(FAMILIES))
+  if (!["programs", "linalg", "matrices"].includes(family)) describeOracle(family);

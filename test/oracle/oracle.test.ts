@@ -1,10 +1,8 @@
 import { jit } from "cotangent";
 import { describe, test } from "vitest";
-import { checkCase, inBatch, loadCases } from "../support/oracle.js";
+import { checkCase, FAMILIES, inBatch, loadCases } from "../support/oracle.js";
 
-const FAMILIES = ["elementwise", "reductions", "shapes", "contractions", "networks", "programs", "linalg"];
-
-describe.each(FAMILIES)("%s agree with JAX", (family) => {
+describe.each(Object.keys(FAMILIES).filter((family) => family !== "complex"))("%s agree with JAX", (family) => {
   test.each(loadCases(family).map((testCase) => [testCase.id, testCase]))("%s", async (_, testCase) => {
     for (const place of [{ narrow: false }, { narrow: true }]) {
       await checkCase(testCase, place);

@@ -5,8 +5,6 @@ import { sizeOf } from "../layout.js";
 import { type OperationStep, type Plan, type Slot, type Step, type StepOf, slotsRead } from "../plan.js";
 import { byColumns } from "./columns.js";
 import { type AnyTask, branchTask, loopTask, type Scheduler, whileTask } from "./control.js";
-import { choleskyPanel, eliminatePanel, reflectPanel, substitutePanel } from "./linalg/panels.js";
-import { decompose, diagonalise } from "./linalg/spectra.js";
 import { kernelTasks, scanTask, scatterTask } from "./loops.js";
 import { contractTasks } from "./matmul.js";
 import { sortTask } from "./sort.js";
@@ -40,15 +38,6 @@ function hostTask(step: StepOf<"host" | "callback">): HostTask {
   return { kind: "host", args: argumentsOf(step), run };
 }
 
-const ROUTINES = {
-  substitute: substitutePanel,
-  cholesky: choleskyPanel,
-  eliminate: eliminatePanel,
-  reflect: reflectPanel,
-  diagonalise,
-  decompose,
-};
-
 type Schedule<Of> = (step: Of, target: Target, repeats: boolean) => AnyTask | AnyTask[];
 type Schedules = { [Kind in OperationStep["operation"]["kind"]]: Schedule<StepOf<Kind>> };
 
@@ -58,7 +47,7 @@ const SCHEDULES: Schedules = {
   scan: scanTask,
   scatter: scatterTask,
   sort: sortTask,
-  routine: (step) => ROUTINES[step.operation.routine](step),
+  routine: (step) => step.operation.onCpu(step as never) as AnyTask,
   check: checkTask,
   host: hostTask,
   callback: hostTask,

@@ -2,9 +2,9 @@
 
 import { converge, type Expr, rarely, type ScalarFunction, scalarFunction, select } from "../expr.js";
 import { halves, widenedProduct } from "./double-word.js";
-import { expOfPair } from "./exponential.js";
+import { exp, expOfPair } from "./exponential.js";
 import { byType, flipSign, formatOf, over, square } from "./float.js";
-import { preciseLog } from "./logarithm.js";
+import { log, preciseLog } from "./logarithm.js";
 
 export const copySign = scalarFunction("copySign", (x: Expr, sign: Expr): Expr => flipSign(x.abs(), sign));
 
@@ -72,3 +72,11 @@ export const mod = scalarFunction("mod", (x: Expr, y: Expr): Expr => {
   const wraps = flipSign(x, y).lt(0).and(rest.gt(0));
   return flipSign(select(wraps, b.sub(rest), rest), y);
 });
+
+/** One of Newton's steps mends what the logarithm lost. */
+export function cbrt(x: Expr): Expr {
+  const size = x.abs();
+  const guess = exp(log(size).div(3));
+  const root = guess.add(size.div(square(guess)).sub(guess).div(3));
+  return select(size.gt(0).and(size.lt(Infinity)), flipSign(root, x), x);
+}

@@ -1,0 +1,132 @@
+/** Looking values up in a sorted table. */
+
+import { checkChoice, checkOptions, checkReal, checkSurplus } from "../core/checks.js";
+import { showType } from "../core/show.js";
+import type { Tensor } from "../core/tensor.js";
+import type { TensorLike } from "../core/tree-types.js";
+import { div, maximum, minimum, mul, sub } from "../primitives/arithmetic.js";
+import { add } from "../primitives/elementwise.js";
+import { gatherAlong } from "../primitives/indexing.js";
+import {
+  equal,
+  greater,
+  isFiniteNumber,
+  isNotANumber,
+  less,
+  lessEqual,
+  logicalNot,
+  logicalOr,
+  where,
+} from "../primitives/logic.js";
+import { inFloat32, promote, toTensor } from "../primitives/operands.js";
+import { castLike, detach, ensureShape, iota, widened } from "../primitives/structural.js";
+
+function checkTable(name: string, what: string, table: Tensor): Tensor {
+  if (table.ndim === 1) return table;
+  throw new RangeError(`${name}: ${what} is ${showType(table)}; give a vector, and use vmap for several`);
+}
+
+const lookUp = (table: Tensor, indices: Tensor): Tensor =>
+  ensureShape(gatherAlong(table, ensureShape(indices, [indices.size]), { axis: 0, checkedAs: null }), indices.shape);
+
+/** A binary search that takes the same steps for every value. */
+function countBefore(sorted: Tensor, values: Tensor, side: "left" | "right"): Tensor {
+  const [table, keys] = [sorted, values].map(detach);
+  const isLast = isNotANumber(keys);
+  let count = iota(
+    keys,
+    keys.shape,
+    keys.shape.map(() => 0),
+  );
+  for (let step = 2 ** Math.floor(Math.log2(table.size)); step >= 1; step /= 2) {
+    const further = minimum(add(count, step), table.size);
+    const entry = lookUp(table, sub(further, 1));
+    const isBefore =
+      side === "left"
+        ? where(isLast, logicalNot(isNotANumber(entry)), less(entry, keys))
+        : logicalOr(isLast, lessEqual(entry, keys));
+    count = where(isBefore, further, count);
+  }
+  return count;
+}
+
+/**
+ * For each value, the int32 index at which it would go into a sorted vector. NaN sorts last.
+ * @group Indexing
+ * @example
+ * ```ts
+ * import { searchsorted } from "cotangent";
+ *
+ * console.log(searchsorted([1, 2, 2, 5], [2, 9]).toArray()); // [ 1, 4 ]
+ * ```
+ */
+export function searchsorted(
+  sorted: TensorLike,
+  values: TensorLike,
+  options: {
+    /** Whether it goes before equal elements, as by default, or after them. */
+    readonly side?: "left" | "right";
+  } = {},
+): Tensor {
+  const name = "searchsorted";
+  checkSurplus(name, arguments, 3);
+  const { side = "left" } = checkOptions(name, options, ["side"]);
+  const [table, keys] = promote(name, [sorted, values], "any");
+  return countBefore(
+    checkTable(name, "the sorted tensor", checkReal(name, table)),
+    keys,
+    checkChoice(name, "side", side, ["left", "right"]),
+  );
+}
+
+/**
+ * Options of {@link interp}.
+ * @group Indexing
+ */
+export interface InterpOptions {
+  /** The value before the first point. The default is that at it. */
+  readonly left?: TensorLike;
+  /** The value after the last point. The default is that at it. */
+  readonly right?: TensorLike;
+}
+
+/**
+ * The piecewise linear function through the points `xp`, which must rise, and their values `fp`, at each element of `x`.
+ * It is differentiable by all three.
+ * @group Indexing
+ * @example
+ * ```ts
+ * import { interp } from "cotangent";
+ *
+ * console.log(interp([0.5, 9], [0, 1, 2], [0, 10, 40]).toArray()); // [ 5, 40 ]
+ * ```
+ */
+export function interp(x: TensorLike, xp: TensorLike, fp: TensorLike, options: InterpOptions = {}): Tensor {
+  const name = "interp";
+  checkSurplus(name, arguments, 4);
+  const { left, right } = checkOptions(name, options, ["left", "right"]);
+  const [given, ...tables] = promote(name, [x, xp, fp], "float");
+  const [points, values] = tables.map((table, i) => widened(checkTable(name, i ? "fp" : "xp", table)));
+  const count = points.size;
+  if (count === 0 || values.size !== count)
+    throw new RangeError(
+      `${name}: xp is ${showType(tables[0])} and fp is ${showType(tables[1])}; give one value for each of one or more points`,
+    );
+  return inFloat32(checkReal(name, given), (at) => {
+    const above = minimum(maximum(countBefore(points, at, "right"), 1), count - 1);
+    const [[x0, x1], [y0, y1]] = [points, values].map((table) =>
+      [maximum(sub(above, 1), 0), above].map((i) => lookUp(table, i)),
+    );
+    const inside = where(equal(x0, x1), y1, lerp(y0, y1, div(sub(at, x0), sub(x1, x0))));
+    const [before, after] = [left ?? y0, right ?? y1].map((value) => castLike(toTensor(name, value, true), y0.type));
+    return where(less(at, x0), before, where(greater(at, x1), after, inside));
+  });
+}
+
+/** From `a` at 0 to `b` at 1, exact at both, even where they are infinite or their difference is. */
+export function lerp(a: Tensor, b: Tensor, t: Tensor): Tensor {
+  const [span, rest] = [sub(b, a), sub(1, t)];
+  const near = where(less(t, 0.5), add(a, mul(span, t)), sub(b, mul(span, rest)));
+  const far = where(equal(t, 0), a, where(equal(t, 1), b, add(mul(a, rest), mul(b, t))));
+  return where(isFiniteNumber(span), near, far);
+}
