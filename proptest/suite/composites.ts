@@ -1,26 +1,12 @@
 /** Public functions that are made of several primitives, with the inputs to try them on. */
 
 import * as ct from "cotangent";
-import { assertGradients, broadcastableShapes, shapes, type TensorsOptions, tensors } from "cotangent/proptest";
-import fc, { type Arbitrary } from "fast-check";
-
-type T = ct.Tensor;
-type Composite = readonly [f: (...args: T[]) => unknown, inputs: Arbitrary<T[]>];
-
-const of = (...inputs: (number[] | TensorsOptions)[]): Arbitrary<T[]> =>
-  fc.tuple(...inputs.map((input) => tensors(Array.isArray(input) ? { shape: input } : input)));
-const filled = (rank: number): Arbitrary<T[]> =>
-  of({ shape: shapes({ minRank: rank, maxRank: rank, minSize: 1, maxSize: 3 }) });
-const broadcast = (count: number): Arbitrary<T[]> =>
-  broadcastableShapes(count, { maxRank: 2, maxSize: 3 }).chain((list) => of(...list));
-const labels = (shape: number[], max: number): TensorsOptions => ({ shape, dtype: "int32", min: 0, max });
-const complex = (...shape: number[]): TensorsOptions => ({ shape, dtype: "complex128" });
-const [VECTOR, MATRIX] = [filled(1), filled(2)];
-
-/** Well conditioned, with eigenvalues and singular values far apart. */
-const separated = (a: T): T => a.mul(0.2).add(ct.diag([2, 5, 8]).slice([0, a.shape[0]], [0, a.shape[1]]).cast(a.dtype));
+import { assertGradients } from "cotangent/proptest";
+import { EVERYDAY } from "./everyday.js";
+import { broadcast, type Composite, complex, labels, MATRIX, of, separated, VECTOR } from "./inputs.js";
 
 export const COMPOSITES: Record<string, Composite> = {
+  ...EVERYDAY,
   "broadcast arithmetic": [(a, b, c) => a.mul(b).sub(c).div(b.square().add(1)), broadcast(3)],
   where: [(a, b, c) => ct.where(a.greater(0.37), b.sin(), c), broadcast(3)],
   clip: [(x, low) => x.clip(low.sub(3.1), 0.9), broadcast(2)],

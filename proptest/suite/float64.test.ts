@@ -1,7 +1,9 @@
 /** Every public function, given float64 tensors mixed with plain arrays and numbers, agrees with the same call on tensors alone. */
 
 import * as ct from "cotangent";
+import * as nn from "cotangent/nn";
 import * as optim from "cotangent/optim";
+import * as special from "cotangent/special";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { drawInput, seededRandom } from "../samples.js";
@@ -11,7 +13,9 @@ const key = random.key(1);
 const f64 = { dtype: "float64" };
 const [V, M, S, IMAGE] = [[3], [3, 3], [], [1, 3, 3, 2]];
 const steep = (a) => ct.add(a, ct.eye(3, f64).mul(4));
-const named = (names, ...shapes) => names.split(/\s+/).map((name) => [name, ct[name], ...shapes]);
+const lookUp = (name) => name.split(".").reduce((space, part) => space[part], { ...ct, nn, special });
+const named = (names, ...shapes) => names.split(/\s+/).map((name) => [name, lookUp(name), ...shapes]);
+const wide = (x) => ct.add(x, ct.zeros([], f64));
 const stepWith = (optimizer) => (w, g) =>
   optim.applyUpdates(w, optimizer.update(ct.mul(w, g), optimizer.init(w), w)[0]);
 
@@ -27,6 +31,33 @@ const CALLS = [
   ...named("clip layerNorm", V, V, V),
   ...named("clip layerNorm", V, S, S),
   ...named("attention", M, M, M),
+  ...named(
+    `dot vecdot cross kron polyval trapezoid cov searchsorted copysign nextafter floorDivide logicalXor blockDiag meshgrid
+    broadcastArrays special.xlog1py special.betaln special.gammainc special.gammaincc nn.rmsNorm nn.cosineSimilarity
+    nn.huber nn.binaryCrossEntropy nn.klDivergence`,
+    V,
+    V,
+  ),
+  ...named("tensordot linalg.choleskySolve linalg.lstsq", M, M),
+  ...named("special.betainc", V, V, V),
+  ...named("quantile", V, V),
+  ...named("quantile", V, S),
+  ...named("linalg.solveTridiagonal", [2], V, [2], V),
+  ...named("nn.conv3d", [1, 2, 2, 2, 1], [2, 1, 2, 1, 2]),
+  ...named("nn.gridSample", IMAGE, [1, 2, 2]),
+  ...named("nn.rotary", [3, 4], V),
+  ["nn.groupNorm", (x, scale, offset) => nn.groupNorm(x, 1, scale, offset), M, V, V],
+  ["nn.binaryCrossEntropy", (x, y, posWeight) => nn.binaryCrossEntropy(wide(x), y, { posWeight }), V, V, V],
+  ["attention", (q, bias, scale) => ct.attention(wide(q), q, q, { bias, scale }), M, M, S],
+  ["crossEntropy", (x, weight) => ct.crossEntropy(x, [0, 2, 1], { weight, labelSmoothing: 0.1 }), M, V],
+  ["interp", (x, fp, left) => ct.interp(x, [0.3, 0.4, 0.9], wide(fp), { left }), V, V, S],
+  ["diff", (x, prepend) => ct.diff(x, 1, 0, { prepend }), V, V],
+  ["fullLike", (x, value) => ct.fullLike(wide(x), value), V, S],
+  ["random.gamma", (x, a) => random.gamma(key, a, null, f64).add(x), V, V],
+  ["random.dirichlet", (x, a) => random.dirichlet(key, a, null, f64).add(x), V, V],
+  ["random.beta", (a, b) => random.beta(key, a, b), V, V],
+  ["random.truncatedNormal", (a, b) => random.truncatedNormal(key, a, wide(b).add(1)), V, V],
+  ["random.multivariateNormal", (mean, a) => random.multivariateNormal(key, mean, steep(a)), V, M],
   ...named("conv2d convTranspose2d", IMAGE, [2, 2, 2, 2]),
   ...named("conv1d", [1, 3, 2], [2, 2, 2]),
   ["fusedBatchNorm", (x, a, b) => ct.fusedBatchNorm(x, a, b), M, V, V],
@@ -99,7 +130,7 @@ const CALLS = [
   ["root", (x, w) => optim.root((y) => y.square().sub(w), steep(x)), M, M],
   ["leastSquares", (x, w) => optim.leastSquares((y) => y.sub(w), steep(x)).x, M, M],
   ["minimize", (x, w) => optim.minimize((y) => y.sub(w).square().sum(), steep(x)).x, M, M],
-  ...["sgd", "adam", "adamw", "rmsprop"].map((name) => [
+  ...["sgd", "adam", "adamw", "rmsprop", "lion"].map((name) => [
     name,
     (w, g, rate) => stepWith(optim[name](rate))(steep(w), g),
     M,
@@ -116,14 +147,22 @@ const ONE_TENSOR = `
   roll round rsqrt sigmoid sign silu sin sinh slice softmax softplus sort split sqrt square squeeze std stopGradient sum take
   dynamicSlice segmentSum segmentMax segmentMin takeAlongAxis tan tanh tile topK trace transpose tril triu variance zerosLike arange eye linspace ones zeros
   fft.fft fft.ifft fft.rfft fft.irfft linalg.cholesky linalg.det linalg.eigh linalg.inv linalg.polar linalg.qr linalg.slogdet
-  linalg.svd random.bernoulli random.categorical random.foldIn random.key random.permutation random.randint random.split`;
+  linalg.svd random.bernoulli random.categorical random.foldIn random.key random.permutation random.randint random.split
+  bitwiseAnd bitwiseNot bitwiseOr bitwiseXor shiftLeft shiftRight cbrt countNonzero cummax cummin exp2 flatten isInf
+  logCumSumExp maskedSelect matrixTranspose median moveAxis nanMean nanSum nanToNum nonzero repeat signbit sinc swapAxes
+  trunc unique unstack fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn fft.hfft fft.ihfft
+  fft.fftshift fft.ifftshift linalg.eigvalsh linalg.expm linalg.lu linalg.matrixNorm linalg.matrixPower linalg.matrixRank
+  linalg.pinv linalg.svdvals random.choice random.exponential random.gumbel random.poisson special.ndtr special.logNdtr
+  special.ndtri special.erfinv special.erfcx special.logit special.polygamma special.i0 special.i1 special.i0e special.i1e
+  nn.normalize nn.resize nn.maxPool1d nn.avgPool1d nn.glu nn.selu nn.mish nn.hardSwish nn.ctc`;
 /** These take functions or settings, and hand a plain array on as a tree of numbers, which are float64. */
 const NO_OPERANDS = `
   Tensor GradientTape ForwardAccumulator checkpoint debugCallback debugPrint detectAnomalies evalShape explain grad
-  associativeScan valueAndGrad hessian jacfwd jacrev intercept profile getThreads setThreads getDefaultFloat setDefaultFloat`;
+  associativeScan valueAndGrad hessian jacfwd jacrev intercept profile getThreads setThreads getDefaultFloat setDefaultFloat
+  borrow canCast finfo iinfo isDType resultType fft.fftfreq fft.rfftfreq nn.glorotUniform nn.heNormal`;
 
-test("every function of the main entry is accounted for", () => {
-  const inside = Object.entries({ linalg, random, fft }).flatMap(([name, space]) =>
+test("every function of tensors is accounted for", () => {
+  const inside = Object.entries({ linalg, random, fft, nn, special }).flatMap(([name, space]) =>
     Object.keys(space).map((each) => `${name}.${each}`),
   );
   const names = [...Object.keys(ct).filter((name) => typeof ct[name] === "function"), ...inside];
@@ -152,18 +191,29 @@ test.each(CALLS.map(([name, f, ...shapes]) => [name, JSON.stringify(shapes), f, 
 
 test("a function of one float64 tensor has no float32 step inside, nor has its derivative", () => {
   const x = drawInput({ shape: [3, 3], range: [0.25, 0.75] }, seededRandom(1));
-  const special = {
+  const withSettings = {
+    maskedSelect: (y) => ct.maskedSelect(y, y.greater(0.5)),
+    moveAxis: (y) => y.moveAxis(0, 1),
+    swapAxes: (y) => y.swapAxes(0, 1),
+    repeat: (y) => y.repeat(2),
+    "linalg.matrixPower": (y) => linalg.matrixPower(y, -3),
+    "special.polygamma": (y) => special.polygamma(2, y),
+    "nn.resize": (y) => nn.resize(y.reshape([3, 3, 1]), [2, 5]),
+    "nn.maxPool1d": (y) => nn.maxPool1d(y.reshape([1, 9, 1]), 2),
+    "nn.avgPool1d": (y) => nn.avgPool1d(y.reshape([1, 9, 1]), 3, { padding: 1 }),
+    "nn.glu": (y) => nn.glu(y.tile([1, 2])),
+    "nn.ctc": (y) => nn.ctc(y, [1, 2]),
     acosh: (y) => y.add(1).acosh(),
     avgPool2d: (y) => y.reshape([1, 3, 3, 1]).avgPool2d(2, { padding: "same" }),
     maxPool2d: (y) => y.reshape([1, 3, 3, 1]).maxPool2d(2),
     "linalg.cholesky": (y) => linalg.cholesky(steep(y)),
   };
   const takesOne = (name) =>
-    !/^random|^(arange|eye|linspace|ones|zeros|oneHot|broadcastTo|expandDims|reshape|roll|split|take|takeAlongAxis|dynamicSlice|segment.*|tile|topK)$/.test(
+    !/^random|^bitwise|^shift|^(arange|eye|linspace|ones|zeros|oneHot|broadcastTo|expandDims|reshape|roll|split|take|takeAlongAxis|dynamicSlice|segment.*|tile|topK)$/.test(
       name,
     );
   for (const name of ONE_TENSOR.trim().split(/\s+/).filter(takesOne)) {
-    const f = special[name] ?? name.split(".").reduce((space, part) => space[part], ct);
+    const f = withSettings[name] ?? lookUp(name);
     const both = () => [ct.jvp((y) => f(y), [x], [x]), ((y, pullback) => pullback(y))(...ct.vjp((y) => f(y), [x]))];
     const dtypes = ct.tree.leaves(ct.detectAnomalies(both, { precision: true })).map(({ dtype }) => dtype);
     expect(dtypes.join(), name).not.toMatch(/float32|complex64/);

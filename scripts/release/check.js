@@ -4,7 +4,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative, resolve } from "node:path";
-import { EXCLUDED_FILES, EXPECTED_FAILURES, RELEASE } from "./exceptions.js";
+import { EXCLUDED_FILES, EXPECTED_FAILURES, RELEASE, UNRELEASED_CASES } from "./exceptions.js";
 
 const TYPE_TEST = "scripts/package-check/typed.ts";
 const project = mkdtempSync(join(tmpdir(), "cotangent-release-"));
@@ -54,7 +54,9 @@ function testProblems(filters) {
     const file = relative(project, name);
     if (message) return [`${file}\n${message}`];
     const expected = EXPECTED_FAILURES[file] ?? {};
-    const failed = assertionResults.filter(({ status }) => status === "failed");
+    const failed = assertionResults.filter(
+      ({ status, fullName }) => status === "failed" && !UNRELEASED_CASES[file]?.test(fullName),
+    );
     return [
       ...failed
         .filter(({ fullName }) => !Object.hasOwn(expected, fullName))

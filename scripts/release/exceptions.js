@@ -3,7 +3,7 @@ export const RELEASE = "d9fef3b";
 
 const INTERNAL = "it imports from src/, which is not public";
 const UNTAKEN_BRANCH = "it pins the NaN gradient of where(x > 0, sqrt(x), 0), which is now 0";
-const NEEDS_FUNCTION = "it runs over all of linalg, and calls this new function without its second argument";
+const COMPLEX = "it pins a refusal of complex matrices that has been lifted";
 
 /** Released test files that cannot run on the built package, and why. Their heirs run in `npm test`. */
 export const EXCLUDED_FILES = {
@@ -27,7 +27,7 @@ export const EXCLUDED_FILES = {
 
 /**
  * Released tests that must now fail, by file and full name, and why. Only a test that pinned a wrong result, or a
- * refusal that has been lifted, or that lists the exports and so meets a new one, belongs here. One that passes again is an error too, so the list cannot go stale.
+ * refusal that has been lifted, belongs here. One that passes again is an error too, so the list cannot go stale.
  */
 export const EXPECTED_FAILURES = {
   "proptest/suite/checker.test.ts": {
@@ -40,21 +40,9 @@ export const EXPECTED_FAILURES = {
     "detectAnomalies blames a backward NaN on the forward call, under vmap": UNTAKEN_BRANCH,
   },
   "test/linalg/inputs.test.ts": {
-    "polar refuses what is no real matrix, by name":
-      "it runs over all of linalg, and takes this new function to need a square matrix",
-    "symmetricFunction a NaN or an infinity spoils all of its own matrix of 3 rows, and no other": NEEDS_FUNCTION,
-    "symmetricFunction a NaN or an infinity spoils all of its own matrix of 35 rows, and no other": NEEDS_FUNCTION,
-    "symmetricFunction takes the empty shape [0,0], with derivatives": NEEDS_FUNCTION,
-    "symmetricFunction takes the empty shape [0,3,3], with derivatives": NEEDS_FUNCTION,
-    "symmetricFunction takes the empty shape [2,0,0], with derivatives": NEEDS_FUNCTION,
-    "symmetricFunction gives float32 input a float32 result": NEEDS_FUNCTION,
-    "symmetricFunction gives float16 input a float16 result": NEEDS_FUNCTION,
-    "symmetricFunction gives bfloat16 input a bfloat16 result": NEEDS_FUNCTION,
-    "symmetricFunction gives int32 input a float32 result": NEEDS_FUNCTION,
-    "symmetricFunction leaves its input as it was": NEEDS_FUNCTION,
-  },
-  "test/gpu/placement.test.ts": {
-    "what the GPU refuses linalg.symmetricFunction, by name": NEEDS_FUNCTION,
+    "solve refuses what is no real matrix, by name": COMPLEX,
+    "inv refuses what is no real matrix, by name": COMPLEX,
+    "det refuses what is no real matrix, by name": COMPLEX,
   },
   "test/jit/control.test.ts": {
     "whileLoop needs maxSteps for reverse mode under jit": "it pins a refusal that has been lifted",
@@ -65,4 +53,14 @@ export const EXPECTED_FAILURES = {
   "test/io/formats.test.ts": {
     "the entry point bundles for browsers": "it bundles a file of src/, which is not public",
   },
+};
+
+/** Some released tests run over all of `linalg`. For these functions, which came later, they make cases that the release never had. */
+const LATER =
+  `choleskySolve eigvalsh expm lstsq lu matrixNorm matrixPower matrixRank pinv polar solveTridiagonal svdvals
+  symmetricFunction`.replace(/\s+/g, "|");
+
+export const UNRELEASED_CASES = {
+  "test/linalg/inputs.test.ts": new RegExp(`^(${LATER}) `),
+  "test/gpu/placement.test.ts": new RegExp(`^what the GPU refuses linalg\\.(${LATER}), by name$`),
 };

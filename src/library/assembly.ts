@@ -4,7 +4,7 @@ import { checkChoice, checkOptions, checkSize, checkSurplus } from "../core/chec
 import { roundTo, type TensorOptions } from "../core/create.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { range } from "../kernels/layout.js";
+import { range, type Shape } from "../kernels/layout.js";
 import { mul } from "../primitives/arithmetic.js";
 import { checkFits } from "../primitives/fits.js";
 import { where } from "../primitives/logic.js";
@@ -15,6 +15,11 @@ import { zerosLike } from "./creation.js";
 import { broadcastTo } from "./layout.js";
 import { variadic } from "./operands.js";
 
+function spread(name: string, x: Tensor, shape: Shape): Tensor {
+  checkSize(name, { shape, dtype: x.dtype });
+  return broadcastTo(x, shape);
+}
+
 /**
  * Its arguments, each broadcast to their common shape.
  * @group Layout
@@ -24,7 +29,7 @@ export function broadcastArrays(...tensors: TensorLike[]): Tensor[] {
   checkSurplus("broadcastArrays", [options], 0);
   const parts = toTensors("broadcastArrays", given);
   const shape = broadcastShapes("broadcastArrays", parts);
-  return parts.map((part) => broadcastTo(part, shape));
+  return parts.map((part) => spread("broadcastArrays", part, shape));
 }
 
 /**
@@ -56,7 +61,8 @@ export function meshgrid(...args: TensorLike[] | [...TensorLike[], MeshgridOptio
   const axisOf = (i: number): number => (indexing === "xy" && i < 2 && vectors.length > 1 ? 1 - i : i);
   const shape = vectors.map((_, i) => vectors[axisOf(i)].size);
   return vectors.map((vector, i) =>
-    broadcastTo(
+    spread(
+      name,
       ensureShape(
         vector,
         shape.map((size, axis) => (axis === axisOf(i) ? size : 1)),
@@ -98,6 +104,8 @@ export function blockDiag(...matrices: TensorLike[]): Tensor {
   const blocks = promote(name, given, "any").map((x) => (x.ndim < 2 ? ensureShape(x, [1, x.size]) : x));
   const batch = broadcastShapes(name, blocks, 2);
   const width = blocks.reduce((total, { shape }) => total + shape[shape.length - 1], 0);
+  const height = blocks.reduce((total, { shape }) => total + shape[shape.length - 2], 0);
+  checkSize(name, { shape: [...batch, height, width], dtype: blocks[0].dtype });
   let column = 0;
   const bands = blocks.map((block) => {
     const [rows, columns] = block.shape.slice(-2);

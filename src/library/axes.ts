@@ -114,19 +114,19 @@ export function repeat(x: TensorLike, counts: TensorLike, axis?: number | null):
   const { shape, dtype } = source;
   const given = counts instanceof Tensor ? readNow(name, counts) : isTypedArray(counts) ? counts : [counts].flat();
   const list = Array.from(given as ArrayLike<number>, (count) => checkInteger(name, "a count", count, 0));
+  const total = list.length === 1 ? shape[along] * list[0] : list.reduce((a, b) => a + b, 0);
+  checkSize(name, { shape: shape.with(along, total), dtype });
   if (list.length === 1) {
     const spread = ensureBroadcast(
       ensureShape(source, shape.toSpliced(along + 1, 0, 1)),
       shape.toSpliced(along + 1, 0, list[0]),
     );
-    return reshapeTo(spread, { shape: shape.with(along, shape[along] * list[0]) });
+    return reshapeTo(spread, { shape: shape.with(along, total) });
   }
   if (list.length !== shape[along])
     throw new RangeError(
       `${name}: ${list.length} counts do not fit axis ${along} of ${showType(source)}; give one, or one for each`,
     );
-  const total = list.reduce((a, b) => a + b, 0);
-  checkSize(name, { shape: shape.with(along, total), dtype });
   const indices = new Int32Array(total);
   for (let i = 0, start = 0; i < list.length; start += list[i++]) indices.fill(i, start, start + list[i]);
   return take(source, indices, along);

@@ -5,6 +5,7 @@ import { isPlainObject } from "../core/key.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
+import { sameShape } from "../kernels/layout.js";
 import { mul, sub } from "../primitives/arithmetic.js";
 import { add } from "../primitives/elementwise.js";
 import { notEqual } from "../primitives/logic.js";
@@ -45,16 +46,18 @@ export interface DiffOptions {
 export function diff(x: TensorLike, order = 1, axis = -1, options: DiffOptions = {}): Tensor {
   checkSurplus("diff", arguments, 4);
   const { prepend, append } = checkOptions("diff", options, ["prepend", "append"]);
-  const parts = promote(
-    "diff",
-    [prepend, x, append].filter((part) => part !== undefined),
-    "any",
-  );
-  const source = parts[prepend === undefined ? 0 : 1];
+  const [before, after] = [prepend, append].map((part) => (part === undefined ? [] : [part]));
+  const parts = promote("diff", [...before, x, ...after], "any");
+  const source = parts[before.length];
   const along = checkAxis("diff", source, axis);
+  if (checkInteger("diff", "the order", order, 0) === 0) return identity(source);
   const slices = parts.map((part) => (part.ndim > 0 ? part : ensureBroadcast(part, source.shape.with(along, 1))));
-  let result = parts.length > 1 ? concat(slices, along) : identity(source);
-  for (let left = checkInteger("diff", "the order", order, 0); left > 0 && result.shape[along] > 0; left--)
+  if (slices.some(({ shape }) => !sameShape(shape.toSpliced(along, 1), source.shape.toSpliced(along, 1))))
+    throw new RangeError(
+      `diff: cannot join ${parts.map(showType).join(" and ")} along axis ${along}; their other sizes must be equal`,
+    );
+  let result = parts.length > 1 ? concat(slices, along) : source;
+  for (let left = Math.min(order, Math.max(result.shape[along], 1)); left > 0; left--)
     result = (result.dtype === "bool" ? notEqual : sub)(...neighbours(result, along));
   return result;
 }

@@ -62,7 +62,11 @@ export function tensordot(
   const operands = promote(name, [a, b], "number");
   if (typeof axes !== "number" && !(Array.isArray(axes) && axes.length === 2))
     throw new TypeError(`${name}: the axes are ${show(axes)}; give a count, or [axes of a, axes of b]`);
-  const lists = typeof axes === "number" ? [range(checkInteger(name, "axes", axes, 0), -axes), range(axes)] : axes;
+  if (typeof axes === "number" && checkInteger(name, "axes", axes, 0) > Math.min(...operands.map(({ ndim }) => ndim)))
+    throw new RangeError(
+      `${name}: cannot sum over ${axes} axes of ${operands.map(showType).join(" and ")}; give fewer`,
+    );
+  const lists = typeof axes === "number" ? [range(axes, -axes), range(axes)] : axes;
   return contracted(
     name,
     operands,

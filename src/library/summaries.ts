@@ -8,6 +8,7 @@ import {
   checkInteger,
   checkOptions,
   checkReal,
+  checkSize,
   checkSurplus,
 } from "../core/checks.js";
 import { isPlainObject } from "../core/key.js";
@@ -38,6 +39,7 @@ import { sliceAxis } from "../primitives/slicing.js";
 import {
   type AxesParams,
   castLike,
+  detach,
   ensureDType,
   ensureShape,
   flipMatrix,
@@ -91,8 +93,8 @@ function quantilesOf(name: string, value: TensorLike, q: TensorLike, axis: Axes,
       higher: () => at(ceil(position)),
       nearest: () => at(round(position)),
     }[method]();
-    const last = sliceAxis(sorted, 0, count - 1, 1);
-    return ensureShape(where(isNotANumber(last), mul(last, Number.NaN), result), [...shares.shape, ...shape]);
+    const last = sliceAxis(detach(sorted), 0, count - 1, 1);
+    return ensureShape(mul(result, where(isNotANumber(last), last, 1)), [...shares.shape, ...shape]);
   });
 }
 
@@ -151,7 +153,11 @@ export function cov(x: TensorLike, y?: TensorLike | CovOptions | null, options: 
       );
     return table.ndim < 2 ? ensureShape(table, [1, table.size]) : rowvar ? table : flipMatrix(table);
   });
-  const [rows, count] = [concat(tables), tables[0].shape[1]];
+  const count = tables[0].shape[1];
+  if (tables.at(-1)?.shape[1] !== count)
+    throw new RangeError(`${name}: x has ${count} observations and y has ${tables[1].shape[1]}; give as many of each`);
+  const rows = concat(tables);
+  checkSize(name, { shape: [rows.shape[0], rows.shape[0]], dtype: rows.dtype });
   const result = inFloat32(rows, (wide) => {
     const centred = sub(wide, mean(wide, 1, { keepDims: true }));
     return matmul(div(centred, Math.max(count - checkInteger(name, "ddof", ddof), 0)), adjoint(centred));

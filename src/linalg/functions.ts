@@ -3,9 +3,7 @@
 import { checkAddedOptions, checkFlags, checkFunction, checkOptions, checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
-import { prod, sum } from "../library/statistics.js";
-import { abs, sign } from "../primitives/arithmetic.js";
-import { log } from "../primitives/exponential.js";
+import { prod } from "../library/statistics.js";
 import { inFloat64 } from "../primitives/operands.js";
 import { concatAlong } from "../primitives/slicing.js";
 import { constantLike, flipMatrix } from "../primitives/structural.js";
@@ -182,16 +180,7 @@ export function det(a: TensorLike): Tensor {
  */
 export function slogdet(a: TensorLike): [sign: Tensor, logAbsDet: Tensor] {
   checkSurplus("linalg.slogdet", arguments, 1);
-  return onMatrices(
-    "linalg.slogdet",
-    [a],
-    "square",
-    (x) => slogdetPrimitive.apply([x]),
-    (z) => {
-      const factors = determinantFactors(z);
-      return [prod(sign(factors), 0), sum(log(abs(factors)), 0)];
-    },
-  );
+  return onMatrices("linalg.slogdet", [a], "square", (x) => slogdetPrimitive.apply([x]));
 }
 
 /**

@@ -7,7 +7,7 @@ import { take, toIndices } from "../library/indexing.js";
 import { mul } from "../primitives/arithmetic.js";
 import { add } from "../primitives/elementwise.js";
 import { equal, where } from "../primitives/logic.js";
-import { promote, toFloat, toTensor } from "../primitives/operands.js";
+import { promote, toFloat, toTensor, toTensors } from "../primitives/operands.js";
 import { softmaxCrossEntropy } from "../primitives/softmax.js";
 import { castLike, ensureBroadcast, ensureShape, reshapeTo } from "../primitives/structural.js";
 
@@ -72,7 +72,11 @@ export function crossEntropy(
 ): Tensor {
   checkSurplus(name, arguments, 3);
   const settings = checkAddedOptions<CrossEntropyOptions>(name, options, ["ignoreIndex", "labelSmoothing", "weight"]);
-  const scores = toFloat(name, logits);
+  const { weight } = settings;
+  const scores = toFloat(
+    name,
+    Array.isArray(logits) && weight !== undefined ? toTensors(name, [logits, weight])[0] : logits,
+  );
   const given = toTensor(name, labels);
   const shape = scores.shape.slice(0, -1);
   if (scores.ndim === 0 || scores.shape.at(-1) === 0)

@@ -1,6 +1,6 @@
 /** First values of weights `[..., inputs, outputs]`. Any leading axes are a convolution's window. */
 
-import { checkOptions, checkShape, checkSurplus } from "../core/checks.js";
+import { checkOptions, checkShape, checkSize, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import type { DType } from "../kernels/dtype.js";
@@ -24,6 +24,7 @@ function fansOf(name: string, key: Tensor, shape: Shape, options: InitializerOpt
   checkOptions(name, options, ["dtype"]);
   if (checkShape(name, shape).length < 2)
     throw new RangeError(`${name}: the shape is ${show(shape)}; give [..., inputs, outputs], and use zeros for a bias`);
+  checkSize(name, { shape, dtype: "float64" });
   return [Math.max(sizeOf(shape.slice(0, -1)), 1), sizeOf(shape.toSpliced(-2, 1))];
 }
 

@@ -54,7 +54,7 @@ export function huber(
 
 /** `factor * x`, where a factor of 0 wins over an infinity. */
 const weighted = (factor: Tensor, x: Tensor): Tensor =>
-  where(logicalAnd(equal(factor, 0), isInf(x)), 0, mul(factor, x));
+  mul(factor, where(logicalAnd(equal(factor, 0), isInf(x)), 0, x));
 
 /**
  * The cross-entropy of each logit with its label, a probability from 0 to 1.
@@ -100,7 +100,9 @@ export function klDivergence(
   checkAxis(name, x, -1);
   return inFloat32(x, (wide) => {
     const y = widened(given);
-    const [p, logP] = logTarget ? [exp(y), y] : [y, log(y)];
-    return sum(where(equal(p, 0), 0, mul(p, sub(logP, wide))), -1);
+    const p = logTarget ? exp(y) : y;
+    const isAbsent = equal(p, 0);
+    const logP = logTarget ? where(isAbsent, 0, y) : log(where(isAbsent, 1, y));
+    return sum(mul(p, sub(logP, where(isAbsent, 0, wide))), -1);
   });
 }

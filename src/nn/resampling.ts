@@ -65,25 +65,35 @@ function resizedAlong(
   const pixels = x.shape[axis];
   if (size === pixels) return identity(x);
   const step = alignCorners ? (pixels - 1) / Math.max(size - 1, 1) : pixels / size;
-  const centres = range(size).map((i) => (alignCorners ? i * step : ((i + 0.5) * pixels) / size - 0.5));
-  if (reach === 0) return take(x, Int32Array.from(centres, Math.round), axis);
+  const centreOf = (i: number): number => (alignCorners ? i * step : ((i + 0.5) * pixels) / size - 0.5);
+  if (reach === 0)
+    return take(
+      x,
+      new Int32Array(size).map((_, i) => Math.round(centreOf(i))),
+      axis,
+    );
   const stretch = antialias ? Math.max(step, 1) : 1;
   const taps = Math.min(Math.ceil(2 * reach * stretch), pixels);
   const weightAt = (distance: number): number =>
     reach === 1
       ? Math.max(1 - distance, 0)
       : (cubicPieces(-0.5)[Math.floor(distance)] ?? []).reduce((sum, c) => sum * distance + c, 0);
-  const indices = centres.map((centre) =>
-    range(taps, Math.min(Math.max(Math.floor(centre - reach * stretch) + 1, 0), pixels - taps)),
-  );
-  const weights = indices.flatMap((row, i) => {
-    const own = row.map((index) => weightAt(Math.abs(index - centres[i]) / stretch));
+  checkSize("resize", { shape: x.shape.toSpliced(axis, 1, size, taps), dtype: x.dtype });
+  const [indices, weights] = [new Int32Array(size * taps), new Float64Array(size * taps)];
+  for (let i = 0; i < size; i++) {
+    const centre = centreOf(i);
+    const row = range(taps, Math.min(Math.max(Math.floor(centre - reach * stretch) + 1, 0), pixels - taps));
+    const own = row.map((index) => weightAt(Math.abs(index - centre) / stretch));
     const total = own.reduce((a, b) => a + b);
-    return own.map((weight) => weight / total);
-  });
+    indices.set(row, i * taps);
+    weights.set(
+      own.map((weight) => weight / total),
+      i * taps,
+    );
+  }
   const shape = [size, taps, ...x.shape.slice(axis + 1).map(() => 1)];
   const factors = fromValues("resize", weights, { shape, dtype: x.dtype });
-  const values = take(x, fromValues("resize", indices.flat(), { shape: [size, taps], dtype: "int32" }), axis);
+  const values = take(x, fromValues("resize", indices, { shape: [size, taps], dtype: "int32" }), axis);
   return sum(where(factors, mul(values, factors), 0), axis + 1);
 }
 

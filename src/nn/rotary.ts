@@ -11,7 +11,7 @@ import { div, mul, sub } from "../primitives/arithmetic.js";
 import { add } from "../primitives/elementwise.js";
 import { pow } from "../primitives/exponential.js";
 import { checkFits } from "../primitives/fits.js";
-import { inFloat32, toTensor } from "../primitives/operands.js";
+import { inFloat32, toTensor, toTensors } from "../primitives/operands.js";
 import { concatAlong, sliceAxis } from "../primitives/slicing.js";
 import { castLike, ensureShape, iota } from "../primitives/structural.js";
 import { cos, sin } from "../primitives/trigonometric.js";
@@ -46,7 +46,7 @@ export function rotary(
   checkFlags(name, { interleaved });
   if (typeof base !== "number" || !(base > 0))
     throw new RangeError(`${name}: base is ${show(base)}; give a number above 0`);
-  const source = toReal(name, x);
+  const source = toReal(name, Array.isArray(x) && given !== null ? toTensors(name, [x, given])[0] : x);
   const [outer, half] = [source.shape.slice(0, -1), source.shape[source.ndim - 1] / 2];
   if (source.ndim < (given === null ? 2 : 1) || half % 1)
     throw new RangeError(

@@ -32,7 +32,9 @@ function flooredQuotient(a: Expr, b: Expr): Expr {
     );
   }
   // The quotient may have rounded up to a whole number, and the exact remainder tells.
-  const [quotient, exact] = [a.div(b), a.sub(math.mod(a, b)).div(b).nearest()];
+  const [quotient, rest] = [a.div(b), math.mod(a, b)];
+  // Only an infinite divisor of the other sign leaves an infinite remainder.
+  const exact = select(rest.abs().eq(Infinity), -1, a.sub(rest).div(b).nearest());
   return select(
     exact.abs().lt(Infinity).and(exact.ne(0)),
     exact,

@@ -8,6 +8,7 @@ import {
   checkOptions,
   checkReal,
   checkShape,
+  checkSize,
   checkSurplus,
 } from "../core/checks.js";
 import { defaults } from "../core/default-float.js";
@@ -22,7 +23,7 @@ import { slice, take } from "../library/indexing.js";
 import { searchsorted } from "../library/interpolation.js";
 import { toSetting } from "../library/operands.js";
 import { sum } from "../library/statistics.js";
-import { abs, div, floor, minimum, mul, neg, sqrt, square, sub } from "../primitives/arithmetic.js";
+import { abs, div, floor, maximum, minimum, mul, neg, sqrt, square, sub } from "../primitives/arithmetic.js";
 import { unless } from "../primitives/check.js";
 import { add } from "../primitives/elementwise.js";
 import { exp, log } from "../primitives/exponential.js";
@@ -63,16 +64,17 @@ function byInversion(mean: Tensor, u: Tensor): Tensor {
 }
 
 /** Hörmann's transformed rejection, PTRS. */
-function byTransformedRejection(key: Tensor, mean: Tensor, { noise }: Draw): Tensor {
+function byTransformedRejection(key: Tensor, given: Tensor, { noise }: Draw): Tensor {
+  const mean = maximum(given, LEAST_REJECTED);
   const b = add(mul(sqrt(mean), 2.53), 0.931);
   const a = sub(mul(b, 0.02483), 0.059);
   const height = add(div(1.1328, sub(b, 3.4)), 1.1239);
-  return byRejection(key, where(less(mean, LEAST_REJECTED), Number.NaN, mean), ROUNDS, ([first, second]) => {
+  return byRejection(key, mean, greaterEqual(given, LEAST_REJECTED), ROUNDS, ([first, second]) => {
     const u = sub(noise(first, "uniform"), 0.5);
     const edge = sub(0.5, abs(u));
     const k = floor(add(add(mul(add(div(mul(a, 2), edge), b), u), 0.43), mean));
     const logHat = log(div(mul(noise(second, "uniform"), height), add(div(a, square(edge)), b)));
-    const logMass = sub(logGammaDensity(add(k, 1), mean, log(mean)), log(mean));
+    const logMass = sub(logGammaDensity(add(maximum(k, 0), 1), mean, log(mean)), log(mean));
     return [k, logicalAnd(greaterEqual(k, 0), lessEqual(logHat, logMass))];
   });
 }
@@ -154,6 +156,7 @@ export function choice(key: Tensor, items: TensorLike, shape: Shape = [], option
     ? source.shape[checkAxis(CHOICE, source, axis)]
     : checkInteger(CHOICE, "the number of items", items as number, 0);
   const count = sizeOf(checkShape(CHOICE, shape));
+  checkSize(CHOICE, { shape, dtype: "int32" });
   if (size < (replace ? Math.min(count, 1) : count))
     throw new RangeError(
       `${CHOICE}: cannot draw ${count} of ${size} items${replace ? "" : " without replacement"}; draw fewer`,

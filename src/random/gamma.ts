@@ -10,10 +10,10 @@ import type { Shape } from "../kernels/layout.js";
 import { softmax } from "../library/along-axis.js";
 import { toSetting } from "../library/operands.js";
 import { sigmoid } from "../primitives/activations.js";
-import { div, mul, neg, sqrt, square, sub } from "../primitives/arithmetic.js";
+import { div, maximum, mul, neg, sqrt, square, sub } from "../primitives/arithmetic.js";
 import { add } from "../primitives/elementwise.js";
 import { exp, log, log1p } from "../primitives/exponential.js";
-import { greater, less, where } from "../primitives/logic.js";
+import { greater, isFiniteNumber, less, logicalAnd, where } from "../primitives/logic.js";
 import { constantLike, detach } from "../primitives/structural.js";
 import { gammaSeries, gammaSeriesLog, gammaTail, logGammaDensity } from "../special/gamma.js";
 import { split } from "./keys.js";
@@ -26,9 +26,10 @@ const ROUNDS = 16;
 function logGammaDraw(key: Tensor, a: Tensor, { noise }: Draw): Tensor {
   const [own, forScale] = split(key);
   const d = sub(where(less(a, 1), add(a, 1), a), 1 / 3);
-  const logCube = byRejection(own, where(greater(a, 0), a, Number.NaN), ROUNDS, ([first, second]) => {
+  const isValid = logicalAnd(greater(a, 0), isFiniteNumber(a));
+  const logCube = byRejection(own, where(isValid, a, Number.NaN), isValid, ROUNDS, ([first, second]) => {
     const x = noise(first, "normal");
-    const w = div(x, mul(sqrt(d), 3));
+    const w = maximum(div(x, mul(sqrt(d), 3)), -1);
     const fall = sub(mul(sub(log1p(w), w), 3), mul(square(w), add(w, 3)));
     return [mul(log1p(w), 3), less(log(noise(second, "uniform")), add(mul(square(x), 0.5), mul(d, fall)))];
   });
@@ -39,12 +40,17 @@ function logGammaDraw(key: Tensor, a: Tensor, { noise }: Draw): Tensor {
 const logSlope = /* @__PURE__ */ jit((a: Tensor, logX: Tensor): Tensor => {
   const x = exp(logX);
   const parts = ([shape]: readonly Tensor[]): Tensor[] => {
-    const series = gammaSeries(shape, x);
-    return [gammaSeriesLog(shape, logX, series), logGammaDensity(shape, x, logX), gammaTail(shape, x), series];
+    const series = gammaSeries(shape, where(less(x, 1), x, 1));
+    return [
+      gammaSeriesLog(shape, logX, series),
+      logGammaDensity(shape, x, logX),
+      gammaTail(shape, where(less(x, 1), 1, x)),
+      series,
+    ];
   };
   const [[, , tail, series], slopes] = pushForward(parts, [a], [constantLike(a, 1)]);
   const [ofLogLower, ofLogDensity, ofTail] = slopes.map(plainTangent) as Tensor[];
-  const near = neg(mul(div(ofLogLower, a), mul(exp(x), add(series, 1))));
+  const near = neg(mul(div(ofLogLower, a), mul(exp(where(less(x, 1), x, 1)), add(series, 1))));
   const far = add(mul(ofLogDensity, tail), ofTail);
   return where(less(x, 1), near, where(less(x, a), neg(far), far));
 });

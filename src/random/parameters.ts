@@ -14,7 +14,7 @@ import { toSetting } from "../library/operands.js";
 import { any } from "../library/statistics.js";
 import { add } from "../primitives/elementwise.js";
 import { checkFits } from "../primitives/fits.js";
-import { isFiniteNumber, logicalAnd, logicalNot, where } from "../primitives/logic.js";
+import { logicalAnd, logicalNot, where } from "../primitives/logic.js";
 import { broadcastShapes, promote } from "../primitives/operands.js";
 import { castLike, constantLike, ensureBroadcast } from "../primitives/structural.js";
 import { checkFloat } from "./continuous.js";
@@ -84,19 +84,19 @@ export function checkPlainNumbers(
       throw new RangeError(`${name}: ${what} is ${show(value)}; give ${wanted}`);
 }
 
-/** Each element's first candidate that is accepted. After `rounds` tries, which must all but never happen, it is NaN. */
+/**
+ * For each element that `isWanted`, its first candidate that is accepted; for the others, that of `like`. After `rounds` tries,
+ * which must all but never happen, it is NaN.
+ */
 export function byRejection(
   key: Tensor,
   like: Tensor,
+  isWanted: Tensor,
   rounds: number,
   attempt: (keys: Tensor[]) => [candidate: Tensor, isAccepted: Tensor],
 ): Tensor {
-  const start = {
-    round: constantLike({ shape: [], dtype: "int32" }, 0),
-    value: constantLike(like, Number.NaN),
-    isOpen: isFiniteNumber(like),
-  };
-  return whileLoop(
+  const start = { round: constantLike({ shape: [], dtype: "int32" }, 0), value: like, isOpen: isWanted };
+  const end = whileLoop(
     ({ isOpen }) => any(isOpen),
     ({ round, value, isOpen }) => {
       const [candidate, isAccepted] = attempt(split(foldIn(key, round)));
@@ -108,5 +108,6 @@ export function byRejection(
     },
     start,
     { maxSteps: rounds, onLimit: "stop" },
-  ).value;
+  );
+  return where(end.isOpen, Number.NaN, end.value);
 }

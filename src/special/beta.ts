@@ -82,7 +82,7 @@ function bySeries([{ shape: a, x, logX }, { shape: b }]: readonly Side[], logB: 
   // As a power, which has the right slope at 0. The scale keeps it and its factor in range.
   const scale = detach(maximum(add(a, b), 1));
   const asPower = mul(pow(mul(x, scale), a), exp(sub(logFactor, mul(a, log(scale)))));
-  const logLeading = add(mul(a, logX), logFactor);
+  const logLeading = where(equal(x, 0), -Infinity, add(mul(a, logX), logFactor));
   const mass = mul(where(equal(x, 0), where(less(a, LARGE), asPower, 0), exp(logLeading)), add(series, 1));
   return [mass, complementOf(mass, add(logLeading, log1p(series)))];
 }
@@ -113,16 +113,20 @@ function byIntegral(
 
 function regularised(a: Tensor, b: Tensor, x: Tensor): Tensor {
   const y = sub(1, x);
+  // At the ends only a power is used. A logarithm's slope there would be a NaN, which `detectAnomalies` reports.
+  const isAtEnd = logicalOr(equal(x, 0), equal(x, 1));
+  const inner = where(isAtEnd, 0.5, x);
   const sides = [
-    { shape: a, x, logX: log(x) },
-    { shape: b, x: y, logX: log1p(neg(x)) },
+    { shape: a, x, logX: log(inner) },
+    { shape: b, x: y, logX: log1p(neg(inner)) },
   ];
   const [logB, isLeft] = [logBeta(a, b), lessEqual(x, 0.5)];
   const [near, other] = ordered(isLeft, sides);
   const [mass, rest] = bySeries([near, other], logB);
-  const shortfall = sub(mul(a, y), mul(b, x));
+  const within = sides.map((side) => ({ ...side, x: where(isAtEnd, 0.5, side.x) }));
+  const shortfall = sub(mul(a, within[1].x), mul(b, inner));
   const isBefore = greater(shortfall, 0);
-  const tail = byIntegral(ordered(isBefore, sides), logB, where(isBefore, shortfall, neg(shortfall)));
+  const tail = byIntegral(ordered(isBefore, within), logB, where(isBefore, shortfall, neg(shortfall)));
   const value = where(
     lessEqual(mul(other.shape, near.x), 1),
     where(isLeft, mass, rest),

@@ -9,9 +9,18 @@ import { div, mul, neg, sub } from "../primitives/arithmetic.js";
 import { add } from "../primitives/elementwise.js";
 import { exp, expm1, log, log1p, pow } from "../primitives/exponential.js";
 import { isInf } from "../primitives/float-parts.js";
-import { greaterEqual, isFiniteNumber, less, logicalAnd, logicalOr, notEqual, where } from "../primitives/logic.js";
+import {
+  equal,
+  greaterEqual,
+  isFiniteNumber,
+  less,
+  logicalAnd,
+  logicalOr,
+  notEqual,
+  where,
+} from "../primitives/logic.js";
 import { digamma, lgamma, polygammaOf } from "../primitives/special.js";
-import { constantLike } from "../primitives/structural.js";
+import { constantLike, detach } from "../primitives/structural.js";
 import {
   belowPeak,
   complementOf,
@@ -74,20 +83,25 @@ export const gammaSeriesLog = (a: Tensor, logX: Tensor, series: Tensor): Tensor 
   add(sub(mul(a, logX), lgamma1p(a)), log1p(series));
 
 function regularised(a: Tensor, x: Tensor, isUpper: boolean): Tensor {
-  const [logX, series] = [log(x), gammaSeries(a, x)];
+  // At the ends of the range the logarithm's slope would be a NaN, which `detectAnomalies` reports even if it is thrown away.
+  const isNear = logicalAnd(less(x, 1), isFiniteNumber(a));
+  const [small, large] = [where(isNear, x, 0.5), where(logicalOr(isNear, isInf(x)), 1, x)];
+  const series = gammaSeries(a, small);
   // As a power, which has the right slope at 0.
-  const lower = mul(mul(pow(x, a), exp(neg(lgamma1p(a)))), add(series, 1));
-  const near = isUpper ? complementOf(lower, gammaSeriesLog(a, logX, series)) : lower;
-  const tail = where(logicalOr(isInf(a), isInf(x)), 0, mul(exp(logGammaDensity(a, x, logX)), gammaTail(a, x)));
+  const lower = mul(mul(pow(small, a), exp(neg(lgamma1p(a)))), add(series, 1));
+  const logLower = where(equal(x, 0), -Infinity, gammaSeriesLog(a, log(where(equal(x, 0), 1, small)), series));
+  const near = isUpper ? complementOf(lower, logLower) : lower;
+  const tail = where(
+    logicalOr(isInf(a), isInf(x)),
+    0,
+    mul(exp(logGammaDensity(a, large, log(large))), gammaTail(a, large)),
+  );
   const far = where(notEqual(less(x, a), isUpper), tail, sub(1, tail));
   const isValid = logicalAnd(
     logicalAnd(greaterEqual(a, 0), greaterEqual(x, 0)),
-    logicalOr(notEqual(a, x), isFiniteNumber(log(x))),
+    logicalOr(notEqual(a, x), isFiniteNumber(log(detach(x)))),
   );
-  return mul(
-    where(logicalAnd(less(x, 1), isFiniteNumber(a)), near, far),
-    where(isValid, constantLike(x, 1), Number.NaN),
-  );
+  return mul(where(isNear, near, far), where(isValid, constantLike(x, 1), Number.NaN));
 }
 
 const compiled = /* @__PURE__ */ jit(regularised, { staticArgnums: 2 });

@@ -43,3 +43,20 @@ test("an ODE's parameters are recovered", () => {
   expect(figure("stiffness")).toBeCloseTo(2.5, 1);
   expect(figure("damping")).toBeCloseTo(0.3, 1);
 });
+
+test("adapters teach a frozen Llama-style model a second rule", () => {
+  const figure = run("llama-lora");
+  expect(figure("first rule")).toBeGreaterThan(95);
+  expect(figure("before tuning")).toBeLessThan(30);
+  expect(figure("after tuning")).toBeGreaterThan(95);
+  expect(figure("weights that changed")).toBe(0);
+});
+
+// By quadrature over alpha and beta. A guide with independent parts is near the rates' means, and low for those two.
+test("variational inference finds the pumps' rates of failure", () => {
+  const figure = run("variational");
+  const rates = [0.06, 0.102, 0.089, 0.116, 0.601, 0.609, 0.894, 0.894, 1.589, 1.994];
+  for (const [i, exact] of rates.entries()) expect(Math.abs(figure(`rate ${i + 1}:`) / exact - 1)).toBeLessThan(0.06);
+  expect(Math.abs(figure("alpha:") / 0.697 - 1)).toBeLessThan(0.15);
+  expect(Math.abs(figure("beta:") / 0.925 - 1)).toBeLessThan(0.15);
+});

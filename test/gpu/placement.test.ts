@@ -85,9 +85,11 @@ describeGpu("what the GPU refuses", () => {
     await expect(compiled(x.to(device), 4097 ** 2).read()).rejects.toThrow(/2\^24 or more.*pass an int32/);
   });
 
-  test.each(Object.keys(ct.linalg))("linalg.%s, by name", (name) => {
+  // These are made of operations that the GPU has, and the oracle tries them there.
+  const composed = ["matrixNorm", "matrixPower", "solveTridiagonal"];
+  test.each(Object.keys(ct.linalg).filter((name) => !composed.includes(name)))("linalg.%s, by name", (name) => {
     const a = ct.eye(2, { device });
-    const rest = name.startsWith("solve") ? [a] : name === "symmetricFunction" ? [ct.exp] : [];
+    const rest = /solve|lstsq/i.test(name) ? [a] : name === "symmetricFunction" ? [ct.exp] : [];
     const f = (x) => ct.linalg[name](x, ...rest);
     for (const g of [f, ct.jit(f)]) expect(() => g(a)).toThrow(new RegExp(`\\b${name}: .*CPU only.*toCpu`));
   });

@@ -3,13 +3,15 @@ import { describe, expect, test } from "vitest";
 import { expectAllNaN, expectClose, f64, identity, positiveDefinite, seeded, tabulate } from "./support.js";
 
 const draw = seeded(3);
-const NAMES = Object.keys(linalg);
+/** These have tests of their own. */
+const OTHERS = ["matrixRank", "solveTridiagonal"];
+const NAMES = Object.keys(linalg).filter((name) => !OTHERS.includes(name));
+const TAKE_COMPLEX = ["solve", "inv", "det", "expm", "matrixPower", "matrixNorm"];
+const TAKE_OBLONG = ["polar", "qr", "svd", "svdvals", "lu", "pinv", "lstsq", "matrixNorm"];
 const secondArgument = (name, a) =>
-  name.startsWith("solve")
+  /solve|lstsq/i.test(name)
     ? ones([a.shape.at(-1)], { dtype: a.dtype })
-    : name === "symmetricFunction"
-      ? sqrt
-      : undefined;
+    : { symmetricFunction: sqrt, matrixPower: -2 }[name];
 const call = (name, a) => [linalg[name](a, secondArgument(name, a))].flat();
 const total = (name) => (a) => stack(call(name, a).map((x) => x.sum())).sum();
 
@@ -52,11 +54,12 @@ describe.each(NAMES)("%s", (name) => {
     const good = positiveDefinite(draw(n, n));
     const spoilt = (value, row, column) => good.add(tabulate(n, n, (i, j) => (i === row && j === column ? value : 0)));
     const bad = [spoilt(NaN, 0, 0), spoilt(NaN, n - 1, n - 1), spoilt(Infinity, 1, 1)];
-    if (name !== "solveTriangular") bad.push(spoilt(NaN, 0, n - 1), spoilt(NaN, n - 1, 0), spoilt(-Infinity, 1, 2));
+    if (name !== "solveTriangular" && name !== "choleskySolve")
+      bad.push(spoilt(NaN, 0, n - 1), spoilt(NaN, n - 1, 0), spoilt(-Infinity, 1, 2));
     const expected = call(name, good);
     for (const [i, result] of call(name, stack([good, ...bad])).entries()) {
       expectClose(result.slice(0), expected[i], 1e-10);
-      if (name.endsWith("det")) expect(result.slice([1, null]).isFinite().any().item()).toBeFalsy();
+      if (/(det|Norm)$/.test(name)) expect(result.slice([1, null]).isFinite().any().item()).toBeFalsy();
       else expectAllNaN(result.slice([1, null]));
     }
   });
@@ -86,12 +89,13 @@ describe.each(NAMES)("%s", (name) => {
   });
 
   test("refuses what is no real matrix, by name", () => {
-    expect(() => call(name, ones([2, 2], { dtype: "complex64" }))).toThrow(
-      `linalg.${name}: complex64[2, 2] is complex`,
-    );
+    if (!TAKE_COMPLEX.includes(name))
+      expect(() => call(name, ones([2, 2], { dtype: "complex64" }))).toThrow(
+        `linalg.${name}: complex64[2, 2] is complex`,
+      );
     expect(() => call(name, ones([3]))).toThrow(`linalg.${name}: float32[3] is not a matrix`);
-    expect(() => linalg[name]("a", [1])).toThrow(`linalg.${name}: expected a tensor`);
-    if (!["polar", "qr", "svd"].includes(name))
+    expect(() => linalg[name]("a", secondArgument(name, ones([1])))).toThrow(`linalg.${name}: expected a tensor`);
+    if (!TAKE_OBLONG.includes(name))
       expect(() => call(name, ones([2, 3]))).toThrow(`linalg.${name}: float32[2, 3] is not square`);
   });
 

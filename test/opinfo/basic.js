@@ -88,8 +88,9 @@ export const BASIC = {
       ? matrixNorm(x, ord, dim ?? undefined, keepdim)
       : vectorNorm(x, ord, dim, keepdim),
   dist: (a, b, p) => vectorNorm(a.sub(b), p),
-  cumsum: (x, dim) => c.cumsum(x, dim),
-  cumprod: (x, dim) => c.cumprod(x, dim),
+  // Of a scalar, PyTorch gives a scalar, and NumPy one element.
+  cumsum: (x, dim) => c.cumsum(x, dim).reshape(x.shape),
+  cumprod: (x, dim) => c.cumprod(x, dim).reshape(x.shape),
   softmax: (x, dim) => c.softmax(x, dim),
   log_softmax: (x, dim) => c.logSoftmax(x, dim),
   sort: (x, dim = -1, descending, stable) => [c.sort, c.argsort].map((f) => f(x, dim, { descending })),

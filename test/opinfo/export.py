@@ -44,6 +44,8 @@ def call(name, op, x, args, kwargs):
         x = (x + x.mH) / 2
     if name == "ctc_loss":
         x = x.log_softmax(-1)  # Its gradient is right only through this.
+    if name == "cholesky_solve":  # It reads one triangle, but gives a gradient to both.
+        args = [args[0].triu() if kwargs.get("upper") else args[0].tril()]
     y = op(x, *args, **kwargs)
     if name == "linalg.eigh":
         return y[0], y[1] * y[1][..., :1, :].sgn().detach()
@@ -82,6 +84,9 @@ def record(name, op, sample):
     except RuntimeError:
         pass  # PyTorch has no VJP here.
     tangents = [torch.randn(x.shape, dtype=x.dtype) for x in primals]
+    if name == "logcumsumexp":  # Its forward rule adds 1e-13 to a divisor, so this transposes the backward one.
+        jvp = torch.autograd.functional.jvp(lambda x: f([x])[0], primals[0], tangents[0])[1]
+        return {**line, "jvp": encode([jvp]), "tangents": encode(tangents)}
     try:
         with forward_ad.dual_level():
             duals = f([forward_ad.make_dual(x.detach(), t) for x, t in zip(primals, tangents)])

@@ -1,7 +1,20 @@
 import * as c from "cotangent";
 import * as nn from "cotangent/nn";
 import * as special from "cotangent/special";
-import { conv, fourier, fourierOver, image, losses, matrixNorm, move, reduce, same, swap, unless } from "./layouts.js";
+import {
+  conv,
+  fourier,
+  fourierOver,
+  image,
+  list,
+  losses,
+  matrixNorm,
+  move,
+  reduce,
+  same,
+  swap,
+  unless,
+} from "./layouts.js";
 
 const { fft, linalg } = c;
 
@@ -46,7 +59,7 @@ export const FURTHER = {
   "polygamma.polygamma_n_0": (x, n) => special.polygamma(n, x),
   "linalg.lu": (a, pivot = true) => unless({ "no pivoting": !pivot }, () => linalg.lu(a)),
   cholesky_solve: (b, l, upper) => linalg.choleskySolve(upper ? swap(l) : l, b),
-  "linalg.pinv": (a, rtol) => linalg.pinv(a, { rtol: rtol ?? undefined }),
+  "linalg.pinv": (a, rtol) => linalg.pinv(a, { rtol: rtol == null ? undefined : list(rtol)[0] }),
   matrix_exp: (a) => linalg.expm(a),
   "linalg.matrix_power": (a, n) => linalg.matrixPower(a, n),
   "linalg.matrix_norm": (x, ord, dim, keepdim) => matrixNorm(x, ord, dim, keepdim),

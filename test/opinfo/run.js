@@ -2,6 +2,7 @@
 // Usage: npm run opinfo -- [--python PATH] [--mode complex|reference] [--only PATTERN]
 // The samples are PyTorch's, so export.py makes them on demand, with a Python that has it.
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
@@ -19,6 +20,7 @@ const REFUSALS = {
   "unequal parts": /^split: .* does not divide into/,
   "output_padding of a stride or more": /^convTranspose2d: an output of size/,
   "complex input": /is complex; give real|complex\w*( tensors are| is) not supported/,
+  "sizes of 1 that would broadcast": /^tensordot: cannot sum axes/,
   "negative eps": /: epsilon is -/,
   "an empty operand of another rank":
     /^concat: axis \d is out of range for \w+\[0\]|^concat: cannot join \w+\[0\] |^slice: 2 specs are too many/,
@@ -33,6 +35,9 @@ const KNOWN = {
     "silu logaddexp logsumexp digamma acosh",
   "pow(0, y) by y < 0 is NaN": "pow float_power __rpow__",
 };
+
+/** Their shapes depend on values. */
+const EAGER_ONLY = ["masked_select"];
 
 const entriesOf = (table) =>
   Object.entries(table).flatMap(([names, f]) => names.split(" ").map((name) => [name, f ?? same(name)]));
@@ -84,7 +89,7 @@ function check(sample) {
     ...(tangents && { jvp: c.jvp(f, primals, tangents)[1] }),
   });
   const inputs = decode([sample.primals, sample.cotangents ?? null, sample.tangents ?? null]);
-  const [eager, compiled] = [all, c.jit(all)].map((g) => g(...inputs));
+  const [eager, compiled] = [all, EAGER_ONLY.includes(sample.op) ? all : c.jit(all)].map((g) => g(...inputs));
   return Object.keys(eager).flatMap((part) => {
     const [a, b] = [eager, compiled].map((results) => difference(results[part], sample[part]));
     return (a === b ? [a && `${part}${a}`] : [a && `eager ${part}${a}`, b && `jit ${part}${b}`]).filter(Boolean);
@@ -99,11 +104,13 @@ const { values: flags } = parseArgs({
   },
 });
 const names = [...calls.keys()];
+const exporter = fileURLToPath(new URL("export.py", import.meta.url));
+const version = createHash("sha256").update(readFileSync(exporter)).update(names.join()).digest("hex").slice(0, 12);
 const folder = fileURLToPath(new URL("../../node_modules/.cache/cotangent/", import.meta.url));
-const file = `${folder}opinfo-${flags.mode}-${names.length}.jsonl`;
+const file = `${folder}opinfo-${flags.mode}-${version}.jsonl`;
 if (!existsSync(file)) {
   mkdirSync(folder, { recursive: true });
-  execFileSync(flags.python, ["-B", fileURLToPath(new URL("export.py", import.meta.url)), file, flags.mode, ...names], {
+  execFileSync(flags.python, ["-B", exporter, file, flags.mode, ...names], {
     stdio: "inherit",
   });
 }

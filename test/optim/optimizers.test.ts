@@ -10,8 +10,9 @@ const optax = JSON.parse(readFileSync(new URL("../fixtures/optim/optax.json", im
 
 function build(spec) {
   if (Array.isArray(spec)) return spec.map(build);
-  if (!spec?.call) return spec;
-  return byName[spec.call](...build(spec.args), ...(Object.keys(spec.options).length > 0 ? [spec.options] : []));
+  if (typeof spec !== "object") return spec;
+  if (!spec.call) return Object.fromEntries(Object.entries(spec).map(([key, item]) => [key, build(item)]));
+  return byName[spec.call](...build(spec.args), ...(Object.keys(spec.options).length > 0 ? [build(spec.options)] : []));
 }
 
 const toTree = ({ w, b }, dtype) => ({ w: tensor(w, { dtype }), b: tensor(b, { dtype }) });

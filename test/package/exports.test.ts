@@ -16,20 +16,33 @@ const EXPORTS = {
     reshape roll round rsqrt scan scatterAdd setDefaultFloat setThreads sigmoid sign silu sin sinh slice softmax softplus sort
     split sqrt square squeeze stack std stopGradient sub sum take takeAlongAxis tan tanh tensor tile topK trace
     associativeScan dynamicSlice dynamicUpdateSlice scatter segmentMax segmentMin segmentSum
+    bitwiseAnd bitwiseNot bitwiseOr bitwiseXor blockDiag broadcastArrays canCast cbrt copysign countNonzero cov cross cummax
+    cummin diff dot exp2 finfo flatten floorDivide fullLike iinfo interp isDType isInf kron logCumSumExp logicalXor
+    maskedSelect matrixTranspose median meshgrid moveAxis nanMean nanSum nanToNum nextafter nonzero polyval quantile repeat
+    resultType searchsorted shiftLeft shiftRight signbit sinc swapAxes tensordot trapezoid trunc unique unstack vecdot
     transpose tree tril triu valueAndGrad variance vjp vmap where whileLoop xlogy zeros zerosLike`,
   registry: "definePrimitive primitives unusedGradients",
   optim: `
     adam adamw applyUpdates chain clipByGlobalNorm constantSchedule cosineDecaySchedule exponentialDecay fixedPoint
     globalNorm joinSchedules leastSquares linearSchedule minimize piecewiseConstantSchedule polynomialSchedule
-    rmsprop root sgd warmupCosineDecaySchedule`,
+    rmsprop root sgd warmupCosineDecaySchedule ema lion masked multiSteps multiTransform setToZero`,
+  special: `
+    betainc betaln erfcx erfinv gammainc gammaincc i0 i0e i1 i1e logNdtr logit ndtr ndtri polygamma xlog1py`,
+  nn: `
+    avgPool1d binaryCrossEntropy conv3d cosineSimilarity ctc glorotUniform glu gridSample groupNorm hardSwish heNormal
+    huber klDivergence maxPool1d mish normalize resize rmsNorm rotary selu`,
   io: "batches decodeNpy decodeNpz decodeSafetensors encodeNpy encodeNpz encodeSafetensors load save",
   webgpu: "toCpu webgpu",
   native: "nativeStatus useNative",
   proptest: "assertGradients broadcastableShapes checkGradients checkPrimitive shapes tensors",
   tree: "constant flatten leaves map mapWithPath register unflatten update",
-  random: "bernoulli categorical foldIn key normal permutation randint split uniform",
-  linalg: "cholesky det eigh inv polar qr slogdet solve solveTriangular svd symmetricFunction",
-  fft: "fft ifft irfft rfft",
+  random: `
+    bernoulli categorical foldIn key normal permutation randint split uniform
+    beta choice dirichlet exponential gamma gumbel multivariateNormal poisson truncatedNormal`,
+  linalg: `
+    cholesky det eigh inv polar qr slogdet solve solveTriangular svd symmetricFunction
+    choleskySolve eigvalsh expm lstsq lu matrixNorm matrixPower matrixRank pinv solveTridiagonal svdvals`,
+  fft: "fft ifft irfft rfft fft2 fftfreq fftn fftshift hfft ifft2 ifftn ifftshift ihfft irfft2 irfftn rfft2 rfftfreq rfftn",
 };
 
 const namesIn = (scope) => Object.keys(scope).sort();
