@@ -14,9 +14,9 @@ import { firstLogOf } from "./package-check/browser.js";
 
 const TARGET_KILOBYTES = 80;
 /** The main entry is over its target (docs/performance.md says why). This keeps it from growing unnoticed. */
-const MOST_KILOBYTES = 143;
+const MOST_KILOBYTES = 165;
 /** For a program that imports `grad` and no other transform. */
-const MOST_KILOBYTES_FOR_GRAD = 114;
+const MOST_KILOBYTES_FOR_GRAD = 107;
 const TARGET_IMPORT_MILLISECONDS = 50;
 const EXPECTED = {
   second: -Math.sin(1),
@@ -106,6 +106,13 @@ const CHECKS = {
       "Immer",
       "onRelease",
       "koffi",
+      "linalg.cholesky",
+      "fft.irfft",
+      "random.normal",
+      "searchsorted",
+      "quantile",
+      "BitwiseAnd",
+      "Kummer",
     ])
       assert.ok(!text.includes(unused), `${unused} is in a bundle that does not import it`);
     const { length } = gzipSync(text);

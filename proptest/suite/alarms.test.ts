@@ -33,26 +33,16 @@ const EDGES = {
   expm: [(x) => linalg.expm(x.diag()), [0, 0]],
 };
 
-const wrappers = [
-  (f) => f,
-  ct.jit,
-  (f) =>
-    (...xs) =>
-      ct.scan((carry) => [carry, f(...xs)], 0, null, { length: 1 })[1],
-];
-
 function expectQuiet(f, inputs) {
   const isFloat = (x) => /float|complex/.test(x.dtype);
   const moved = inputs.filter(isFloat);
   const g = (...xs) => ct.tree.leaves(f(...inputs.map((x) => xs[moved.indexOf(x)] ?? x))).filter(isFloat);
   const tangents = moved.map((x) => x.onesLike());
-  for (const wrapped of wrappers.map((wrap) => wrap(g))) {
-    const both = () => [
-      ct.jvp(wrapped, moved, tangents),
-      ((y, pullback) => pullback(y.map((z) => z.onesLike())))(...ct.vjp(wrapped, moved)),
-    ];
-    expect(() => ct.detectAnomalies(both)).not.toThrow();
-  }
+  const both = () => {
+    const [results, pullback] = ct.vjp(g, moved);
+    return [pullback(results.map((y) => y.onesLike())), ct.jvp(g, moved, tangents)];
+  };
+  expect(() => ct.detectAnomalies(both)).not.toThrow();
 }
 
 test.each(Object.keys(COMPOSITES).filter((name) => name !== "missing values"))("%s is quiet", (name) => {

@@ -94,8 +94,9 @@ export const userRule =
   (name: string, resultIds: readonly (number | null)[], rule: RuleFunction): RuleFunction =>
   (...call) => {
     beforeUserRule();
-    const values = new Map(resultIds.flatMap((id, i) => (id === null ? [] : [[id, call[1][i]] as const])));
+    const [, results, operands] = call;
     // The rule may have captured a borrowed tensor, of which an operand is the snapshot.
-    for (const operand of call[2]) if (!(operand.storage instanceof Placeholder)) values.set(operand.id, operand);
+    const values = new Map(operands.flatMap((x) => (x.storage instanceof Placeholder ? [] : [[x.id, x] as const])));
+    for (const [i, id] of resultIds.entries()) if (id !== null) values.set(id, results[i]);
     return new UserRule(name, values).run(() => rule(...call));
   };

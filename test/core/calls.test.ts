@@ -120,7 +120,7 @@ test("a compiled call that is too large is refused before its arguments are made
     try {
       jit((x) => [2, 3, 4, 5, 6, 7, 8, 9, 10].map((k) => x.mul(k)))(tensor([1, 2]).broadcastTo([6e7, 2]));
     } catch (error) {
-      console.log(JSON.stringify([error.message, process.resourceUsage().maxRSS / 1024]));
+      console.log(JSON.stringify([error.message, process.memoryUsage.rss() / 2 ** 20]));
     }`;
   const [message, megabytes] = JSON.parse(execFileSync(process.execPath, ["--input-type=module", "-e", script]));
   expect(message).toMatch(/jit: needs 4.5 GiB/);

@@ -85,6 +85,13 @@ describeGpu("what the GPU refuses", () => {
     await expect(compiled(x.to(device), 4097 ** 2).read()).rejects.toThrow(/2\^24 or more.*pass an int32/);
   });
 
+  test.each(["nonzero", "unique", "maskedSelect"])("%s, whose shape needs values", (name) => {
+    const x = ct.ones([2], { device });
+    expect(() => ct[name](x, ...(name === "maskedSelect" ? [x.greater(0)] : []))).toThrow(
+      new RegExp(`^${name}: .*toCpu`),
+    );
+  });
+
   // These are made of operations that the GPU has, and the oracle tries them there.
   const composed = ["matrixNorm", "matrixPower", "solveTridiagonal"];
   test.each(Object.keys(ct.linalg).filter((name) => !composed.includes(name)))("linalg.%s, by name", (name) => {

@@ -26,7 +26,7 @@ const STAGED = {
     ),
 };
 
-const CPU_ONLY = ["Lu", "Solve", "Eigh", "Svd", "Slogdet", "Det", "Cofactors", "Cholesky", "Qr"];
+const CPU_ONLY = ["Lu", "PackedLu", "Solve", "Eigh", "Svd", "Slogdet", "Det", "Cofactors", "Cholesky", "Qr"];
 
 const narrowed = (params) => (params?.dtype in NARROWED ? { ...params, dtype: NARROWED[params.dtype] } : params);
 

@@ -41,10 +41,14 @@ export async function expectGpuEqualsCpu(f, args, tolerance = undefined) {
   for (const [i, result] of actual.entries()) await expectSame(result, expected[i], tolerance, `result ${i}`);
 }
 
-/** Every case of a family in float32, with all its derivatives, eagerly and compiled. */
-export function describeOracle(family) {
+/** Every case of a family that `runsThere`, in float32, with all its derivatives, eagerly and compiled. */
+export function describeOracle(family, runsThere = () => true) {
   describeGpu(`${family} agree with JAX on the GPU`, () => {
-    test.each(loadCases(family).map((testCase) => [testCase.id, testCase]))("%s", async (_, testCase) => {
+    test.each(
+      loadCases(family)
+        .filter(({ steps }) => runsThere(steps[0]))
+        .map((testCase) => [testCase.id, testCase]),
+    )("%s", async (_, testCase) => {
       await checkCase(testCase, { narrow: true, device });
       await checkCase(testCase, { narrow: true, device }, ct.jit);
     });

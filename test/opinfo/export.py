@@ -85,7 +85,8 @@ def record(name, op, sample):
         pass  # PyTorch has no VJP here.
     tangents = [torch.randn(x.shape, dtype=x.dtype) for x in primals]
     if name == "logcumsumexp":  # Its forward rule adds 1e-13 to a divisor, so this transposes the backward one.
-        jvp = torch.autograd.functional.jvp(lambda x: f([x])[0], primals[0], tangents[0])[1]
+        seed = torch.ones_like(outputs[0], requires_grad=True)
+        [jvp] = torch.autograd.grad(torch.autograd.grad(f(primals), primals, seed, create_graph=True), seed, tangents)
         return {**line, "jvp": encode([jvp]), "tangents": encode(tangents)}
     try:
         with forward_ad.dual_level():
