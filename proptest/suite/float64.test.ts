@@ -152,7 +152,7 @@ const ONE_TENSOR = `
   logCumSumExp maskedSelect matrixTranspose median moveAxis nanMean nanSum nanToNum nonzero repeat signbit sinc swapAxes
   trunc unique unstack fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn fft.hfft fft.ihfft
   fft.fftshift fft.ifftshift linalg.eigvalsh linalg.expm linalg.lu linalg.matrixNorm linalg.matrixPower linalg.matrixRank
-  linalg.pinv linalg.svdvals random.choice random.exponential random.gumbel random.poisson special.ndtr special.logNdtr
+  linalg.pinv linalg.svdvals random.choice random.exponential random.loggamma random.gumbel random.poisson special.ndtr special.logNdtr
   special.ndtri special.erfinv special.erfcx special.logit special.polygamma special.i0 special.i1 special.i0e special.i1e
   nn.normalize nn.resize nn.maxPool1d nn.avgPool1d nn.glu nn.selu nn.mish nn.hardSwish nn.ctc`;
 /** These take functions or settings, and hand a plain array on as a tree of numbers, which are float64. */

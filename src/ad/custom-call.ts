@@ -7,7 +7,7 @@ import { activeLayers, apply, beforeUserRule, type Layer, withLayer, withRegion 
 import type { Tensor } from "../core/tensor.js";
 import { freshId } from "../core/tensor.js";
 import { isDifferentiable } from "../core/type.js";
-import { identity } from "../primitives/structural.js";
+import { identity, owned } from "../primitives/structural.js";
 import { withoutEffects } from "../staging/effects.js";
 import type { Program } from "../staging/program.js";
 import { Recording } from "../staging/recording.js";
@@ -34,7 +34,7 @@ export function withRules(
   args: readonly Tensor[],
   run: (args: readonly Tensor[], made: (x: Tensor) => boolean) => [readonly Tensor[], Rules],
 ): readonly Tensor[] {
-  if (!isObserved()) return run(args, () => false)[0];
+  if (!isObserved()) return run(args, () => false)[0].map(owned);
   const handles = args.map(identity);
   const body = new Body(handles);
   const start = freshId();

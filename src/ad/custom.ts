@@ -8,7 +8,7 @@ import type { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors, TreeLike } from "../core/tree-types.js";
 import { typesOf } from "../core/type.js";
-import { identity, orZeros } from "../primitives/structural.js";
+import { identity, orZeros, owned } from "../primitives/structural.js";
 import { matchDerivatives, publish } from "./boundary.js";
 import { userRule, withRules } from "./custom-call.js";
 import type { RuleFunction } from "./rules.js";
@@ -162,7 +162,7 @@ export function checkpoint<Args extends unknown[] = Tensor[], Result = unknown>(
   checkFunction("checkpoint", f);
   return (...args) => {
     const resultTree = new ResultTree("checkpoint");
-    const run = (): Tensor[] => resultTree.of(() => f(...args));
+    const run = (): Tensor[] => resultTree.of(() => f(...args)).map(owned);
     return resultTree.build(activeInspector() ? run() : withRegion("checkpoint", run));
   };
 }

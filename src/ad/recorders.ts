@@ -9,7 +9,7 @@ import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, type TreeStructure } from "../core/tree.js";
 import type { MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
 import { isComplex, isDifferentiable, typesOf } from "../core/type.js";
-import { constantLike } from "../primitives/structural.js";
+import { constantLike, owned } from "../primitives/structural.js";
 import { Accumulator, plainTangent } from "./accumulator.js";
 import { flattenDifferentiable, matchDerivatives, publish } from "./boundary.js";
 import { reverseJacobian } from "./jacobians.js";
@@ -242,7 +242,7 @@ export class ForwardAccumulator {
     if (new Set(leaves).size < leaves.length)
       throw new TypeError(`${name}: one tensor is among the primals twice; list it once, with the sum of its tangents`);
     for (const [i, tangent] of matchDerivatives(name, "tangents", tangents, structure, typesOf(leaves)).entries())
-      if (tangent) this.accumulator.watch(leaves[i], tangent);
+      if (tangent) this.accumulator.watch(leaves[i], owned(tangent));
   }
 
   /** Runs `f` with tangents being computed, and gives its result. */

@@ -26,4 +26,12 @@ export class Segment extends Recording {
     if (carriesDerivative) for (const output of outputs) if (isDifferentiable(output)) this.track(output);
     return outputs;
   }
+
+  /** Rules in a checkpoint, and the layer's own derivatives, know the array by one id. */
+  protected override keepChanged(tensor: Tensor): Tensor {
+    if (this.region.kind !== "checkpoint" && !this.isTracked(tensor)) return super.keepChanged(tensor);
+    throw new Error(
+      "borrow: the array was written to between two uses inside a checkpoint or a custom rule, which must be able to run again; copy each state with tensor(array)",
+    );
+  }
 }

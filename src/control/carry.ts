@@ -5,13 +5,13 @@ import { isDifferentiable, sameType, typesOf, type ValueType } from "../core/typ
 import type { DType } from "../kernels/dtype.js";
 import { sameShape } from "../kernels/layout.js";
 import { fitsIn, toTensor } from "../primitives/operands.js";
-import { castLike } from "../primitives/structural.js";
+import { castLike, owned } from "../primitives/structural.js";
 import type { ClosedProgram } from "../staging/program.js";
 import { type IntegerTest, stage } from "../staging/stage.js";
 
 /** A bare number stays a literal, so that it can still take an integer dtype. */
 export const toCarry = (name: string, leaf: Leaf): Tensor =>
-  typeof leaf === "number" ? toTensor(name, leaf) : leafToTensor(name, leaf);
+  typeof leaf === "number" ? toTensor(name, leaf) : owned(leafToTensor(name, leaf));
 
 export function flattenCarry(name: string, root: string, tree: unknown): [Tensor[], TreeStructure] {
   const [leaves, structure] = flattenLeaves(name, root, tree);

@@ -1,6 +1,8 @@
 import { activeLayers } from "./stack.js";
-import { elementsOf, isBorrowed, lasting } from "./storage.js";
+import { elementsOf, hostElements, isBorrowed, lasting } from "./storage.js";
 import { Tensor } from "./tensor.js";
+
+const snapshots = new WeakSet<Tensor>();
 
 /**
  * `x`, safe to keep for a later pass. Borrowed values are copied, under the same id, so that every transform takes the two for
@@ -8,5 +10,15 @@ import { Tensor } from "./tensor.js";
  */
 export function snapshotOf(x: Tensor): Tensor {
   if (!isBorrowed(x) || activeLayers().some(({ stages }) => stages)) return x;
-  return new Tensor(x.type, lasting(elementsOf(x, "a transform")), null, x.id);
+  const snapshot = new Tensor(x.type, lasting(elementsOf(x, "a transform")), null, x.id);
+  snapshots.add(snapshot);
+  return snapshot;
+}
+
+export const isSnapshot = (x: Tensor): boolean => snapshots.has(x);
+
+/** Whether a borrowed array was written to between two sights of it. */
+export function hasChanged(before: Tensor, now: Tensor): boolean {
+  const [a, b] = [before, now].map((x) => hostElements(x, "a transform") as Float64Array);
+  return a !== b && a.some((value, i) => !Object.is(value, b[i]));
 }

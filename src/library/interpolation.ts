@@ -2,8 +2,10 @@
 
 import { checkChoice, checkOptions, checkReal, checkSurplus } from "../core/checks.js";
 import { showType } from "../core/show.js";
+import { withKinks } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import type { TensorLike } from "../core/tree-types.js";
+import { isDifferentiable, NUMBER } from "../core/type.js";
 import { div, maximum, minimum, mul, sub } from "../primitives/arithmetic.js";
 import { add } from "../primitives/elementwise.js";
 import { gatherAlong } from "../primitives/indexing.js";
@@ -20,10 +22,19 @@ import {
 } from "../primitives/logic.js";
 import { inFloat32, promote, toTensor } from "../primitives/operands.js";
 import { castLike, detach, ensureShape, iota, widened } from "../primitives/structural.js";
+import { toSetting } from "./operands.js";
 
 function checkTable(name: string, what: string, table: Tensor): Tensor {
   if (table.ndim === 1) return table;
   throw new RangeError(`${name}: ${what} is ${showType(table)}; give a vector, and use vmap for several`);
+}
+
+/** A table and keys of one dtype. Without a float tensor to follow they keep all their digits, as timestamps need. */
+function comparable(name: string, values: readonly TensorLike[]): Tensor[] {
+  const given = values.map((value) => (Array.isArray(value) ? toSetting(name, value) : toTensor(name, value)));
+  if (given.every((x) => !isDifferentiable(x) || x.type.weak) && given.some(isDifferentiable))
+    return given.map((x) => castLike(x, NUMBER));
+  return promote(name, values, "any");
 }
 
 const lookUp = (table: Tensor, indices: Tensor): Tensor =>
@@ -71,7 +82,7 @@ export function searchsorted(
   const name = "searchsorted";
   checkSurplus(name, arguments, 3);
   const { side = "left" } = checkOptions(name, options, ["side"]);
-  const [table, keys] = promote(name, [sorted, values], "any");
+  const [table, keys] = comparable(name, [sorted, values]);
   return countBefore(
     checkTable(name, "the sorted tensor", checkReal(name, table)),
     keys,
@@ -106,20 +117,28 @@ export function interp(x: TensorLike, xp: TensorLike, fp: TensorLike, options: I
   checkSurplus(name, arguments, 4);
   const { left, right } = checkOptions(name, options, ["left", "right"]);
   const [given, ...tables] = promote(name, [x, xp, fp], "float");
-  const [points, values] = tables.map((table, i) => widened(checkTable(name, i ? "fp" : "xp", table)));
+  const [keys, knots] = comparable(name, [x, xp]).map((each) =>
+    isDifferentiable(each) ? widened(each) : castLike(each, NUMBER),
+  );
+  const [points, values] = [
+    checkTable(name, "xp", given.dtype === "float64" ? tables[0] : knots),
+    widened(checkTable(name, "fp", tables[1])),
+  ];
   const count = points.size;
   if (count === 0 || values.size !== count)
     throw new RangeError(
       `${name}: xp is ${showType(tables[0])} and fp is ${showType(tables[1])}; give one value for each of one or more points`,
     );
-  return inFloat32(checkReal(name, given), (at) => {
+  return inFloat32(checkReal(name, given), (wide) => {
+    const at = wide.dtype === "float64" ? wide : keys;
     const above = minimum(maximum(countBefore(points, at, "right"), 1), count - 1);
     const [[x0, x1], [y0, y1]] = [points, values].map((table) =>
       [maximum(sub(above, 1), 0), above].map((i) => lookUp(table, i)),
     );
-    const inside = where(equal(x0, x1), y1, lerp(y0, y1, div(sub(at, x0), sub(x1, x0))));
+    const inside = where(equal(x0, x1), y1, lerp(y0, y1, castLike(div(sub(at, x0), sub(x1, x0)), wide.type)));
     const [before, after] = [left ?? y0, right ?? y1].map((value) => castLike(toTensor(name, value, true), y0.type));
-    return where(less(at, x0), before, where(greater(at, x1), after, inside));
+    const result = where(less(at, x0), before, where(greater(at, x1), after, inside));
+    return withKinks(name, result, () => logicalOr(equal(at, x0), equal(at, x1)));
   });
 }
 

@@ -7,19 +7,22 @@ import type { TensorLike } from "../core/tree-types.js";
 import { isComplex } from "../core/type.js";
 import { jit } from "../jit/jit.js";
 import { DTYPES } from "../kernels/dtype.js";
+import { diagonal } from "../library/diagonals.js";
+import { concat } from "../library/layout.js";
 import { exp2 } from "../library/pointwise.js";
 import { any, max, sum } from "../library/statistics.js";
 import { abs, ceil, div, maximum, mul, neg, nonZero, sub } from "../primitives/arithmetic.js";
 import { add } from "../primitives/elementwise.js";
 import { log2, pow } from "../primitives/exponential.js";
-import { greater, lessEqual, where } from "../primitives/logic.js";
+import { greater, less, lessEqual, logicalAnd, where } from "../primitives/logic.js";
 import { matmul } from "../primitives/matmul.js";
 import { inFloat64 } from "../primitives/operands.js";
-import { castLike, detach, ensureBroadcast, identity } from "../primitives/structural.js";
+import { castLike, detach, ensureBroadcast, flipMatrix, identity } from "../primitives/structural.js";
 import { fromRealForm, realForm } from "./complex.js";
-import { onDiagonal } from "./matrices.js";
+import { asRow, columnsOf, onDiagonal } from "./matrices.js";
 import { onMatrices } from "./operands.js";
 import { inverseOf, solveSystem } from "./solve.js";
+import { halves } from "./triangular.js";
 
 const identityLike = (a: Tensor): Tensor => ensureBroadcast(castLike(onDiagonal(a), a.type), a.shape);
 
@@ -66,6 +69,23 @@ function halvingsOf(a: Tensor): Tensor {
   return maximum(ceil(log2(mul(growth, div(scale, PADE_REACH)))), 0);
 }
 
+/** A matrix, and its diagonal less 1, as a row. That keeps the digits of a slow mode, which halving has brought next to 1. */
+interface Power {
+  readonly x: Tensor;
+  readonly lessOne: Tensor;
+}
+
+function squared({ x, lessOne }: Power): Power {
+  const others = where(onDiagonal(x), 0, x);
+  const returning = sum(mul(others, flipMatrix(others)), -2, { keepDims: true });
+  const [product, excess] = [matmul(x, x), add(mul(lessOne, add(lessOne, 2)), returning)];
+  const isNearOne = less(abs(excess), 0.5);
+  return {
+    x: where(logicalAnd(onDiagonal(x), isNearOne), add(excess, 1), product),
+    lessOne: where(isNearOne, excess, sub(asRow(diagonal(product)), 1)),
+  };
+}
+
 function exponential(matrix: Tensor): Tensor {
   const needed = halvingsOf(matrix);
   const halvings = where(lessEqual(needed, MOST_SQUARINGS), needed, Number.NaN);
@@ -79,13 +99,25 @@ function exponential(matrix: Tensor): Tensor {
     add(add(matmul(a6, combined(k + 8)), combined(k + 2)), mul(identityLike(a), PADE[k])),
   );
   const turned = matmul(a, odd);
-  const start = solveSystem(sub(even, turned), add(even, turned), { name: EXPM });
+  const [start, lessOne] = halves(
+    solveSystem(sub(even, turned), concat([add(even, turned), mul(turned, 2)], -1), { name: EXPM }),
+    -1,
+    columnsOf(a),
+  );
   return whileLoop(
-    ([, left]) => any(greater(left, 0)),
-    ([x, left]) => [where(greater(left, 0), matmul(x, x), x), sub(left, 1)],
-    [start, halvings],
+    ({ left }) => any(greater(left, 0)),
+    ({ left, ...power }) => {
+      const next = squared(power);
+      const goesOn = greater(left, 0);
+      return {
+        x: where(goesOn, next.x, power.x),
+        lessOne: where(goesOn, next.lessOne, power.lessOne),
+        left: sub(left, 1),
+      };
+    },
+    { x: start, lessOne: asRow(diagonal(lessOne)), left: halvings },
     { maxSteps: MOST_SQUARINGS },
-  )[0];
+  ).x;
 }
 
 const compiled = /* @__PURE__ */ jit(exponential);

@@ -27,7 +27,10 @@ import { singularValues } from "./spectrum.js";
  * @group Linear algebra
  */
 export interface RankOptions {
-  /** Singular values up to this share of the greatest count as 0. The default is `max(m, n)` times the dtype's epsilon. */
+  /**
+   * Singular values up to this share of the greatest count as 0. The default is `max(m, n)` times the dtype's epsilon. For `lstsq`
+   * in float32 it is `min(m, n)` times, so that more rows cost no column.
+   */
   readonly rtol?: number;
   /** The same, by NumPy's older name. */
   readonly rcond?: number;
@@ -39,12 +42,11 @@ interface Cutoff {
   readonly epsilon: number;
 }
 
-function cutoffFor(name: string, a: Tensor, options: RankOptions): Cutoff {
-  const epsilon = finfo(a.dtype).eps;
-  const { rcond, rtol = rcond ?? Math.max(rowsOf(a), columnsOf(a)) * epsilon } = checkOptions(name, options, [
-    "rtol",
-    "rcond",
-  ]);
+/** @param side Picks the size that scales the rounding of the entries. That of the float64 arithmetic goes with the larger. */
+function cutoffFor(name: string, a: Tensor, options: RankOptions, side = Math.max): Cutoff {
+  const [epsilon, sizes] = [finfo(a.dtype).eps, a.shape.slice(-2)];
+  const usual = Math.max(side(...sizes) * epsilon, Math.max(...sizes) * Number.EPSILON);
+  const { rcond, rtol = rcond ?? usual } = checkOptions(name, options, ["rtol", "rcond"]);
   if (typeof rtol !== "number" || !(rtol >= 0))
     throw new RangeError(`${name}: rtol is ${show(rtol)}; give a number, 0 or more`);
   return { name, rtol, epsilon };
@@ -83,8 +85,7 @@ function pseudoinverse(matrix: Tensor, cutoff: Cutoff): Tensor {
   return ofMatrix(matrix, value);
 }
 
-function pinvOf(name: string, a: Tensor, options: RankOptions): Tensor {
-  const cutoff = cutoffFor(name, a, options);
+function pinvOf(a: Tensor, cutoff: Cutoff): Tensor {
   if (a.size === 0) return flipMatrix(a);
   const wide = castLike(a, a.dtype === "float64" ? a.type : NUMBER);
   return rowsOf(a) < columnsOf(a) ? flipMatrix(pseudoinverse(flipMatrix(wide), cutoff)) : pseudoinverse(wide, cutoff);
@@ -98,7 +99,7 @@ function pinvOf(name: string, a: Tensor, options: RankOptions): Tensor {
 export function pinv(a: TensorLike, options: RankOptions = {}): Tensor {
   const name = "linalg.pinv";
   checkSurplus(name, arguments, 2);
-  return onMatrices(name, [a], "any", (x) => [castLike(pinvOf(name, x, options), x.type)])[0];
+  return onMatrices(name, [a], "any", (x) => [castLike(pinvOf(x, cutoffFor(name, x, options)), x.type)])[0];
 }
 
 /**
@@ -115,7 +116,9 @@ export function lstsq(a: TensorLike, b: TensorLike, options: RankOptions = {}): 
   const name = "linalg.lstsq";
   checkSurplus(name, arguments, 3);
   return onMatrices(name, [a, b], "any", (x, side) => [
-    withColumns(name, x, side, (columns) => inFloat64(columns, (wide) => matmul(pinvOf(name, x, options), wide))),
+    withColumns(name, x, side, (columns) =>
+      inFloat64(columns, (wide) => matmul(pinvOf(x, cutoffFor(name, x, options, Math.min)), wide)),
+    ),
   ])[0];
 }
 

@@ -9,7 +9,7 @@ import { sum } from "../library/statistics.js";
 import { softplus } from "../primitives/activations.js";
 import { abs, mul, neg, sub } from "../primitives/arithmetic.js";
 import { add } from "../primitives/elementwise.js";
-import { exp, log } from "../primitives/exponential.js";
+import { exp, log, xlogy } from "../primitives/exponential.js";
 import { checkFits } from "../primitives/fits.js";
 import { isInf } from "../primitives/float-parts.js";
 import { equal, lessEqual, logicalAnd, where } from "../primitives/logic.js";
@@ -81,7 +81,7 @@ export function binaryCrossEntropy(
 
 /**
  * The Kullback–Leibler divergence of each example, as in Optax: the sum over the last axis of
- * `targets * (log(targets) - logPredictions)`. A target of 0 adds nothing.
+ * `targets * (log(targets) - logPredictions)`. A target of 0 adds nothing, and the slope by it is -Infinity.
  * @group Losses
  */
 export function klDivergence(
@@ -103,6 +103,8 @@ export function klDivergence(
     const p = logTarget ? exp(y) : y;
     const isAbsent = equal(p, 0);
     const logP = logTarget ? where(isAbsent, 0, y) : log(where(isAbsent, 1, y));
-    return sum(mul(p, sub(logP, where(isAbsent, 0, wide))), -1);
+    const terms = mul(p, sub(logP, where(isAbsent, 0, wide)));
+    // At a target of 0 this is 0 too, but has the infinite slope of p log p.
+    return sum(logTarget ? terms : where(isAbsent, xlogy(p, p), terms), -1);
   });
 }

@@ -11,8 +11,8 @@ import type { DType } from "../kernels/dtype.js";
 import { type Expr, select } from "../kernels/expr.js";
 import { range } from "../kernels/layout.js";
 import { type BinaryOperation, elementwisePrimitive, type UnaryOperation } from "./elementwise.js";
-import { type Domain, promoteAndBroadcast } from "./operands.js";
-import { constantLike } from "./structural.js";
+import { type Domain, promoteAndBroadcast, toTensor } from "./operands.js";
+import { constantLike, ensureDType } from "./structural.js";
 
 function integers(name: string, values: readonly TensorLike[], domain: Domain): Tensor[] {
   // Bare numbers alone would be floats.
@@ -98,4 +98,14 @@ export const shiftLeft: BinaryOperation = onBits("ShiftLeft", 2, shifted("shl"),
  * Shifts the bits of `a` down by `b`. An int32 keeps its sign. A count that is negative, or 32 or more, shifts them all out.
  * @group Binary
  */
-export const shiftRight: BinaryOperation = onBits("ShiftRight", 2, shifted("shr"), "number");
+export function shiftRight(x: TensorLike, count: TensorLike): Tensor {
+  checkSurplus("shiftRight", arguments, 2);
+  const source = toTensor("shiftRight", x);
+  // Signed counts would promote it, and so bring in its top bit as a sign.
+  return rightwards(
+    source,
+    source.dtype === "uint32" ? ensureDType(integers("shiftRight", [count], "number")[0], "uint32") : count,
+  );
+}
+
+const rightwards = onBits("ShiftRight", 2, shifted("shr"), "number");

@@ -7,9 +7,9 @@ import { isHalf } from "../core/type.js";
 import { constant, type Expr, fromWords, isFloat, select } from "../kernels/expr.js";
 import { topWord } from "../kernels/math/float.js";
 import * as math from "../kernels/math/index.js";
-import { abs, neg } from "./arithmetic.js";
+import { neg } from "./arithmetic.js";
 import { type BinaryOperation, binary, type UnaryOperation, unary } from "./elementwise.js";
-import { where } from "./logic.js";
+import { equal, where } from "./logic.js";
 import { promote, promoteAndBroadcast } from "./operands.js";
 
 /**
@@ -72,14 +72,13 @@ export const signbit: UnaryOperation = unary("Signbit", {
 });
 
 /**
- * The size of `a` with the sign of `b`.
+ * The size of `a` with the sign of `b`. At an `a` of 0, the slope follows the sign of that zero.
  * @group Binary
  */
 export function copysign(a: TensorLike, b: TensorLike): Tensor {
   checkSurplus("copysign", arguments, 2);
   const [value, other] = promoteAndBroadcast("copysign", [a, b], "float");
-  const size = abs(checkReal("copysign", value));
-  return where(signbit(other), neg(size), size);
+  return where(equal(signbit(checkReal("copysign", value)), signbit(other)), value, neg(value));
 }
 
 /**

@@ -6,7 +6,7 @@ import type { Derivative } from "../core/derivative.js";
 import type { Lowering } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
 import { apply } from "../core/stack.js";
-import { elementsOf, lasting } from "../core/storage.js";
+import { elementsOf, isBorrowed, lasting } from "../core/storage.js";
 import { literalOf, Tensor } from "../core/tensor.js";
 import { isComplex, isHalf, type TensorType, ValueType } from "../core/type.js";
 import { DTYPES, type DType, scalarTypeOf } from "../kernels/dtype.js";
@@ -55,6 +55,9 @@ const identityPrimitive = register({
 export function identity(x: Tensor): Tensor {
   return apply(identityPrimitive, [x], undefined)[0];
 }
+
+/** For a result that may be an argument itself. No result shares a borrowed array. */
+export const owned = (x: Tensor): Tensor => (isBorrowed(x) ? identity(x) : x);
 
 /** Its parameter marks a value that only fills the place of one that will be discarded. */
 const stopGradientPrimitive: Registered<"standIn" | undefined> = register<"standIn" | undefined>({

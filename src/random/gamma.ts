@@ -91,6 +91,16 @@ export function gamma(key: Tensor, a: TensorLike, shape?: Shape | null, options:
 }
 
 /**
+ * The logarithm of what {@link gamma} draws. For a small `a` it stays finite where that underflows to 0.
+ * @group Random
+ */
+export function loggamma(key: Tensor, a: TensorLike, shape?: Shape | null, options: DrawOptions = {}): Tensor {
+  checkSurplus("random.loggamma", arguments, 4);
+  const parameters = shapesOf("random.loggamma", key, { a }, shape, options);
+  return parameters.rounded(logGamma(key, parameters.values[0], parameters));
+}
+
+/**
  * Draws from the beta distribution, as a ratio of gamma draws. It is differentiable by `a` and `b`.
  * @group Random
  */

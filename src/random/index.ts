@@ -6,6 +6,6 @@
 export { normal, uniform } from "./continuous.js";
 export { choice, poisson } from "./counts.js";
 export { bernoulli, categorical, permutation, randint } from "./discrete.js";
-export { beta, dirichlet, gamma } from "./gamma.js";
+export { beta, dirichlet, gamma, loggamma } from "./gamma.js";
 export { foldIn, key, split } from "./keys.js";
 export { exponential, gumbel, multivariateNormal, truncatedNormal } from "./quantiles.js";

@@ -1,7 +1,7 @@
 import type { AnyPrimitive, Variable } from "../core/primitive.js";
-import { snapshotOf } from "../core/snapshot.js";
+import { hasChanged, isSnapshot, snapshotOf } from "../core/snapshot.js";
 import { apply, type Layer, type Region } from "../core/stack.js";
-import type { Tensor } from "../core/tensor.js";
+import { Tensor } from "../core/tensor.js";
 import { type ClosedProgram, type Equation, variableFor } from "./program.js";
 
 /** Collects the equations of a function as it runs. As a layer it lets them run too, so the function may read values. */
@@ -10,6 +10,8 @@ export class Recording implements Layer {
   readonly equations: Equation[] = [];
   private readonly inputs: Variable[] = [];
   private readonly variables = new Map<number, Variable>();
+  /** What each borrowed array held when it was last used. */
+  private readonly snapshots = new Map<number, Tensor>();
   private regions: readonly Region[] = [];
 
   /** @param args The tensors that are the program's first inputs. */
@@ -56,6 +58,11 @@ export class Recording implements Layer {
     return snapshotOf(tensor);
   }
 
+  /** The same, for a borrowed array that has been written to since. Its new values are another input. */
+  protected keepChanged(tensor: Tensor): Tensor {
+    return new Tensor(tensor.type, this.keep(tensor).storage);
+  }
+
   private define(tensor: Tensor): Variable {
     const variable = variableFor(tensor);
     this.variables.set(tensor.id, variable);
@@ -66,8 +73,14 @@ export class Recording implements Layer {
   private variableOf(tensor: Tensor): Variable {
     if (tensor.isLiteral) return { id: tensor.id, type: tensor.type, literal: tensor };
     const known = this.variables.get(tensor.id);
-    if (known) return known;
-    this.captured.push(this.keep(tensor));
-    return this.inputs[this.inputs.push(this.define(tensor)) - 1];
+    const seen = this.snapshots.size > 0 ? this.snapshots.get(tensor.id) : undefined;
+    if (known && !(seen && hasChanged(seen, tensor))) return known;
+    const kept = known ? this.keepChanged(tensor) : this.keep(tensor);
+    if (seen || isSnapshot(kept)) this.snapshots.set(tensor.id, kept);
+    const variable = variableFor(kept);
+    this.variables.set(tensor.id, variable);
+    this.captured.push(kept);
+    this.inputs.push(variable);
+    return variable;
   }
 }

@@ -4,7 +4,7 @@ import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
-import { identity, moveAxis } from "../primitives/structural.js";
+import { identity, moveAxis, owned } from "../primitives/structural.js";
 import { Batcher } from "./batcher.js";
 
 /**
@@ -90,7 +90,7 @@ export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
     const results = axesFor("outAxes", outAxes, structure).map((axis, i) => {
       if (axis !== null)
         return identity(moveAxis(layer.stacked(outputs[i]), 0, checkAxis("vmap: outAxes", outputs[i], axis, 1)));
-      if (!layer.unwrap(outputs[i])) return outputs[i];
+      if (!layer.unwrap(outputs[i])) return owned(outputs[i]);
       throw new RangeError(
         `vmap: ${structure.paths("the result")[i]} differs between examples, so its entry in outAxes cannot be null`,
       );

@@ -242,3 +242,43 @@ describe("readInto", () => {
     expect(new Set(array)).toEqual(new Set([7]));
   });
 });
+
+test("an array that is refilled inside a region keeps each of its states, or is refused", () => {
+  const array = new Float64Array(1);
+  const frame = ct.borrow(array);
+  const overFrames = (x) =>
+    [2, 5].reduce((total, value) => {
+      array[0] = value;
+      return x.mul(frame).sum().add(total);
+    }, 0);
+  const captures = (w) =>
+    ct.customJvp(
+      (x) => overFrames(w).mul(x),
+      ([x], [t]) => [x, t],
+    )(1);
+  expect([ct.grad(captures)(1).item(), ct.jvp(captures, [1], [1])[1].item()]).toEqual([7, 7]);
+  expect(() => ct.grad(ct.checkpoint(overFrames))(1)).toThrow(/borrow: the array was written to between two uses/);
+});
+
+test.each(
+  Object.entries({
+    whileLoop: (x) => ct.whileLoop(() => false, ct.neg, x),
+    cond: (x) => ct.cond(true, (y) => y, ct.neg, x),
+    scan: (x) => ct.scan((y) => [y, null], x, null, { length: 0 })[0],
+    checkpoint: ct.checkpoint((x) => x),
+    vmap: (x) => ct.vmap(() => x, { outAxes: null })(ct.ones([2])),
+    customJvp: ct.customJvp(
+      (x) => x,
+      ([x], [t]) => [x, t],
+    ),
+    ForwardAccumulator(x) {
+      const primal = ct.ones([1], { dtype: "float64" });
+      return new ct.ForwardAccumulator(primal, x).jvp(primal);
+    },
+  }),
+)("what passes through %s untouched is a copy", (_, pass) => {
+  const array = Float64Array.of(2);
+  const result = pass(ct.borrow(array));
+  array[0] = 5;
+  expect(result.toArray()).toEqual([2]);
+});

@@ -81,6 +81,7 @@ test("bits, as in NumPy", () => {
     [14, -1],
     [6, -11],
   ]);
+  expect(ct.shiftRight(Uint32Array.of(4e9), ct.arange(2)).toArray()).toEqual([4e9, 2e9]);
   expect(ct.bitwiseNot([true, false]).toArray()).toEqual(ct.logicalNot([true, false]).toArray());
 });
 
@@ -122,6 +123,16 @@ test("interp is exact at its points, flat outside them, and takes a step", () =>
   expect(f(x).toArray()).toEqual([0, 0, 0.05, 5, 7, 7]);
   expect(grad((y) => f(y).sum())(x).toArray()).toEqual([0, 0.1, 0.1, 2, 2, 0]);
   expect(f(NaN).item()).toBe(NaN);
+});
+
+test("timestamps keep their digits in a look-up", () => {
+  const times = i32([1_700_000_000, 1_700_000_010, 1_700_000_060]);
+  expect(ct.searchsorted(times, [1_700_000_015, 1_700_000_009.5]).toArray()).toEqual([2, 1]);
+  expect(ct.interp(i32([1_700_000_035]), times, [0, 0, 1]).toArray()).toEqual([0.5]);
+});
+
+test("copysign is smooth where its result is", () => {
+  expect(grad((x) => ct.copysign(x, x).sum())(f64([-1, -0, 0, 1])).toArray()).toEqual([1, 1, 1, 1]);
 });
 
 test("diff of order 0 is its input, and of a high order is empty", () => {

@@ -40,6 +40,26 @@ describe("expm", () => {
     expectClose(expm(f64([-1e6, 1e6, 1, -1], [2, 2])).sum(1), f64([1, 1]), 1e-9);
   });
 
+  test("keeps the slow modes of a chain of decays", () => {
+    const [slow, fast, time] = [1.55e-10, 1.33e11, f64(4.468e9)];
+    const shares = (t) => expm(f64([-slow, slow, 0, 0, -fast, fast, 0, 0, 0], [3, 3]).mul(t)).slice(0);
+    const exact = (t) => ((left) => stack([left, left.mul(slow / fast), left.neg().add(1)]))(t.mul(-slow).exp());
+    expectClose(shares(time).div(exact(time)), ones([3]), 1e-13);
+    expectBothModes(
+      (t) => shares(t).slice([0, 3, 2]).mul(time),
+      time,
+      jacfwd(exact)(time).slice([0, 3, 2]).mul(time),
+      1e-12,
+    );
+    expectClose(
+      expm(f64([-200, 0, 0, -1e-3], [2, 2]))
+        .diagonal()
+        .log(),
+      f64([-200, -1e-3]),
+      1e-14,
+    );
+  });
+
   test("has as its derivative a block of a larger exponential", () => {
     const [a, e] = [draw(4, 4).mul(20), draw(4, 4)];
     const larger = a
@@ -100,6 +120,12 @@ describe("below full rank", () => {
   test("derivatives by b alone need no rank", () => {
     expectClose(hessian((side) => lstsq(a, side).square().sum())(b), pinv(a).T.matmul(pinv(a)).mul(2));
   });
+});
+
+test("lstsq in float32 keeps a column that is well determined", () => {
+  const years = f64([...Array(21).keys()]);
+  const design = stack([years.onesLike(), years.add(2000)], 1).cast("float32");
+  expectClose(lstsq(design, years.cast("float32")), f64([-2000, 1]), 1e-6);
 });
 
 test("pinv has two derivatives at repeated singular values", () => {

@@ -62,6 +62,10 @@ test("activations and losses are finite with their slopes at huge logits", () =>
   ).toEqual([0, [0, -1]]);
 });
 
+test("klDivergence is infinitely steep at a target of 0", () => {
+  expect(grad((p) => nn.klDivergence([-1, -1], p))(f64([0, 1])).toArray()).toEqual([-Infinity, 2]);
+});
+
 describe("ctc", () => {
   const logits = noise([4, 3]);
 

@@ -38,7 +38,7 @@ const EXPORTS = {
   tree: "constant flatten leaves map mapWithPath register unflatten update",
   random: `
     bernoulli categorical foldIn key normal permutation randint split uniform
-    beta choice dirichlet exponential gamma gumbel multivariateNormal poisson truncatedNormal`,
+    beta choice dirichlet exponential gamma gumbel loggamma multivariateNormal poisson truncatedNormal`,
   linalg: `
     cholesky det eigh inv polar qr slogdet solve solveTriangular svd symmetricFunction
     choleskySolve eigvalsh expm lstsq lu matrixNorm matrixPower matrixRank pinv solveTridiagonal svdvals`,

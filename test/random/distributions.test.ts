@@ -154,6 +154,7 @@ describe("gradients are implicit", () => {
   test("so they are unbiased", () => {
     const expectSlope = (f, at, expected) => expectClose(grad(f)(f64(at)), expected, 0.03, 0);
     expectSlope((a) => random.gamma(key, a, [COUNT]).log().mean(), 0.5, Math.PI ** 2 / 2);
+    expectSlope((a) => random.loggamma(key, a, [COUNT], { dtype: "float32" }).mean(), 1e-3, 1e6);
     expectSlope((p) => random.beta(key, ...p.unstack(), [COUNT]).mean(), [0.5, 1.5], [0.375, -0.125]);
     expectSlope((a) => random.dirichlet(key, a, [COUNT]).slice(null, 0).mean(), [1, 2, 1], [3 / 16, -1 / 16, -1 / 16]);
   });
