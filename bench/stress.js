@@ -34,7 +34,10 @@ function distinctShapes(compile, count = 28_000) {
     // The sizes stay small, so that all growth is the library's.
     const shape = [1 + (n % 31), 1 + (Math.floor(n / 31) % 31), 1 + Math.floor(n / 961)];
     assert.deepEqual(f(ones(shape)).shape, shape);
-    if ((n + 1) % (count / 8) === 0) memory.push(megabytes());
+    if ((n + 1) % (count / 8) === 0) {
+      globalThis.gc?.();
+      memory.push(megabytes());
+    }
   }
   return `resident MB after each ${count / 8} shapes: ${memory.join(", ")}`;
 }
@@ -58,7 +61,7 @@ const SCENARIOS = {
   "native-shapes"() {
     const cacheDirectory = mkdtempSync(join(tmpdir(), "cotangent-stress-"));
     useNative({ cacheDirectory, force: true });
-    const memory = distinctShapes(jit, 10_000);
+    const memory = distinctShapes(jit, 20_000);
     const entries = readdirSync(cacheDirectory).length;
     rmSync(cacheDirectory, { recursive: true });
     return `${memory}; ${nativeStatus().compiled} modules compiled, ${entries} left on disk`;

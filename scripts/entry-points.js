@@ -7,6 +7,7 @@ export const ENTRY_POINTS = {
   webgpu: "src/entries/webgpu.ts",
   special: "src/entries/special.ts",
   nn: "src/entries/nn.ts",
+  sparse: "src/entries/sparse.ts",
   native: "src/entries/native.ts",
   proptest: "proptest/index.ts",
 };

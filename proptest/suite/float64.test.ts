@@ -83,6 +83,7 @@ const CALLS = [
   ["random.normal", (mean, std) => random.normal(key, [3], { mean, std, ...f64 }), V, V],
   ["random.uniform", (min, max) => random.uniform(key, [3], { min, max, ...f64 }), V, S],
   ["jvp", (x, t) => ct.jvp(ct.sin, [steep(x)], [t]), M, M],
+  ["jet", (x, t) => ct.jet(ct.sin, [steep(x)], [[t, t]]), M, M],
   ["hvp", (x, t) => ct.hvp((y) => y.sin().sum(), steep(x), t), M, M],
   ["vjp", (x, c) => ct.vjp(ct.sin, [steep(x)])[1](c), M, M],
   ["linearize", (x, t) => ct.linearize(ct.sin, [steep(x)])[1](t), M, M],
@@ -159,7 +160,7 @@ const ONE_TENSOR = `
 const NO_OPERANDS = `
   Tensor GradientTape ForwardAccumulator checkpoint debugCallback debugPrint detectAnomalies evalShape explain grad
   associativeScan valueAndGrad hessian jacfwd jacrev intercept profile getThreads setThreads getDefaultFloat setDefaultFloat
-  borrow canCast finfo iinfo isDType resultType fft.fftfreq fft.rfftfreq nn.glorotUniform nn.heNormal`;
+  derivatives laplacian borrow canCast finfo iinfo isDType resultType fft.fftfreq fft.rfftfreq nn.glorotUniform nn.heNormal`;
 
 test("every function of tensors is accounted for", () => {
   const inside = Object.entries({ linalg, random, fft, nn, special }).flatMap(([name, space]) =>

@@ -3,5 +3,5 @@ import { test } from "vitest";
 import { PROPERTIES } from "./properties.js";
 
 test.each(Object.keys(PROPERTIES))("%s", (name) => {
-  fc.assert(PROPERTIES[name], { seed: 1, numRuns: name.includes("finite differences") ? 8 : 30 });
+  fc.assert(PROPERTIES[name], { seed: 1, numRuns: /finite differences|sparse|jet/.test(name) ? 8 : 30 });
 });

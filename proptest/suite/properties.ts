@@ -8,6 +8,7 @@ import { drawInput, seededRandom } from "../samples.js";
 import { MASKS_CHANGE_NOTHING, POISONING } from "./discards.js";
 import { LOOPS } from "./loops.js";
 import { CONSTRUCT_NAMES, interpret, programs, type Step } from "./programs.js";
+import { checkSparse, checkTaylor } from "./structure.js";
 import { WRAPPING } from "./wrapping.js";
 
 interface Case {
@@ -61,6 +62,14 @@ const SIZES = fc.constantFrom(1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65
 /** The first transform is always `jit`, which the plain reading leaves out. */
 const compiled = (names: readonly string[]) => stacks(names, 1).map((stack): Case["stack"] => [["jit", 0], ...stack]);
 
+const small = cases({
+  program: programs(1, 3),
+  stack: stacks(CONSTRUCT_NAMES, 1),
+  rows: upTo(3),
+  columns: upTo(3),
+  seed,
+});
+
 export const PROPERTIES: Record<string, IRawProperty<unknown, false>> = {
   "wrapping changes no derivative": WRAPPING,
   "NaN and infinity in discarded inputs change no derivative": POISONING,
@@ -86,6 +95,14 @@ export const PROPERTIES: Record<string, IRawProperty<unknown, false>> = {
     }),
     checkDerivatives,
   ),
+  "sparse derivatives are the dense ones": fc.property(small, (testCase) => {
+    const f = functionOf(testCase, false);
+    checkSparse((inputs) => [f(...inputs)], [testCase, { ...testCase, seed: testCase.seed + 2 }].map(inputsOf));
+  }),
+  "jet equals nested jvp": fc.property(small, (testCase) => {
+    const f = functionOf(testCase, false);
+    checkTaylor((inputs) => [f(...inputs)], inputsOf(testCase), 4, testCase.seed);
+  }),
   "jit equals eager at all sizes": fc.property(
     cases({ program: programs(0, 8), stack: compiled(DERIVATIVES), rows: SIZES, columns: SIZES, seed }),
     checkReadings,

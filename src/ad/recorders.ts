@@ -264,7 +264,7 @@ export class ForwardAccumulator {
     checkQuestion(name, this.accumulator, leaves);
     // Not a new handle: outer recorders know the tangent by this one, and may no longer be active.
     return structure.build(
-      leaves.map((leaf) => plainTangent(this.accumulator.tangentOf(leaf)) ?? finish(null, leaf)),
+      leaves.map((leaf) => plainTangent(this.accumulator.companionOf(leaf)) ?? finish(null, leaf)),
     ) as never;
   }
 }

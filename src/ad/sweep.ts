@@ -12,7 +12,7 @@ import {
 } from "../core/derivative.js";
 import { pick } from "../core/marks.js";
 import type { AnyPrimitive, BackwardFunction } from "../core/primitive.js";
-import { checkRuleCount, checkRuleResult, missingRule } from "../core/rule-checks.js";
+import { checkRuleCount, checkRuleResult, MissingRule } from "../core/rule-checks.js";
 import type { CallSite, Inspector } from "../core/stack.js";
 import { activeInspector } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
@@ -180,7 +180,7 @@ function pullCall(
   if (primitive.passes) return incoming;
   // The total for a half-precision tensor is kept in float32, so a term that arrives as that is not rounded first.
   if (primitive.isCast && isHalf(types[inputs[0]]) && types[firstOutput].dtype === "float32") return incoming;
-  if (!backward) throw missingRule(primitive.name, "backward");
+  if (!backward) throw new MissingRule(primitive.name, "backward");
   const { unusedGradients: unused } = primitive;
   // A float32 total passes through an update or a reshape as it is, since rounding it would touch all of it.
   const staysWide = isHalf(types[firstOutput]) && (primitive.keepsOrder || (primitive.isUpdate && primitive.structure));

@@ -38,6 +38,12 @@ export type AuxOf<Result> = Result extends readonly [unknown, infer Aux]
 
 type Untyped = (...args: unknown[]) => unknown;
 
+/** `grad`, whose errors name another function. */
+export function gradientNamed(name: string, f: Untyped): Untyped {
+  const run = differentiate(name, f, {});
+  return (...args) => run(...args).gradient;
+}
+
 function differentiate(
   name: string,
   f: Untyped,

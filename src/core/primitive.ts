@@ -179,6 +179,17 @@ export interface Traits<Params> {
   kinks?(inputs: readonly Tensor[], outputs: readonly Tensor[], params: Params): Tensor;
   /** For a product: the sum of its results over a further first axis of all its inputs, as one larger product. */
   sumOverSteps?(inputs: readonly Tensor[]): Tensor;
+  /**
+   * For one whose forward rule calls itself on ever new operands, a better recurrence for its Taylor series. A "quotient" divides the
+   * product of its inputs by the last, and a "power" raises the first to the second. An "inverse" solves for its output a system that
+   * is linear in its other inputs.
+   */
+  readonly series?: "quotient" | "power" | "inverse";
+  /**
+   * For a linear one whose other traits do not tell, which elements of its inputs reach which of its output: the "same" one, those that
+   * its second input has "indexed", a "prefix" along an axis, those of a "matrix product" or a "convolution", or those in "windows".
+   */
+  readonly couples?: "same" | "indexed" | "prefix" | "matrix product" | "convolution" | "windows";
   /** A user declared it. */
   readonly isUserDefined?: boolean;
   /** Whether the outputs are constant in this input, as far as differentiation goes. */

@@ -31,9 +31,15 @@ export function checkRuleCount(
   );
 }
 
-export function missingRule(primitive: string, rule: "backward" | "forward" | "batch"): Error {
-  const transform = { backward: "reverse mode (grad, vjp)", forward: "forward mode (jvp)", batch: "vmap" }[rule];
-  return new Error(
-    `${primitive}: the primitive has no ${rule} rule, which ${transform} needs; add "${rule}" to its declaration`,
-  );
+const NEEDED_BY = { backward: "reverse mode (grad, vjp)", forward: "forward mode (jvp)", batch: "vmap" };
+
+export class MissingRule extends Error {
+  constructor(
+    primitive: string,
+    readonly rule: keyof typeof NEEDED_BY,
+  ) {
+    super(
+      `${primitive}: the primitive has no ${rule} rule, which ${NEEDED_BY[rule]} needs; add "${rule}" to its declaration`,
+    );
+  }
 }

@@ -30,7 +30,11 @@ export type MapLeaves<T, Value> = TensorLike extends T
       ? T
       : T extends ReadonlyMap<infer Key, infer Item>
         ? Map<Key, MapLeaves<Item, Value>>
-        : { [Field in keyof T]: MapLeaves<T[Field], Value> };
+        : T extends { readonly [Symbol.toStringTag]: "SparseMatrix" }
+          ? Tensor extends Value
+            ? T
+            : Omit<T, "values"> & { readonly values: Value }
+          : { [Field in keyof T]: MapLeaves<T[Field], Value> };
 
 /**
  * The tree `T` as a transform gives it back: with tensors for leaves. A tree of tensors keeps its type.

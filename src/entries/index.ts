@@ -76,4 +76,5 @@ export type { ChoiceOptions } from "../random/counts.js";
 export type { CategoricalOptions } from "../random/discrete.js";
 export * as random from "../random/index.js";
 export type { DrawOptions } from "../random/parameters.js";
+export { derivatives, jet, laplacian } from "../taylor/transforms.js";
 export { type AxisTree, type VmapOptions, vmap } from "../vmap/vmap.js";

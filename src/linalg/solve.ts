@@ -63,6 +63,7 @@ const masked = (x: Tensor, { triangle }: SystemParams): Tensor =>
 const solvePrimitive: Registered<SystemParams> = matrixPrimitive<SystemParams>({
   name: "Solve",
   linear: [[0]],
+  series: "inverse",
   selects: true,
   mixes: (rank) => [rank - 2],
   shape: ([b]) => [b],

@@ -62,6 +62,7 @@ function reach(side: number, live: Tensor, other: Shape, params: ConvolutionPara
 
 export const convolution: Product<ConvolutionParams> = bilinear<ConvolutionParams>({
   name: "Convolution",
+  couples: "convolution",
   shape: resultShape,
   multiply,
   transpose(side, cotangent, other, params) {

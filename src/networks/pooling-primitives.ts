@@ -76,7 +76,7 @@ function spreadKernel([values, x, peaks]: readonly lazy.Lazy[], params: PoolPara
   });
 }
 
-interface PoolParams {
+export interface PoolParams {
   readonly slides: readonly Slide[];
   /** For a sum: whether it is the transpose, which gives each pixel the sum of the windows over it. */
   readonly spreads?: boolean;
@@ -105,6 +105,7 @@ const sumPrimitive = register<PoolParams>({
   ],
   linear: [[0]],
   structure: "adds",
+  couples: "windows",
   saves: { inputs: [1, 2] },
   backward:
     ({ inputs, params }) =>

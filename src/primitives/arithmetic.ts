@@ -51,6 +51,7 @@ export const mul: BinaryOperation = binary("Mul", {
 export const div: BinaryOperation = binary("Div", {
   kernel: (a, b) => a.div(b),
   complex: complex.quotient,
+  series: "quotient",
   linear: [[0]],
   saves: { inputs: [1], outputs: [0] },
   partials: [(t, [, b]) => div(t, b), (t, [, b], y) => neg(mulDiv(t, y, b))],
@@ -69,6 +70,7 @@ const mulDivPrimitive = elementwisePrimitive("MulDiv", {
       .mul(select(isNormal, 1, b));
   },
   complex: (a, b, c) => complex.product(a, complex.quotient(b, c)),
+  series: "quotient",
   linear: [[0], [1]],
   saves: { inputs: [0, 1, 2], outputs: [0] },
   partials: [

@@ -30,6 +30,7 @@ export const moved = (factor: Factor, move: (x: Tensor) => Tensor): Factor =>
 
 interface BilinearDeclaration<Params> {
   readonly name: string;
+  readonly couples: AnyPrimitive["couples"];
   readonly samples: readonly Sample<Params>[];
   shape(a: Shape, b: Shape, params: Params): Shape;
   multiply(a: lazy.Lazy, b: lazy.Lazy, params: Params): lazy.Lazy;
@@ -57,7 +58,7 @@ const factorsOf = (inputs: readonly Tensor[]): Factor[] =>
   [0, 1].map((side) => withMask(inputs[side], maskAt(inputs, side)));
 
 export function bilinear<Params = undefined>(declaration: BilinearDeclaration<Params>): Product<Params> {
-  const { name, samples, shape, multiply, transpose, batch, sumOverSteps, reach, witness } = declaration;
+  const { name, couples, samples, shape, multiply, transpose, batch, sumOverSteps, reach, witness } = declaration;
 
   const product: Product<Params> = (a, b, params) => {
     if (!(a instanceof Masked || b instanceof Masked)) return plain.apply([a, b], params)[0];
@@ -70,6 +71,7 @@ export function bilinear<Params = undefined>(declaration: BilinearDeclaration<Pa
 
   const rules: Omit<AnyPrimitive<Params>, "name" | "samples"> = {
     linear: [[0], [1]],
+    couples,
     sumOverSteps: sumOverSteps && ((inputs) => sumOverSteps(factorsOf(inputs))),
     shape: ([a, b], params) => [{ shape: shape(a.shape, b.shape, params), dtype: a.dtype }],
     backward:

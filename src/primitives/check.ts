@@ -11,6 +11,7 @@ const checkPrimitive = register<string>({
   name: "Check",
   setsWeakness: true,
   linear: [[1]],
+  couples: "same",
   masked: ([fails, value], [, live], message) => withMask(unless(fails, value, message), live),
   shape: ([, value]) => [value],
   storageKernel([[fails], planes], message) {

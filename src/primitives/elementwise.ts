@@ -34,7 +34,7 @@ type Interval = readonly [number, number];
 interface Rules<Params>
   extends Pick<
     AnyPrimitive<Params>,
-    "linear" | "selects" | "kinks" | "ignoresInput" | "fills" | "masked" | "forward" | "squared" | "squares"
+    "linear" | "selects" | "kinks" | "ignoresInput" | "fills" | "masked" | "forward" | "squared" | "squares" | "series"
   > {
   /** For a holomorphic function, whose partial derivatives then hold for complex numbers too. A test gives one part. */
   readonly complex?: (...args: Complex[]) => readonly Expr[];

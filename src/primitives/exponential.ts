@@ -141,6 +141,7 @@ const generalPower = binary("Pow", {
   domain: "number",
   kernel: (a, b) => (isFloat(a.type) ? math.pow(a, b) : integerPower(a, b)),
   complex: complex.pow,
+  series: "power",
   saves: { inputs: [0, 1], outputs: [0] },
   partials: [byBase, (t, [a], y) => mul(t, mul(y, log(nonZero(a))))],
   ranges: [

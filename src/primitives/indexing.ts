@@ -57,6 +57,7 @@ function flatIndices(indices: Tensor, shape: Shape, axis: number): Tensor {
 
 export const gatherPrimitive: Registered<IndexParams> = register<IndexParams>({
   name: "Gather",
+  couples: "indexed",
   linear: [[0]],
   structure: "moves",
   shape([x, indices], params) {
@@ -112,9 +113,10 @@ export function gatherAlong(x: Tensor, indices: Tensor, params: IndexParams): Te
 export function scatterRules<Params extends IndexParams>(
   op: ScatterOp,
   primitive: () => Registered<Params>,
-): Pick<AnyPrimitive<Params>, "isUpdate" | "shape" | "kernel" | "complexKernel" | "batch" | "samples"> {
+): Pick<AnyPrimitive<Params>, "isUpdate" | "couples" | "shape" | "kernel" | "complexKernel" | "batch" | "samples"> {
   return {
     isUpdate: true,
+    couples: "indexed",
     shape([x, indices], params) {
       checkAddressable(x, indices, params);
       return [x];

@@ -19,6 +19,7 @@ type Shared =
   | "shortcut"
   | "setsWeakness"
   | "complexKernel"
+  | "couples"
   | "mixes";
 
 interface LinearDeclaration<Params> extends Pick<AnyPrimitive<Params>, Shared> {

@@ -24,6 +24,7 @@ function intoDepth(x: Tensor, axis: number): Tensor {
 /** Both operands have the same batch axes. */
 const matrixProduct: Product<undefined> = bilinear({
   name: "MatMul",
+  couples: "matrix product",
   shape: (a, b) => [...a.slice(0, -1), b[b.length - 1]],
   multiply: (a, b) => contract(a, b, { batch: a.shape.length - 2, rows: 1, depth: 1 }),
   transpose: (side, cotangent, other) =>

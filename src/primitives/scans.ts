@@ -55,6 +55,7 @@ const samplesOf = (count: number): { inputs: { shape: number[] }[]; params: Scan
 export const runningSum: (x: Tensor, params: ScanParams) => Tensor = linear<ScanParams>({
   name: "Cumsum",
   structure: "adds",
+  couples: "prefix",
   shape: (x) => x,
   kernel: (x, params) => scanKernel("add", [x], params),
   transpose: (cotangent, params) => runningSum(cotangent, reversed(params)),
@@ -79,6 +80,8 @@ const recurrenceAdjoint = (a: Tensor, cotangent: Tensor, params: ScanParams): Te
 const recurrencePrimitive = register<ScanParams>({
   name: "LinearRecurrence",
   linear: [[1]],
+  series: "inverse",
+  couples: "prefix",
   masked([a, b], [, mask], params) {
     const live = greater(runningSum(ensureDType(mask as Tensor, "int32"), params), 0);
     return withMask(recurrence(where(previous(live, params, 0), a, 0), b, params), live);

@@ -40,6 +40,8 @@ const blank = (): Record<keyof AnyPrimitive | "apply", undefined> => ({
   fills: undefined,
   squared: undefined,
   squares: undefined,
+  series: undefined,
+  couples: undefined,
   isUserDefined: undefined,
   ignoresInput: undefined,
   movesTo: undefined,

@@ -3,7 +3,7 @@
 import type { Derivative } from "../core/derivative.js";
 import { escaped, Placeholder } from "../core/placeholder.js";
 import { type AnyPrimitive, type BatchContext, outputTypes } from "../core/primitive.js";
-import { checkRuleCount, missingRule } from "../core/rule-checks.js";
+import { checkRuleCount, MissingRule } from "../core/rule-checks.js";
 import { show, showType } from "../core/show.js";
 import { activeLayers, apply, type Layer, withLayer } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
@@ -78,7 +78,7 @@ export class Batcher implements Layer {
   process(primitive: AnyPrimitive, operands: readonly Tensor[], settings: unknown): Tensor[] {
     if (!operands.some((operand) => this.unwrap(operand))) return apply(primitive, operands, settings);
     const { name, batch } = primitive;
-    if (!batch) throw missingRule(name, "batch");
+    if (!batch) throw new MissingRule(name, "batch");
     const [params, inputs] = primitive.nests
       ? callWithRulesStaged(primitive, operands, settings as Nested)
       : [settings, operands];

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { stripVTControlCharacters } from "node:util";
 import { expect, test } from "vitest";
 
 /** Runs an example, and gives a reader of the number that follows a label in its output. */
@@ -59,4 +60,16 @@ test("variational inference finds the pumps' rates of failure", () => {
   for (const [i, exact] of rates.entries()) expect(Math.abs(figure(`rate ${i + 1}:`) / exact - 1)).toBeLessThan(0.06);
   expect(Math.abs(figure("alpha:") / 0.697 - 1)).toBeLessThan(0.15);
   expect(Math.abs(figure("beta:") / 0.925 - 1)).toBeLessThan(0.15);
+});
+
+test("a pattern is drawn with its colours, and Newton's method solves the PDE", () => {
+  const figure = run("sparsity");
+  const lines = stripVTControlCharacters(figure.output)
+    .split("\n")
+    .slice(0, 26)
+    .map((line) => line.replaceAll(/[ ·]/g, ""));
+  const [dense] = lines.splice(-1);
+  expect([new Set(dense).size, lines.every((line) => new Set(line).size === line.length)]).toEqual([1, true]);
+  expect(figure("colours")).toBeLessThanOrEqual(9);
+  expect(figure("largest residual")).toBeLessThan(1e-9);
 });

@@ -2,6 +2,7 @@
 
 import * as ct from "cotangent";
 import * as nn from "cotangent/nn";
+import { jacobianSparsity, sparseHessian, sparseJacobian, sparseSolve } from "cotangent/sparse";
 import * as special from "cotangent/special";
 import { expect, test } from "vitest";
 import { describeGpu, device, expectGpuEqualsCpu, sample } from "./support.js";
@@ -46,5 +47,27 @@ describeGpu("on the GPU", () => {
       nn.rotary(x, [3, 9]),
     ];
     await expectGpuEqualsCpu(f, [sample([2, 4])]);
+  });
+});
+
+describeGpu("derivatives with structure on the GPU", () => {
+  const f = (x) => x.sin().diff().mul(x.slice(0));
+  const pattern = jacobianSparsity(f, ct.zeros([9]));
+
+  test.each(
+    Object.entries({
+      sparseJacobian: (x) => sparseJacobian(f)(x).transpose().matmul(x.diff()),
+      "a given pattern": (x) => sparseJacobian(f, { pattern })(x).toDense(),
+      sparseHessian: (x) => sparseHessian((y) => f(y).sum())(x).values,
+      jet: (x) => ct.jet(f, [x], [[x, null, x]])[1],
+      laplacian: ct.laplacian(f),
+    }),
+  )("%s is the CPU's", async (_, g) => {
+    for (const h of [g, ct.jit(g)]) await expectGpuEqualsCpu(h, [sample([9])]);
+  });
+
+  test("sparseSolve is refused by name", () => {
+    const x = sample([9]).to(device);
+    expect(() => sparseSolve(sparseJacobian(ct.sin)(x), x)).toThrow(/sparseSolve: .*CPU only/);
   });
 });

@@ -26,7 +26,19 @@ const STAGED = {
     ),
 };
 
-const CPU_ONLY = ["Lu", "PackedLu", "Solve", "Eigh", "Svd", "Slogdet", "Det", "Cofactors", "Cholesky", "Qr"];
+const CPU_ONLY = [
+  "Lu",
+  "PackedLu",
+  "SparseSolve",
+  "Solve",
+  "Eigh",
+  "Svd",
+  "Slogdet",
+  "Det",
+  "Cofactors",
+  "Cholesky",
+  "Qr",
+];
 
 const narrowed = (params) => (params?.dtype in NARROWED ? { ...params, dtype: NARROWED[params.dtype] } : params);
 

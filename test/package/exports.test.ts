@@ -20,7 +20,7 @@ const EXPORTS = {
     cummin diff dot exp2 finfo flatten floorDivide fullLike iinfo interp isDType isInf kron logCumSumExp logicalXor
     maskedSelect matrixTranspose median meshgrid moveAxis nanMean nanSum nanToNum nextafter nonzero polyval quantile repeat
     resultType searchsorted shiftLeft shiftRight signbit sinc swapAxes tensordot trapezoid trunc unique unstack vecdot
-    transpose tree tril triu valueAndGrad variance vjp vmap where whileLoop xlogy zeros zerosLike`,
+    derivatives jet laplacian transpose tree tril triu valueAndGrad variance vjp vmap where whileLoop xlogy zeros zerosLike`,
   registry: "definePrimitive primitives unusedGradients",
   optim: `
     adam adamw applyUpdates chain clipByGlobalNorm constantSchedule cosineDecaySchedule exponentialDecay fixedPoint
@@ -32,6 +32,7 @@ const EXPORTS = {
     avgPool1d binaryCrossEntropy conv3d cosineSimilarity ctc glorotUniform glu gridSample groupNorm hardSwish heNormal
     huber klDivergence maxPool1d mish normalize resize rmsNorm rotary selu`,
   io: "batches decodeNpy decodeNpz decodeSafetensors encodeNpy encodeNpz encodeSafetensors load save",
+  sparse: "SparseMatrix hessianSparsity jacobianSparsity sparseHessian sparseJacobian sparseSolve",
   webgpu: "toCpu webgpu",
   native: "nativeStatus useNative",
   proptest: "assertGradients broadcastableShapes checkGradients checkPrimitive shapes tensors",

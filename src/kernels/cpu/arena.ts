@@ -14,8 +14,11 @@ interface Arena {
   readonly bytes: number;
 }
 
-/** Whole cache lines, so that threads writing different buffers never share one. */
-export const aligned = (bytes: number): number => Math.ceil(bytes / 64) * 64;
+/**
+ * Whole cache lines, so that threads writing different buffers never share one. A large buffer gets an odd number, or a kernel that
+ * reads many would find them all in one set of the cache.
+ */
+export const aligned = (bytes: number): number => (Math.ceil(bytes / 64) | (bytes >= 2048 ? 1 : 0)) * 64;
 
 export const bytesOf = (slot: Slot): number => slot.size * BYTES[slot.type];
 

@@ -1,0 +1,11 @@
+/**
+ * Sparse Jacobians and Hessians, and a direct solve.
+ * @module cotangent/sparse
+ */
+
+import "./index.js";
+
+export * from "../sparse/derivatives.js";
+export { SparseMatrix } from "../sparse/matrix.js";
+export type { SparsityPattern, SparsityPatternLike } from "../sparse/pattern.js";
+export { sparseSolve } from "../sparse/solve.js";
