@@ -4,17 +4,18 @@ import { selectArguments } from "../ad/arguments.js";
 import { checkList, matchTangents, publish } from "../ad/boundary.js";
 import { flattened } from "../ad/transforms.js";
 import { checkFunction, checkInteger, checkSize, checkSurplus } from "../core/checks.js";
+import { fromElements } from "../core/create.js";
 import type { Derivative } from "../core/derivative.js";
+import { anywhere } from "../core/placement.js";
 import type { FlatFunction } from "../core/primitive.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
 import type { ArgumentsLike, MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
-import { isComplex, isDifferentiable } from "../core/type.js";
+import { isComplex, isDifferentiable, ValueType } from "../core/type.js";
 import { range } from "../kernels/layout.js";
-import { equal } from "../primitives/logic.js";
 import { inFloat32, toTensor } from "../primitives/operands.js";
-import { castLike, constantLike, ensureShape, iota, sumOver } from "../primitives/structural.js";
+import { castLike, constantLike, ensureShape, sumOver } from "../primitives/structural.js";
 import { Batcher } from "../vmap/batcher.js";
 import { plainSeries, TaylorLayer } from "./layer.js";
 import { over, Series, times } from "./series.js";
@@ -164,11 +165,12 @@ export function laplacian<Args extends unknown[] = Tensor[], Result = unknown>(
     let start = 0;
     const units = leaves.map((leaf) => {
       checkSize(name, { shape: [count, leaf.size], dtype: leaf.dtype });
-      const isOne = equal(iota(leaf, [count, leaf.size], [1, -1]), start);
+      // As data, so that `jit` can fold its product with the first weights.
+      const isOne = new Uint8Array(count * leaf.size);
+      for (let i = 0; i < leaf.size; i++) isOne[(start + i) * leaf.size + i] = 1;
+      const basis = fromElements(new ValueType([count, ...leaf.shape], "bool"), isOne, anywhere);
       start += leaf.size;
-      return count > 0
-        ? new Series([directions.wrap(castLike(ensureShape(isOne, [count, ...leaf.shape]), leaf.type))])
-        : null;
+      return count > 0 ? new Series([directions.wrap(castLike(basis, leaf.type))]) : null;
     });
     const [outputs, results] = directions.run(() => new TaylorLayer(2, averaged).run(flat, leaves, units));
     return resultTree.build(

@@ -3,14 +3,17 @@ import {
   checkpoint,
   cond,
   customVjp,
+  derivatives,
   ForwardAccumulator,
   GradientTape,
   grad,
   hessian,
   hvp,
   jacrev,
+  jet,
   jit,
   jvp,
+  laplacian,
   scan,
   sin,
   type Tensor,
@@ -21,6 +24,7 @@ import {
   vmap,
   whileLoop,
 } from "cotangent";
+import { type SparseMatrix, sparseJacobian, sparseSolve } from "cotangent/sparse";
 import { expectTypeOf } from "vitest";
 
 interface Params {
@@ -82,3 +86,21 @@ report(valueAndGrad((v: Tensor) => v.sum()));
 report(jit(valueAndGrad((v: Tensor) => v.sum())));
 expectTypeOf(jit(grad((v) => v.sum()))(x)).toEqualTypeOf<Tensor>();
 expectTypeOf(vmap(grad(grad((v) => v.sin())))(x)).toEqualTypeOf<Tensor>();
+
+// Only the values of a sparse matrix are a leaf.
+const jacobian = jit(sparseJacobian((v) => v.sin()))(x);
+expectTypeOf([jacobian.colors, jacobian.shape[0]]).toEqualTypeOf<number[]>();
+expectTypeOf(jacobian.rows).toEqualTypeOf<Int32Array>();
+expectTypeOf(grad((a: SparseMatrix) => sparseSolve(a, x).sum())(jacobian)).toEqualTypeOf<SparseMatrix>();
+expectTypeOf(
+  jit(sparseSolve)(
+    tree.map((values) => values.neg(), jacobian),
+    x,
+  ),
+).toEqualTypeOf<Tensor>();
+
+expectTypeOf(jet((a, b) => ({ y: a.mul(b) }), [x, 1], [[x, null], null])).toEqualTypeOf<
+  [{ y: Tensor }, { y: Tensor[] }]
+>();
+expectTypeOf(derivatives((v) => v.sin(), 1, 3)).toEqualTypeOf<Tensor[]>();
+expectTypeOf(laplacian(loss)(params, x)).toEqualTypeOf<Tensor>();
