@@ -30,10 +30,10 @@ export type MapLeaves<T, Value> = TensorLike extends T
       ? T
       : T extends ReadonlyMap<infer Key, infer Item>
         ? Map<Key, MapLeaves<Item, Value>>
-        : T extends { readonly [Symbol.toStringTag]: "SparseMatrix" }
+        : T extends Record<typeof Symbol.toStringTag, "SparseMatrix">
           ? Tensor extends Value
             ? T
-            : Omit<T, "values"> & { readonly values: Value }
+            : Omit<T, "values"> & Record<"values", Value>
           : { [Field in keyof T]: MapLeaves<T[Field], Value> };
 
 /**
