@@ -14,7 +14,7 @@ import { BoundedCache } from "../kernels/cache.js";
 import type { Backend } from "../kernels/device.js";
 import { fitsIn } from "../primitives/operands.js";
 import { isSpent, withRulesStaged } from "../staging/closures.js";
-import { isReusable } from "../staging/derived.js";
+import { isReusable, takenAsConstant } from "../staging/derived.js";
 import type { Nested } from "../staging/program.js";
 import { simplify } from "../staging/simplify.js";
 import { type IntegerTest, stage } from "../staging/stage.js";
@@ -126,6 +126,7 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
     if (
       typeof cached === "object" &&
       !isSpent(cached.call) &&
+      (!hasLayers() || isReusable(cached.captured.filter((x) => takenAsConstant.has(x)))) &&
       (staticKey === "" || keyOf(cached.staticArgs) === staticKey)
     )
       return cached;

@@ -12,6 +12,7 @@ import { isComplex, typesOf } from "../core/type.js";
 import { jit } from "../jit/jit.js";
 import { BoundedCache } from "../kernels/cache.js";
 import { withRulesStaged } from "../staging/closures.js";
+import { takenAsConstant } from "../staging/derived.js";
 import { withoutEffects } from "../staging/effects.js";
 import { anywhereIn, type ClosedProgram, memoised, type Program } from "../staging/program.js";
 import { replaying } from "../staging/replay.js";
@@ -198,6 +199,7 @@ function detecting(name: string, isHessian: boolean): (f: FlatFunction, leaves: 
 
   const find = (linear: LinearProgram, captured: readonly Tensor[]): Pattern => {
     const [key, constants] = [programKey(linear.program), constantsAmong([...captured, ...linear.captured])];
+    for (const x of constants) if (x) takenAsConstant.add(x);
     const last = findings.get(key);
     if (last?.constants.every((x, i) => x === constants[i])) return last.pattern;
     const residue = withConstantsDone(linear.program, constants);

@@ -141,7 +141,12 @@ export const matrixOf = (pattern: Pattern, values: unknown, colours?: EntryColou
 registeredClasses.set(SparseMatrix.prototype, (instance) => {
   const matrix = instance as SparseMatrix;
   const [pattern, colours] = [patternOf(matrix), colourings.get(matrix)];
-  return [[matrix.values], ["values"], [pattern, colours], ([values]) => matrixOf(pattern, values, colours)];
+  return [
+    [matrix.values],
+    ["values"],
+    [pattern, `${pattern.size} entries`],
+    ([values]) => matrixOf(pattern, values, colours),
+  ];
 });
 
 /** A function of trees may have put anything in the place of the values. */

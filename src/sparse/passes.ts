@@ -2,19 +2,20 @@
 
 import { plainTangent, pushForward } from "../ad/accumulator.js";
 import { TapedFunction } from "../ad/tape.js";
+import { anyOf, cond } from "../control/cond.js";
 import { checkSize } from "../core/checks.js";
 import { fromValues } from "../core/create.js";
-import { type Derivative, Masked } from "../core/derivative.js";
+import { type DenseDerivative, type Derivative, Masked } from "../core/derivative.js";
 import type { FlatFunction } from "../core/primitive.js";
 import type { Tensor } from "../core/tensor.js";
 import { isDifferentiable } from "../core/type.js";
 import { debugCallback } from "../inspect/debug.js";
 import { finfo } from "../library/dtype-info.js";
-import { abs, mul, sub } from "../primitives/arithmetic.js";
+import { abs, div, mul, sqrt, sub } from "../primitives/arithmetic.js";
 import { unless } from "../primitives/check.js";
 import { add } from "../primitives/elementwise.js";
 import { gatherAlong } from "../primitives/indexing.js";
-import { equal, greater, isFiniteNumber, logicalOr, where } from "../primitives/logic.js";
+import { equal, greater, logicalAnd, logicalOr, where } from "../primitives/logic.js";
 import { promote } from "../primitives/operands.js";
 import { maxOver } from "../primitives/reductions.js";
 import { concatAlong, sliceAxis } from "../primitives/slicing.js";
@@ -54,7 +55,7 @@ const probeOf = memoised(({ colours }: Colouring): Tensor => {
 function passes(
   colouring: Colouring,
   from: readonly Tensor[],
-  map: (seeds: (Masked | null)[]) => Tensor,
+  map: (seeds: (DenseDerivative | null)[]) => Tensor,
   isProbed: boolean,
 ): Tensor {
   const { colours, count } = colouring;
@@ -75,19 +76,41 @@ function passes(
   return new Batcher(total).map(run, [iota(from[0], [total], [1])], [true])[0];
 }
 
-/** Whether the entries fail to add up to the image of the probe, by more than rounding explains. */
-function missesProbe(pattern: Pattern, values: Tensor, probe: Tensor, image: Tensor): Tensor {
+/** Multiples of the probe whose images differ by rounding alone. */
+const RESCALINGS = 8;
+
+/**
+ * Whether the entries fail to add up to the image of the probe, by more than rounding explains. Terms that cancel inside a
+ * derivative leave more rounding than its size suggests, so before a row is blamed, its rounding is measured.
+ */
+function missesProbe(
+  pattern: Pattern,
+  values: Tensor,
+  probe: Tensor,
+  image: Tensor,
+  imageOf: (v: Tensor) => Tensor,
+): Tensor {
   const [entries, column] = [widened(detach(values)), ensureShape(probe, [probe.size, 1])];
   const [found, size] = [
     [entries, column],
     [abs(entries), abs(column)],
   ].map(([a, b]) => flat(timesColumns(pattern, a, castLike(b, entries.type))));
+  const gap = abs(sub(found, detach(image)));
   const { eps } = finfo(image.dtype);
-  const largest = maxOver(where(isFiniteNumber(size), size, 0), { axes: [0] });
-  return greater(
-    abs(sub(found, detach(image))),
-    add(mul(size, Math.max(Math.sqrt(eps), 1e-6)), mul(largest, Math.min(64 * eps, 0.01))),
-  );
+  const isOff = greater(gap, mul(size, Math.max(Math.sqrt(eps), 1e-6)));
+  const exceedsRounding = (): Tensor => {
+    const rescaled = ([k]: Tensor[]): Tensor[] => {
+      const factor = sqrt(add(mul(castLike(k, image.type), 0.37), 1.1));
+      return [div(detach(imageOf(mul(castLike(probe, image.type), factor))), factor)];
+    };
+    const [images] = new Batcher(RESCALINGS).map(rescaled, [iota(probe, [RESCALINGS], [1])], [true]);
+    const noise = flat(maxOver(abs(sub(images, detach(image))), { axes: [0] }));
+    // A missing entry would not cancel exactly.
+    const isSeen = greater(add(abs(detach(image)), noise), 0);
+    const margin = Math.min(64, 1 / (32 * eps));
+    return anyOf(logicalAnd(logicalAnd(isOff, isSeen), greater(gap, mul(noise, margin))));
+  };
+  return cond(anyOf(isOff), exceedsRounding, () => anyOf(isOff));
 }
 
 export interface Request {
@@ -140,26 +163,29 @@ export function entriesOf(f: FlatFunction, inputs: readonly Tensor[], request: R
   const take = (
     colouring: Colouring,
     from: readonly Tensor[],
-    map: (seeds: (Masked | null)[]) => Tensor,
+    map: (seeds: (DenseDerivative | null)[]) => Tensor,
     isProbed: boolean,
-  ): Tensor => {
+  ): ((own: Pattern, values: Tensor) => Tensor) => {
     const images = passes(colouring, from, map, isProbed);
     blocks.push(flat(isProbed ? sliceAxis(images, 0, 0, colouring.count) : images));
-    return isProbed ? flat(sliceAxis(images, 0, colouring.count, 1)) : images;
+    const imageOf = (vector: Tensor): Tensor =>
+      map(piecesOf(vector, from).map((piece, i) => (isDifferentiable(from[i]) ? castLike(piece, from[i].type) : null)));
+    return (own, values) =>
+      missesProbe(own, values, probeOf(colouring), flat(sliceAxis(images, 0, colouring.count, 1)), imageOf);
   };
   if (columns.count > 0 || (rows.count === 0 && !lacksForward)) {
-    const push = (seeds: (Masked | null)[]): Tensor => {
+    const push = (seeds: (DenseDerivative | null)[]): Tensor => {
       const [outputs, tangents] = pushForward(checked, inputs, seeds);
       return joined(tangents.map(plainTangent), outputs);
     };
-    const image = take(columns, inputs, push, isChecked && !probesRows);
-    isMissing = (values) => missesProbe(pattern, values, probeOf(columns), image);
+    const misses = take(columns, inputs, push, isChecked && !probesRows);
+    isMissing = (values) => misses(pattern, values);
   }
   if (rows.count > 0 || lacksForward) {
     const taped = new TapedFunction(checked, inputs);
-    const image = take(rows, taped.outputs, (seeds) => joined(taped.pull(seeds, true), inputs), probesRows);
+    const misses = take(rows, taped.outputs, (seeds) => joined(taped.pull(seeds, !probesRows), inputs), probesRows);
     const [mirror, order] = transposed(pattern);
-    if (probesRows) isMissing = (values) => missesProbe(mirror, picks(values, order), probeOf(rows), image);
+    if (probesRows) isMissing = (values) => misses(mirror, picks(values, order));
   }
   const values = picks(blocks.length > 1 ? concatAlong(blocks, 0) : blocks[0], places);
   if (!isChecked || !isMissing || pattern.height * pattern.width === 0) return values;

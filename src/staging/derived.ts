@@ -25,3 +25,6 @@ export function derived<Value extends object>(source: object, key: string, deriv
   if (isReusable(value.captured ?? [])) cache.set(key, value);
   return value;
 }
+
+/** Tensors whose values have shaped a program, as zeros shape a pattern. It does not hold for derivatives by them. */
+export const takenAsConstant = new WeakSet<Tensor>();

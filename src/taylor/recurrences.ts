@@ -8,7 +8,7 @@ import type { Tensor } from "../core/tensor.js";
 import { isComplex } from "../core/type.js";
 import { div, mul, neg, square, sub } from "../primitives/arithmetic.js";
 import { sumDerivatives } from "../primitives/elementwise.js";
-import { equal, where } from "../primitives/logic.js";
+import { pow } from "../primitives/exponential.js";
 import { type Coefficients, cauchy, pathOf, type Series } from "./series.js";
 
 /** A call, of which at least one input moves. */
@@ -66,14 +66,16 @@ function raised(x: Tensor, power: number): Tensor {
   return power % 2 ? mul(even, x) : even;
 }
 
-/** A whole power is made of products, which hold at 0 too. Any other divides by its base, and at 0 is flat below its exponent. */
+/**
+ * A whole power is made of products, which hold at 0 too. Any other over 1 comes from the next lower one, since it may underflow
+ * where its derivatives do not. The rest divide by their base.
+ */
 function ofPower({ inputs: [x], outputs: [y] }: MovingCall, exponent: number, integrate: Integrator): Recurrence {
   if (exponent === 0) return () => [];
   if (exponent === 1) return integrate(([t]) => [t]);
   if (Number.isInteger(exponent) && exponent > 0)
     return integrate(([t]) => [mul(mul(t as Tensor, exponent), raised(x, exponent - 1))]);
-  const general = integrate(([t]) => [mul(mul(t as Tensor, exponent), div(y, x))]);
-  return (k) => general(k).map((term) => (term && k < exponent ? where(equal(x, 0), 0, term) : term));
+  return integrate(([t]) => [mul(mul(t as Tensor, exponent), exponent > 1 ? pow(x, exponent - 1) : div(y, x))]);
 }
 
 /** Null where the forward rule, taken as a differential equation, is the recurrence. */

@@ -241,3 +241,13 @@ test.each([
   [() => derivatives(cubeWith("backward"), 1, 2), /has no forward rule/],
   [() => laplacian(ct.sum)(ct.zeros([1e5])), /laplacian: .*limit/],
 ])("refuses %s", (call, message) => expect(call).toThrow(message));
+
+test("a fractional power keeps the derivatives that do not underflow with it", () => {
+  const terms = ct.derivatives((y) => y.pow(2.5), f64(1e-150), 2);
+  expect(terms.at(-1).item() / 3.75e-75).toBeCloseTo(1, 12);
+  expect(
+    ct
+      .grad(ct.laplacian((y) => y.pow(2.5)))(0)
+      .item(),
+  ).not.toBe(0);
+});

@@ -247,3 +247,45 @@ describe("SparseMatrix", () => {
     [() => new SparseMatrix({ shape: [1e5, 1e5], rows: [], columns: [] }, []).toDense(), /toDense: .*limit/],
   ])("refuses %s", (call, message) => expect(call).toThrow(message));
 });
+
+describe("the check of a given pattern", () => {
+  const diagonal = (n) => ({ shape: [n, n], rows: [...Array(n).keys()], columns: [...Array(n).keys()] });
+
+  test.each([(f) => f, jit])("judges each row by its own size", (wrap) => {
+    const f = (u) => u.mul([1e6, 1, 1]).add(u.roll(1, 0).mul([0, 2, 2]));
+    expect(() => wrap(sparseJacobian(f, { pattern: diagonal(3) }))(f32([1, 2, 3]))).toThrow(
+      /outside the given pattern/,
+    );
+  });
+
+  test.each([(f) => f, jit])("does not take terms that cancel for a missing entry", (wrap) => {
+    const [f, u] = [(y) => y.div(y.square().add(1e-6).sqrt()), ct.linspace(0.01, 30, 5000)];
+    expectClose(
+      wrap(sparseJacobian(f, { pattern: diagonal(5000) }))(u).values,
+      ct.jvp(f, [u], [ct.onesLike(u)])[1],
+      1e-5,
+    );
+  });
+});
+
+test("a compiled function is differentiable by the zeros that shaped its pattern", () => {
+  const [w, u] = [f64([0, 1, 0]), f64([1, 2, 3])];
+  const f = jit((y) => sparseJacobian((v) => v.square().mul(w))(y).values.sum());
+  f(u);
+  const tape = new ct.GradientTape();
+  tape.watch(w);
+  expect(
+    tape
+      .gradient(
+        tape.record(() => f(u)),
+        w,
+      )
+      .toArray(),
+  ).toEqual([2, 4, 6]);
+});
+
+test("matrices with one pattern are trees of one structure", () => {
+  const a = sparseJacobian(ct.square)(f32([1, 2, 3]));
+  expect(tree.map(ct.add, a, new SparseMatrix(a, [1, 1, 1])).values.toArray()).toEqual([3, 5, 7]);
+  expect(() => tree.map(ct.add, a, sparseJacobian(chain)(x))).toThrow(/78 entries.*3 entries/);
+});

@@ -11,6 +11,8 @@ export const EMPTY: IndexSet = [];
 const LARGE = 32;
 
 function merged(a: IndexSet, b: IndexSet): IndexSet {
+  if (a.length >= LARGE && a[a.length - 1] < b[0]) return a.concat(b);
+  if (a.length >= LARGE && b[b.length - 1] < a[0]) return b.concat(a);
   let size = a.length + b.length;
   for (let i = 0, j = 0; i < a.length && j < b.length; ) {
     const order = a[i] - b[j];
