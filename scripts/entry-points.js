@@ -8,6 +8,7 @@ export const ENTRY_POINTS = {
   special: "src/entries/special.ts",
   nn: "src/entries/nn.ts",
   sparse: "src/entries/sparse.ts",
+  ode: "src/entries/ode.ts",
   native: "src/entries/native.ts",
   proptest: "proptest/index.ts",
 };

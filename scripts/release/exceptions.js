@@ -44,6 +44,9 @@ export const EXPECTED_FAILURES = {
     "inv refuses what is no real matrix, by name": COMPLEX,
     "det refuses what is no real matrix, by name": COMPLEX,
   },
+  "test/optim/equations.test.ts": {
+    "bad input is refused by name": "it pins the refusal of a root with over 4,096 unknowns, which has been lifted",
+  },
   "test/jit/control.test.ts": {
     "whileLoop needs maxSteps for reverse mode under jit": "it pins a refusal that has been lifted",
   },

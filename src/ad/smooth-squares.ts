@@ -113,7 +113,8 @@ export class SmoothSquares implements Layer {
   }
 
   private throughPrograms(primitive: AnyPrimitive, inputs: readonly Tensor[], params: Nested): Tensor[] {
-    if (!inputs.some(this.inner.tracks)) return this.inner.process(primitive, inputs, params);
+    // A counted scan is made from a loop that has been through here already, and its spans know their own carries.
+    if (params.isCounted || !inputs.some(this.inner.tracks)) return this.inner.process(primitive, inputs, params);
     const given = inputs.map(this.squareOf);
     const [outputs, squares] = withLayer(this.inner, () => pushThrough(SQUARES, primitive, inputs, params, given));
     for (const [i, output] of outputs.entries()) this.note(output, squares[i]);

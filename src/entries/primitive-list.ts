@@ -10,11 +10,12 @@ import { extremePrimitive } from "../primitives/scatter-extremes.js";
 import { table } from "../registry/table.js";
 import * as library from "./index.js";
 import * as nn from "./nn.js";
+import * as optim from "./optim.js";
 import * as sparse from "./sparse.js";
 import * as special from "./special.js";
 
 /** It mentions every entry point, so a bundler that keeps this keeps all their primitives. */
-function completeTable(_ = [library, nn, sparse, special]): typeof table {
+function completeTable(_ = [library, nn, optim, sparse, special]): typeof table {
   callbackPrimitive();
   extremePrimitive("min");
   extremePrimitive("max");

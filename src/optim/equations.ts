@@ -1,42 +1,64 @@
 /** Solutions of equations, as differentiable functions of what the equations capture. */
 
-import { plainTangent, pushForward } from "../ad/accumulator.js";
-import { pullBack } from "../ad/tape.js";
-import { checkFunction, checkInteger, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
-import { apply, hasLayers, type Layer, withLayer } from "../core/stack.js";
+import { checkChoice, checkFunction, checkInteger, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
-import { flattenTensors, type TreeStructure } from "../core/tree.js";
+import { flattenTensors } from "../core/tree.js";
 import type { Tensors } from "../core/tree-types.js";
-import { isComplex, typesOf } from "../core/type.js";
-import { callOf, callPrimitive } from "../jit/call.js";
-import { zerosLike } from "../library/creation.js";
-import { unless } from "../primitives/check.js";
-import { detach, identity, orZeros } from "../primitives/structural.js";
-import type { ClosedProgram } from "../staging/program.js";
+import { arange, zerosLike } from "../library/creation.js";
+import { castLike } from "../primitives/structural.js";
 import { stage } from "../staging/stage.js";
 import { checkNumbers, leavesShapedLike } from "./checks.js";
-import { checkDense, denseSolver, implicitly, type LinearSolver } from "./implicit.js";
-import { type Iteration, iterate, type Limits, newton } from "./iterations.js";
+import { type Failure, type FailureOptions, figure, givesNaN, type Solution } from "./failure.js";
+import { type LinearMethod, solved, solverBy } from "./implicit.js";
+import { iterate, type Limits, newton } from "./iterations.js";
 import {
-  coarsestOf,
+  checkDense,
+  denseSolver,
+  LINEAR_SOLVERS,
+  type LinearSolverName,
+  newtonStepFor,
+  type Request,
+  solverFor,
+} from "./jacobian-solvers.js";
+import { offTape } from "./off-tape.js";
+import { SelfMap } from "./self-map.js";
+import {
   EPSILON,
   flattenStart,
   type Precision,
   toVector,
-  Unknowns,
+  type Unknowns,
+  unknownsFor,
   type VectorFunction,
-  widestOf,
 } from "./unknowns.js";
 
 /**
  * Options of {@link fixedPoint} and {@link root}.
  * @group Solvers
  */
-export interface EquationOptions {
+export interface EquationOptions extends FailureOptions {
   /** The relative error to stop at. In float64 and float32 the defaults are 1e-12 and 1e-6 for `fixedPoint`, and 1e-8 and 3e-4 for `root`, whose last step squares it. */
   readonly tolerance?: number;
   /** Needing more is an error. The default is 10,000 for `fixedPoint` and 200 for `root`. */
   readonly maxIterations?: number;
+}
+
+/**
+ * Options of {@link root}.
+ * @group Solvers
+ */
+export interface RootOptions extends EquationOptions {
+  /** The default is dense up to 256 unknowns. Past that it is sparse if the Jacobian is, else dense up to 4,096, and else GMRES. */
+  readonly linearSolver?: LinearSolverName;
+}
+
+/**
+ * Options of {@link customRoot}.
+ * @group Solvers
+ */
+export interface CustomRootOptions extends Omit<RootOptions, "tolerance" | "maxIterations"> {
+  /** A result is a failure unless moving it by this share of `1 + abs(x)` outweighs its residual. The default is 1e-3. */
+  readonly tolerance?: number;
 }
 
 /** Up to this many unknowns, a fixed point's derivative is a direct solve. Past it, it is another fixed point. */
@@ -45,87 +67,25 @@ const DIRECT_UNKNOWNS = 256;
 /** Up to this many unknowns, Newton's few steps take less time than compiling them would. */
 const EAGER_UNKNOWNS = 32;
 
-/** Keeps the iterations off every tape. */
-const hiding: Layer = {
-  process: (primitive, inputs, params) => apply(primitive, inputs.map(detach), params),
-};
-
-/** Runs an iteration compiled if `f` allows that, and throws `failure` unless it converges. */
-function converge(
+function limitsOf(
   name: string,
-  iteration: Iteration,
-  f: VectorFunction,
-  x0: Tensor,
-  limits: Limits,
-  failure: string,
-): Tensor {
-  const run = ([start]: readonly Tensor[]): Tensor[] => iteration(f, start, limits);
-  let staged: ClosedProgram | null = null;
-  try {
-    if (iteration !== newton || x0.size > EAGER_UNKNOWNS) staged = stage(name, run, [x0.type]);
-  } catch {
-    // `f` reads values, or has a fault, which the plain run meets again.
-  }
-  const [x, converged] = staged
-    ? callPrimitive.apply([x0, ...staged.captured].map(detach), callOf(staged.program))
-    : hasLayers()
-      ? withLayer(hiding, () => run([identity(x0)]))
-      : run([x0]);
-  return unless(converged.logicalNot(), x, `${name}: ${failure}`);
-}
-
-/**
- * The unknowns take the widest precision among `x0` and `f(x0)`, as they would in a hand-written loop.
- * @param outputsOf The leaves of a result of `f`.
- */
-function setUp(
-  name: string,
-  f: (x: never) => unknown,
-  x0: unknown,
   options: EquationOptions,
+  precision: Precision,
   defaults: Record<Precision | "maxIterations", number>,
-  outputsOf: (result: unknown, structure: TreeStructure, leaves: readonly Tensor[]) => Tensor[],
-): { unknowns: Unknowns; start: Tensor; outputs: (x: Tensor) => Tensor[]; limits: Limits } {
-  checkFunction(name, f);
-  checkOptions(name, options, ["tolerance", "maxIterations"]);
-  const [leaves, structure] = flattenStart(name, x0);
-  const first = typesOf(outputsOf(synchronous(name, f(structure.build(leaves) as never)), structure, leaves));
-  const all = [...typesOf(leaves), ...first];
-  const [real, precision] = [widestOf(name, all), coarsestOf(name, first)];
-  const isWeak = all.every(({ weak }) => weak);
-  const types = leaves.map(({ type }, i) =>
-    isComplex(type) || (first[i]?.size === type.size && isComplex(first[i]))
-      ? type.with(real === "float64" ? "complex128" : "complex64")
-      : type.with(real, isWeak),
-  );
+): Limits {
   const { tolerance = defaults[precision], maxIterations = defaults.maxIterations } = options;
   checkNumbers(name, "a number above 0", { tolerance });
   checkInteger(name, "maxIterations", maxIterations, 1);
-  const unknowns = new Unknowns(name, structure, types);
-  return {
-    unknowns,
-    start: unknowns.pack(leaves),
-    outputs: (x) => outputsOf(unknowns.call(f, x), structure, leaves),
-    limits: { tolerance, maxIterations: Math.min(maxIterations, 2 ** 31 - 1), epsilon: EPSILON[precision] },
-  };
+  return { tolerance, maxIterations: Math.min(maxIterations, 2 ** 31 - 1), epsilon: EPSILON[precision] };
 }
 
-function solveFixedPoint(f: VectorFunction, x0: Tensor, limits: Limits): Tensor {
-  const name = "fixedPoint";
-  const failure = `the iteration diverged, or did not converge in maxIterations (${limits.maxIterations}); raise that, damp f by averaging it with x, or use root`;
-  // J is ∂f/∂x - I, so u ↦ u + J u - b contracts as f does.
-  const iterative: LinearSolver = (residual, x, b, isTransposed) => {
-    const flat = ([at]: readonly Tensor[]): Tensor[] => [residual(at)];
-    const product = (u: Tensor): Tensor =>
-      orZeros(
-        isTransposed ? pullBack(flat, [x], [true], [u])[0] : plainTangent(pushForward(flat, [x], [u])[1][0]),
-        u.type,
-      );
-    return solveFixedPoint((u) => u.add(product(u)).sub(b), zerosLike(b), limits);
-  };
-  const solution = converge(name, iterate, f, x0, limits, failure);
-  return implicitly((x) => f(x).sub(x), solution, x0.size <= DIRECT_UNKNOWNS ? denseSolver(name) : iterative);
+function solutionOf(name: string, run: (x0: Tensor) => Tensor[], x0: Tensor, compiles: boolean): Solution {
+  const [x, ...evidence] = offTape(name, ([start]) => run(start), [x0], compiles);
+  return { x, evidence };
 }
+
+const describe = (residual: number, steps: number): string =>
+  `, with a residual of ${figure(residual)} after ${steps} steps`;
 
 /**
  * The tree `x` for which `f(x)` is `x`, found by applying `f` again and again from `x0`. It throws if that does not
@@ -144,18 +104,65 @@ function solveFixedPoint(f: VectorFunction, x0: Tensor, limits: Limits): Tensor 
 export function fixedPoint<X>(f: (x: Tensors<X>) => unknown, x0: X, options: EquationOptions = {}): Tensors<X> {
   const name = "fixedPoint";
   checkSurplus(name, arguments, 3);
-  const defaults = { float64: 1e-12, float32: 1e-6, maxIterations: 10_000 };
-  const { unknowns, start, outputs, limits } = setUp(name, f, x0, options, defaults, (result, structure, leaves) =>
-    leavesShapedLike(name, "f(x)", result, structure, leaves),
-  );
-  const step: VectorFunction = (x) => {
-    const next = outputs(x);
-    // Dropping an imaginary part would solve another equation.
-    if (next.some((leaf, i) => isComplex(leaf) && !isComplex(unknowns.types[i])))
-      throw new TypeError(`${name}: f makes a real part of x complex; start that part of x0 as a complex tensor`);
-    return unknowns.pack(next);
+  checkOptions(name, options, ["tolerance", "maxIterations", "onFailure"]);
+  const { unknowns, precision, start, apply } = new SelfMap(name, "f(x)", f, "x0", x0);
+  const limits = limitsOf(name, options, precision, { float64: 1e-12, float32: 1e-6, maxIterations: 10_000 });
+  const failureOf = (what: string): Failure => ({
+    name,
+    givesNaN: givesNaN(name, options),
+    cause: `${what} diverged, or did not converge in maxIterations (${limits.maxIterations})`,
+    describe,
+    fix: "raise that, damp f by averaging it with x, or use root",
+  });
+  const settle = (step: VectorFunction, from: Tensor): Solution =>
+    solutionOf(name, (x) => iterate(step, x, limits), from, true);
+  // J is ∂f/∂x - I, so u ↦ u + J u - b contracts as f does.
+  const iterative: LinearMethod = {
+    failure: () => failureOf("the iteration for a derivative"),
+    solve: (matvec, b) => settle((u) => u.add(matvec(u)).sub(b), zerosLike(b)),
   };
-  return unknowns.unpack(solveFixedPoint(step, start, limits)) as Tensors<X>;
+  const solution = solved({
+    failure: failureOf("the iteration"),
+    ...settle(apply, start),
+    residual: (x) => apply(x).sub(x),
+    solverFor: () => (start.size <= DIRECT_UNKNOWNS ? denseSolver : solverBy(iterative)),
+  });
+  return unknowns.unpack(solution) as Tensors<X>;
+}
+
+/** As many equations as unknowns. */
+interface System {
+  readonly unknowns: Unknowns;
+  readonly start: Tensor;
+  readonly residual: VectorFunction;
+  readonly request: Request;
+  /** Packs a tree like `x0`. */
+  readonly pack: (what: string, tree: unknown) => Tensor;
+}
+
+function systemOf(name: string, f: (x: never) => unknown, x0: unknown, options: RootOptions): System {
+  checkFunction(name, f);
+  const [leaves, structure] = flattenStart(name, x0);
+  const leavesOf = (result: unknown): Tensor[] => flattenTensors(name, "f(x)", result)[0];
+  const first = leavesOf(synchronous(name, f(structure.build(leaves) as never)));
+  const [unknowns, precision] = unknownsFor(name, leaves, structure, first);
+  const [{ size }, { linearSolver }] = [unknowns, options];
+  if (linearSolver !== undefined) checkChoice(name, "linearSolver", linearSolver, LINEAR_SOLVERS);
+  if (linearSolver === "dense") checkDense(name, size);
+  const residual: VectorFunction = (x) => {
+    const values = toVector(leavesOf(unknowns.call(f, x)), unknowns.dtype);
+    if (values.size === x.size) return values;
+    throw new RangeError(
+      `${name}: f gives ${values.size} real equations for ${x.size} unknowns; they must be equally many, or use leastSquares`,
+    );
+  };
+  return {
+    unknowns,
+    residual,
+    start: unknowns.pack(leaves),
+    request: { name, size, precision, linearSolver, givesNaN: givesNaN(name, options) },
+    pack: (what, tree) => unknowns.pack(leavesShapedLike(name, what, tree, structure, leaves)),
+  };
 }
 
 /**
@@ -173,27 +180,71 @@ export function fixedPoint<X>(f: (x: Tensors<X>) => unknown, x0: X, options: Equ
  * ```
  * @group Solvers
  */
-export function root<X>(f: (x: Tensors<X>) => unknown, x0: X, options: EquationOptions = {}): Tensors<X> {
+export function root<X>(f: (x: Tensors<X>) => unknown, x0: X, options: RootOptions = {}): Tensors<X> {
   const name = "root";
   checkSurplus(name, arguments, 3);
-  const defaults = { float64: 1e-8, float32: 3e-4, maxIterations: 200 };
-  const { unknowns, start, outputs, limits } = setUp(
+  checkOptions(name, options, ["tolerance", "maxIterations", "linearSolver", "onFailure"]);
+  const { unknowns, start, residual, request } = systemOf(name, f, x0, options);
+  const limits = limitsOf(name, options, request.precision, { float64: 1e-8, float32: 3e-4, maxIterations: 200 });
+  const step = newtonStepFor(request, () => stage(name, ([x]) => [residual(x)], [start.type]));
+  const failure: Failure = {
     name,
-    f,
-    x0,
-    options,
-    defaults,
-    (result) => flattenTensors(name, "f(x)", result)[0],
-  );
-  checkDense(name, start.size);
-  const residual: VectorFunction = (x) => {
-    const values = toVector(outputs(x), unknowns.dtype);
-    if (values.size === x.size) return values;
-    throw new RangeError(
-      `${name}: f gives ${values.size} real equations for ${x.size} unknowns; they must be equally many, or use leastSquares`,
-    );
+    givesNaN: request.givesNaN,
+    cause: `Newton's method did not converge to a root: it stalled, or used up maxIterations (${limits.maxIterations})`,
+    describe,
+    fix: "start nearer to a root, try another linearSolver, or see with leastSquares how low the residual goes",
   };
-  const failure = `Newton's method did not converge to a root: it stalled, or used up maxIterations (${limits.maxIterations}); start nearer to a root, or see with leastSquares how low the residual goes`;
-  const solution = converge(name, newton, residual, start, limits, failure);
-  return unknowns.unpack(implicitly(residual, solution, denseSolver(name))) as Tensors<X>;
+  const solution = solutionOf(name, (x) => newton(step, residual, x, limits), start, start.size > EAGER_UNKNOWNS);
+  return unknowns.unpack(solved({ ...solution, residual, failure, solverFor: solverFor(request) })) as Tensors<X>;
+}
+
+/**
+ * `solve(f, x0)`, a root that you find in any way, with the derivatives that {@link root} would give it. `solve` is never
+ * differentiated, and its result is checked against `f`.
+ * @example
+ * ```ts
+ * import { grad, type Tensor } from "cotangent";
+ * import { customRoot } from "cotangent/optim";
+ *
+ * const cubeRoot = (a: Tensor) => customRoot((x: Tensor) => x.pow(3).sub(a), 1, () => Math.cbrt(a.item()));
+ * console.log(grad(cubeRoot)(8).item().toFixed(6)); // 0.083333
+ * ```
+ * @group Solvers
+ */
+export function customRoot<X, Residual = Tensors<X>>(
+  f: (x: Tensors<X>) => Residual,
+  x0: X,
+  solve: (f: (x: Tensors<X>) => NoInfer<Residual>, x0: Tensors<X>) => unknown,
+  options: CustomRootOptions = {},
+): Tensors<X> {
+  const name = "customRoot";
+  checkSurplus(name, arguments, 4);
+  checkOptions(name, options, ["tolerance", "linearSolver", "onFailure"]);
+  checkFunction(name, solve);
+  const { tolerance = 1e-3 } = options;
+  checkNumbers(name, "a number above 0", { tolerance });
+  const { unknowns, start, residual, request, pack } = systemOf(name, f, x0, options);
+  const run = (from: Tensor): Tensor[] => {
+    const x = pack("solve(f, x0)", synchronous(name, solve(f, unknowns.unpack(from) as Tensors<X>)));
+    const [left, irregular] = [residual(x), castLike(arange(x.size), x.type).square().cos()];
+    const move = x.abs().add(1).mul(irregular).mul(tolerance);
+    // One side may lie outside the domain.
+    const [ahead, behind] = [x.add(move), x.sub(move)].map((near) =>
+      residual(near).sub(left).norm().greaterEqual(left.norm()),
+    );
+    const isRoot = ahead
+      .logicalOr(behind)
+      .logicalOr(left.equal(0).all())
+      .logicalOr(tolerance === Infinity);
+    return [x, isRoot.logicalAnd(left.isFinite().all()).logicalNot(), left.norm()];
+  };
+  const failure: Failure = {
+    name,
+    givesNaN: request.givesNaN,
+    cause: "the solver did not converge to a root",
+    describe: (left) => `: the residual is ${figure(left)}`,
+    fix: "check solve, or raise tolerance",
+  };
+  const solution = solutionOf(name, run, start, false);
+  return unknowns.unpack(solved({ ...solution, residual, failure, solverFor: solverFor(request) })) as Tensors<X>;
 }

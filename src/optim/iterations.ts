@@ -1,10 +1,8 @@
 /** The loops of `fixedPoint` and `root`. They are tensor operations, so they run under `jit` and `vmap`. */
 
-import { jacfwd } from "../ad/jacobians.js";
 import { whileLoop } from "../control/while.js";
 import type { Tensor } from "../core/tensor.js";
 import { onesLike, zerosLike } from "../library/creation.js";
-import { solve } from "../linalg/index.js";
 import { where } from "../primitives/logic.js";
 import { constantLike } from "../primitives/structural.js";
 import type { VectorFunction } from "./unknowns.js";
@@ -16,7 +14,14 @@ export interface Limits {
   readonly epsilon: number;
 }
 
-export type Iteration = (f: VectorFunction, x0: Tensor, limits: Limits) => [x: Tensor, converged: Tensor];
+export type Iteration = (
+  f: VectorFunction,
+  x0: Tensor,
+  limits: Limits,
+) => [x: Tensor, failed: Tensor, residual: Tensor, steps: Tensor];
+
+/** A step towards a root, and whether it is Newton's own. */
+export type NewtonStep = (f: VectorFunction, x: Tensor, residual: Tensor) => { step: Tensor; isNewton: Tensor };
 
 /** Keeps a quotient of zeros at zero, in either precision. */
 const TINY = 2 ** -126;
@@ -28,11 +33,11 @@ const HALVINGS = 60;
 
 const largest = (x: Tensor): Tensor => x.abs().max();
 const isAllFinite = (x: Tensor): Tensor => x.isFinite().all();
-const counter = (): Tensor => constantLike({ shape: [], dtype: "int32" }, 0);
+export const counter = (): Tensor => constantLike({ shape: [], dtype: "int32" }, 0);
 
 export const iterate: Iteration = (f, x0, { tolerance, maxIterations, epsilon }) => {
   const zero = zerosLike(largest(x0));
-  const { x, converged } = whileLoop(
+  const { x, converged, step, count } = whileLoop(
     (state) =>
       state.count.less(maxIterations).logicalAnd(state.converged.logicalNot()).logicalAnd(isAllFinite(state.x)),
     (state) => {
@@ -54,6 +59,7 @@ export const iterate: Iteration = (f, x0, { tolerance, maxIterations, epsilon })
       return {
         x: next,
         anchor,
+        step,
         relative,
         shortest: state.shortest.minimum(step),
         idle,
@@ -64,6 +70,7 @@ export const iterate: Iteration = (f, x0, { tolerance, maxIterations, epsilon })
     {
       x: x0,
       anchor: x0,
+      step: zero,
       relative: zero,
       shortest: zero.add(Infinity),
       idle: counter(),
@@ -73,18 +80,8 @@ export const iterate: Iteration = (f, x0, { tolerance, maxIterations, epsilon })
     // The count already ends the loop. A GPU needs to be told the bound.
     { maxSteps: maxIterations },
   );
-  return [x, converged];
+  return [x, converged.logicalNot(), step, count];
 };
-
-/** Newton's step. Where the Jacobian is singular it is the best step down the residual's slope instead. */
-function direction(f: VectorFunction, x: Tensor, residual: Tensor): { step: Tensor; isNewton: Tensor } {
-  const jacobian = jacfwd(f)(x) as Tensor;
-  const full = solve(jacobian, residual.neg());
-  const slope = residual.matmul(jacobian);
-  const downhill = slope.mul(slope.norm().div(jacobian.matmul(slope).norm()).square().neg());
-  const [isExact, isNewton] = [residual.equal(0).all(), isAllFinite(full)];
-  return { step: where(isExact, 0, where(isNewton, full, downhill)), isNewton: isNewton.logicalOr(isExact) };
-}
 
 /** The first of `step`, half of it, a quarter and so on that lowers the residual, if any does. */
 function backtrack(f: VectorFunction, x: Tensor, residual: Tensor, step: Tensor): [Tensor, Tensor, Tensor] {
@@ -103,9 +100,14 @@ function backtrack(f: VectorFunction, x: Tensor, residual: Tensor, step: Tensor)
   return [where(moved, x.add(step.mul(length)), x), where(moved, after, residual), moved];
 }
 
-export const newton: Iteration = (f, x0, { tolerance, maxIterations, epsilon }) => {
+export function newton(stepAt: NewtonStep, ...[f, x0, limits]: Parameters<Iteration>): ReturnType<Iteration> {
+  const { tolerance, maxIterations, epsilon } = limits;
+  const direction = (at: Tensor, values: Tensor): ReturnType<NewtonStep> => {
+    const [{ step, isNewton }, isExact] = [stepAt(f, at, values), values.equal(0).all()];
+    return { step: where(isExact, 0, step), isNewton: isNewton.logicalOr(isExact) };
+  };
   const first = f(x0);
-  const { x, residual, step, isNewton } = whileLoop(
+  const { x, residual, step, isNewton, count } = whileLoop(
     (state) => {
       // Until the steps collapse, a short one proves nothing: the residual may be on its way to a floor above zero.
       const share = where(largest(state.step).mul(16).less(state.last), tolerance, 4 * epsilon);
@@ -120,7 +122,7 @@ export const newton: Iteration = (f, x0, { tolerance, maxIterations, epsilon }) 
         moved,
         last: largest(state.step),
         count: state.count.add(1),
-        ...direction(f, next, after),
+        ...direction(next, after),
       };
     },
     {
@@ -129,7 +131,7 @@ export const newton: Iteration = (f, x0, { tolerance, maxIterations, epsilon }) 
       moved: isAllFinite(first),
       last: zerosLike(largest(x0)),
       count: counter(),
-      ...direction(f, x0, first),
+      ...direction(x0, first),
     },
   );
   // An unknown that is about zero cannot meet a relative test, so what ends the loop is not what judges it.
@@ -142,6 +144,8 @@ export const newton: Iteration = (f, x0, { tolerance, maxIterations, epsilon }) 
   const polished = x.add(step);
   return [
     where(f(polished).norm().lessEqual(residual.norm()), polished, x),
-    isNewton.logicalAnd(share.lessEqual(1)).logicalAnd(outweighs).logicalAnd(isAllFinite(x)),
+    isNewton.logicalAnd(share.lessEqual(1)).logicalAnd(outweighs).logicalAnd(isAllFinite(x)).logicalNot(),
+    residual.norm(),
+    count,
   ];
-};
+}

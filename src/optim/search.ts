@@ -1,16 +1,31 @@
-/** What `minimize` and `leastSquares` share. Their loops are plain JavaScript on float64 arrays. */
+/**
+ * What `minimize` and `leastSquares` share. Their loops are plain JavaScript on float64 arrays, which call compiled functions. Under
+ * `jit` or `vmap` the whole loop is one step on the host, so it takes the same path everywhere.
+ */
 
 import { grad } from "../ad/transforms.js";
-import { checkFunction, checkInteger, checkOptions } from "../core/checks.js";
-import { fromValues } from "../core/create.js";
+import { onHost } from "../control/on-host.js";
+import { checkFlags, checkFunction, checkInteger, checkOptions } from "../core/checks.js";
+import { fromElements, fromValues } from "../core/create.js";
+import { cut } from "../core/marks.js";
 import { Placeholder } from "../core/placeholder.js";
 import { usesHostMemory } from "../core/placement.js";
 import { withoutLayers } from "../core/stack.js";
+import { isBorrowed } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
-import { typesOf } from "../core/type.js";
+import { typesOf, ValueType } from "../core/type.js";
+import { execute } from "../jit/execute.js";
 import { jit } from "../jit/jit.js";
+import { castLike, detach, ensureDType } from "../primitives/structural.js";
+import type { ClosedProgram } from "../staging/program.js";
+import { replaying } from "../staging/replay.js";
+import { isStaging, stage } from "../staging/stage.js";
+import { Box, packBounds, stationarity } from "./bounds.js";
 import { checkNumbers } from "./checks.js";
-import { denseSolver, implicitly, type LinearSolver } from "./implicit.js";
+import { enforced, type Failure, type FailureOptions, figure, givesNaN } from "./failure.js";
+import { implicitly } from "./implicit.js";
+import { solverFor } from "./jacobian-solvers.js";
+import { CONVERGED, REASONS, type SearchResult, type TensorSearchResult, unreadable } from "./search-result.js";
 import { coarsestOf, flattenStart, NOT_PLAIN, type Precision, Unknowns, type VectorFunction } from "./unknowns.js";
 import { type Vector, valuesOf } from "./vectors.js";
 
@@ -18,74 +33,90 @@ import { type Vector, valuesOf } from "./vectors.js";
  * Options of {@link minimize} and {@link leastSquares}.
  * @group Solvers
  */
-export interface SearchOptions {
+export interface SearchOptions extends FailureOptions {
   /** For `minimize`, the gradient to stop at (1e-8 in float64, 1e-5 in float32). For `leastSquares`, the relative step (1e-10, 1e-6). */
   readonly tolerance?: number;
   /** The default is 10,000. */
   readonly maxIterations?: number;
   /** Set it to false for a function with side effects, which would happen only once if it were compiled. */
   readonly jit?: boolean;
+  /** The least values: a tree like `x0`, in which a number may stand for a tensor or a branch, and `null` for no bound. */
+  readonly lower?: unknown;
+  /** The greatest values, in the same form. */
+  readonly upper?: unknown;
+  /** See {@link AsTensors}. */
+  readonly tensors?: false;
 }
 
 /**
- * Why a search stopped. The first three are convergence.
- *
- * - `"gradient"`: the gradient is within the tolerance.
- * - `"step"`: the next step is within the tolerance.
- * - `"precision"`: the point is as near to stationary as rounding allows.
- * - `"maxIterations"`: the iterations ran out.
- * - `"stalled"`: the gradient leads nowhere, yet `x` is not stationary: a kink, an edge of the domain, a wrong derivative, or a start on a peak.
- * - `"plateau"`: the residuals have stopped depending on an unknown, so the fit says nothing of it.
- * - `"unbounded"`: the value falls without end.
- * - `"nonFinite"`: the value or its derivative is NaN or infinite at `x`.
+ * The option that makes a search give a {@link TensorSearchResult}.
  * @group Solvers
  */
-export type StopReason =
-  "gradient" | "step" | "precision" | "maxIterations" | "stalled" | "plateau" | "unbounded" | "nonFinite";
-
-/**
- * The outcome of {@link minimize} or {@link leastSquares}.
- * @group Solvers
- */
-export interface SearchResult<X> {
-  /** The last point reached, as a tree like `x0`. */
-  readonly x: X;
-  /** The function at `x`, as a constant to derivatives. For `leastSquares` it is the sum of the squared residuals. */
-  readonly value: number;
-  /** Whether `x` is a stationary point, to the tolerance or to rounding. */
-  readonly converged: boolean;
-  /** The steps taken. */
-  readonly iterations: number;
-  /** Why it stopped. */
-  readonly reason: StopReason;
+export interface AsTensors {
+  /** Gives `value`, `converged` and `iterations` as tensors. */
+  readonly tensors: true;
 }
 
+export type EitherResult<Options> = Omit<Options, "tensors"> & { readonly tensors?: boolean };
 export type Outcome = Omit<SearchResult<Vector>, "converged">;
+export type Evaluator = (x: Vector) => Vector[];
+
+/** A function of the unknowns, with its program unless it reads values. */
+export interface Prepared {
+  readonly run: (x: Tensor) => Tensor[];
+  readonly staged: ClosedProgram | null;
+}
+
+/** One problem, as an algorithm sees it. */
+export interface Course {
+  readonly search: Search;
+  readonly start: Vector;
+  readonly box: Box | null;
+  /** `x + t * direction`, within the bounds, and as the function will see it. */
+  readonly moved: (x: Vector, t: number, direction: Vector) => Vector;
+}
+
+/** A function that turns out to have data of its own dtype is called anew. */
+function settled<T>(run: () => T): T {
+  try {
+    return run();
+  } catch (error) {
+    if (error !== NOT_PLAIN) throw error;
+    return run();
+  }
+}
+
+const isPending = (x: Tensor): boolean => x.storage instanceof Placeholder || (isBorrowed(x) && isStaging());
 
 export class Search {
   readonly unknowns: Unknowns;
-  readonly start: Vector;
   readonly maxIterations: number;
   /** Falls to float32 once the function is seen to round to that. */
   precision: Precision;
+  private readonly leaves: readonly Tensor[];
+  private readonly bounds: readonly Tensor[];
+  private readonly type: ValueType;
+  private readonly failure: Failure;
 
   constructor(
-    private readonly name: string,
+    readonly name: string,
     f: unknown,
     x0: unknown,
-    private readonly options: SearchOptions,
-    otherOptions: readonly string[] = [],
+    private readonly options: EitherResult<SearchOptions>,
+    ownOption: string,
   ) {
     checkFunction(name, f);
-    checkOptions(name, options as Record<string, unknown>, ["tolerance", "maxIterations", "jit", ...otherOptions]);
+    const known = ["tolerance", "maxIterations", "jit", "lower", "upper", "tensors", "onFailure", ownOption];
+    checkOptions(name, options as Record<string, unknown>, known);
     checkNumbers(name, "a number, 0 or more", { tolerance: options.tolerance ?? 0 });
+    checkFlags(name, { tensors: options.tensors });
     this.maxIterations = checkInteger(name, "maxIterations", options.maxIterations ?? 10_000, 0);
     const [leaves, structure] = flattenStart(name, x0);
-    for (const { storage, device } of leaves) {
-      if (storage instanceof Placeholder) throw storage.unavailable(name);
-      if (!usesHostMemory(device))
-        throw new TypeError(`${name}: x0 is on ${device.name}, and the search reads every value; solve on the CPU`);
-    }
+    for (const leaf of leaves)
+      if (!isPending(leaf) && !usesHostMemory(leaf.device))
+        throw new TypeError(
+          `${name}: x0 is on ${leaf.device.name}, and the search reads every value; solve on the CPU`,
+        );
     this.precision = coarsestOf(name, typesOf(leaves));
     // With bare numbers for unknowns, plain arrays of data would otherwise pull the whole fit down to float32.
     this.unknowns = new Unknowns(
@@ -94,7 +125,16 @@ export class Search {
       typesOf(leaves),
       leaves.every(({ type }) => type.weak),
     );
-    this.start = withoutLayers(() => valuesOf(this.unknowns.pack(leaves)));
+    [this.leaves, this.type] = [leaves, new ValueType([this.unknowns.size], this.unknowns.dtype)];
+    this.bounds = packBounds(name, this.unknowns, options.lower, options.upper);
+    this.failure = {
+      name,
+      givesNaN: givesNaN(name, options),
+      cause: "the search did not converge",
+      describe: (value, iterations, reason) =>
+        ` (${REASONS[reason]}, at the value ${figure(value)} after ${iterations} iterations), so its result has no derivative`,
+      fix: 'check converged, use stopGradient, or pass onFailure: "nan"',
+    };
   }
 
   tolerance(defaults: Record<Precision, number>): number {
@@ -105,45 +145,99 @@ export class Search {
     if (coarsestOf(this.name, typesOf(results)) === "float32") this.precision = "float32";
   }
 
-  /** `x + t * direction`, as the function will see it. */
-  moved(x: Vector, t: number, direction: Vector): Vector {
-    const next = x.map((value, i) => value + t * direction[i]);
-    return this.unknowns.dtype === "float32" ? next.map(Math.fround) : next;
+  stage(run: Prepared["run"]): ClosedProgram {
+    return settled(() => stage(this.name, ([x]) => run(x), [this.type]));
   }
 
-  /** `f` on plain arrays: compiled, unless it turns out to read values. */
-  evaluator(f: (x: Tensor) => Tensor[]): (x: Vector) => Vector[] {
-    let run: typeof f | null = this.options.jit === false ? f : null;
-    const attempt = (x: Tensor): Vector[] => {
-      const isFirst = run === null;
-      try {
-        run ??= jit(f);
-        return run(x).map(valuesOf);
-      } catch (error) {
-        if (error === NOT_PLAIN) run = isFirst ? null : run;
-        // If `f` has a fault instead, the plain call meets it again.
-        else if (isFirst) run = f;
-        else throw error;
-        return attempt(x);
-      }
+  prepare(run: Prepared["run"]): Prepared {
+    try {
+      return { run, staged: this.options.jit === false ? null : this.stage(run) };
+    } catch (error) {
+      // It reads values, or has a fault, which the plain call meets again if there can be one.
+      if ([...this.leaves, ...this.bounds].some(isPending)) throw error;
+      return { run, staged: null };
+    }
+  }
+
+  /**
+   * @param algorithm Gets an evaluator for each of `functions`.
+   * @param objective What it minimises. Its gradient is the equation that gives the solution its derivatives.
+   */
+  run<X>(
+    functions: readonly Prepared[],
+    algorithm: (course: Course, evaluators: Evaluator[]) => Outcome,
+    objective: VectorFunction,
+  ): SearchResult<X> | TensorSearchResult<X> {
+    const { name, unknowns, failure, bounds } = this;
+    const { size } = unknowns;
+    const lists = [this.leaves, bounds, ...functions.map(({ staged }) => staged?.captured ?? [])];
+    const solve = (inputs: readonly Tensor[]): Float64Array => {
+      const [leaves, limits, ...captured] = cut(inputs, ...lists.map(({ length }) => length));
+      const evaluators = functions.map((each, i) => this.evaluator(each, captured[i], isKnown));
+      const { x, value, iterations, reason } = algorithm(this.courseFrom(leaves[0], limits), evaluators);
+      const found = new Float64Array(size + 3);
+      found.set(x);
+      found.set([value, iterations, REASONS.indexOf(reason)], size);
+      return found;
     };
-    return (values) => withoutLayers(() => attempt(this.tensorOf(values)));
-  }
-
-  /** @param objective What was minimised. Its gradient is the equation that gives the solution its derivatives. */
-  result<X>({ x, ...outcome }: Outcome, objective: VectorFunction): SearchResult<X> {
-    const converged = ["gradient", "step", "precision"].includes(outcome.reason);
-    const refuse: LinearSolver = () => {
-      throw new RangeError(
-        `${this.name}: the search did not converge (${outcome.reason}), so its result has no derivative; check converged, or use stopGradient`,
-      );
+    const isKnown = !lists.flat().some(isPending);
+    lists[0] = [isKnown ? withoutLayers(() => unknowns.pack(this.leaves)) : unknowns.pack(this.leaves)];
+    const known = isKnown ? withoutLayers(() => solve(lists.flat())) : null;
+    const found = known
+      ? fromValues(name, known)
+      : onHost(lists.flat().map(detach), { name, size: size + 3, run: solve });
+    const figures = [0, 1, 2].map((i) => found.slice(size + i));
+    const [solution, evidence] = [
+      castLike(found.slice([0, size]), this.type),
+      [figures[2].greaterEqual(CONVERGED), ...figures],
+    ];
+    const followed = implicitly({
+      x: failure.givesNaN ? enforced(failure, evidence, solution) : solution,
+      evidence,
+      failure,
+      residual: stationarity(grad(objective), solution, bounds),
+      solverFor: solverFor({ name, size, precision: this.precision, givesNaN: failure.givesNaN, isDefinite: true }),
+    });
+    const x = unknowns.unpack(followed) as X;
+    if (this.options.tensors)
+      return {
+        x,
+        value: objective(followed),
+        converged: evidence[0].logicalNot(),
+        iterations: ensureDType(figures[1], "int32"),
+      };
+    if (!known) return unreadable(name, x);
+    const [value, iterations, reason] = known.subarray(size);
+    const converged = reason < CONVERGED;
+    return {
+      x,
+      converged,
+      value: failure.givesNaN && !converged ? Number.NaN : value,
+      iterations,
+      reason: REASONS[reason],
     };
-    const gradient = grad(objective);
-    const followed = implicitly(gradient, this.tensorOf(x), converged ? denseSolver(this.name) : refuse);
-    return { x: this.unknowns.unpack(followed) as X, converged, ...outcome };
   }
 
-  private tensorOf(values: Vector): Tensor {
-    return fromValues(this.name, values, { dtype: this.unknowns.dtype });
+  /** @param isOnly Whether no other values will come, so that work on what is captured may be folded in. */
+  private evaluator({ run, staged }: Prepared, captured: readonly Tensor[], isOnly: boolean): Evaluator {
+    const { name, type } = this;
+    let call = (x: Tensor): readonly Tensor[] => settled(() => run(x));
+    if (staged && isOnly) call = jit((x: Tensor) => replaying(staged.program)([x, ...captured]));
+    else if (staged) call = (x) => execute(name, staged.program, [x, ...captured]);
+    return (values) => {
+      const x = fromElements(type, type.dtype === "float32" ? Float32Array.from(values) : values.slice());
+      return call(x).map(valuesOf);
+    };
+  }
+
+  private courseFrom(start: Tensor, [lower, upper]: readonly Tensor[]): Course {
+    const box = lower ? new Box(this.name, valuesOf(lower), valuesOf(upper)) : null;
+    const within = (x: Vector): Vector => box?.clamp(x) ?? x;
+    const moved: Course["moved"] = (x, t, direction) => {
+      const next = x.slice();
+      for (let i = 0; i < next.length; i++) next[i] += t * direction[i];
+      return within(this.type.dtype === "float32" ? next.map(Math.fround) : next);
+    };
+    return { search: this, start: within(valuesOf(start)), box, moved };
   }
 }

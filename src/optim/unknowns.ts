@@ -5,15 +5,16 @@ import { withWeakArrays } from "../core/default-float.js";
 import { showType } from "../core/show.js";
 import type { Layer } from "../core/stack.js";
 import { apply, withLayer } from "../core/stack.js";
-import type { Tensor } from "../core/tensor.js";
+import { Tensor } from "../core/tensor.js";
 import { flattenTensors, type TreeStructure } from "../core/tree.js";
-import { isComplex, isDifferentiable, type ValueType } from "../core/type.js";
+import type { TensorLike } from "../core/tree-types.js";
+import { isComplex, isDifferentiable, typesOf, type ValueType } from "../core/type.js";
 import { DTYPES, realDType } from "../kernels/dtype.js";
 import { zeros } from "../library/creation.js";
-import { slice } from "../library/indexing.js";
 import { fromParts, imaginaryPart, realPart } from "../primitives/complex-parts.js";
-import { concatAlong } from "../primitives/slicing.js";
-import { castAlways, castLike, ensureShape } from "../primitives/structural.js";
+import { toTensor } from "../primitives/operands.js";
+import { concatAlong, sliceAxis } from "../primitives/slicing.js";
+import { castAlways, castLike, ensureBroadcast, ensureShape } from "../primitives/structural.js";
 
 export type Precision = "float32" | "float64";
 export type VectorFunction = (x: Tensor) => Tensor;
@@ -27,7 +28,7 @@ function precisionsOf(name: string, types: readonly ValueType[]): Precision[] {
   return types.filter(({ weak }) => !weak).map(({ dtype }) => (realDType(dtype) === "float64" ? "float64" : "float32"));
 }
 
-export const widestOf = (name: string, types: readonly ValueType[]): Precision =>
+const widestOf = (name: string, types: readonly ValueType[]): Precision =>
   precisionsOf(name, types).sort().at(-1) ?? "float64";
 
 /** The precision that limits how well a problem can be solved. */
@@ -58,6 +59,31 @@ export class Unknowns {
     this.dtype = types.some(({ dtype }) => realDType(dtype) === "float64") ? "float64" : "float32";
   }
 
+  get size(): number {
+    return this.types.reduce((total, type) => total + type.size * (isComplex(type) ? 2 : 1), 0);
+  }
+
+  /** A real number for each unknown, from a tree in which one may stand for a whole tensor or branch. */
+  spread(what: string, tree: unknown, otherwise: number): Tensor {
+    const { name, structure } = this;
+    const isScalar = (value: unknown): boolean =>
+      value === undefined ||
+      value === null ||
+      typeof value === "number" ||
+      (value instanceof Tensor && value.ndim === 0);
+    const parts = structure.match(name, what, tree, isScalar).flatMap((leaf, i) => {
+      const [given, type] = [toTensor(name, (leaf ?? otherwise) as TensorLike, true), this.types[i]];
+      const fits = given.shape.every((size, axis) => size === 1 || size === type.shape.at(axis - given.ndim));
+      if (!fits || given.ndim > type.shape.length || isComplex(given))
+        throw new TypeError(
+          `${name}: ${structure.paths(what)[i]} is ${showType(given)}, but its counterpart is ${showType(type)}; give a number, or real values of that shape`,
+        );
+      const part = ensureBroadcast(castAlways(given, realDType(type.dtype)), type.shape);
+      return isComplex(type) ? [part, part] : [part];
+    });
+    return toVector(parts, this.dtype);
+  }
+
   pack(leaves: readonly Tensor[]): Tensor {
     return toVector(
       leaves.map((leaf, i) => castLike(leaf, this.types[i])),
@@ -65,11 +91,13 @@ export class Unknowns {
     );
   }
 
+  /** Any axes before the last go before those of each leaf. */
   unpack(vector: Tensor): unknown {
+    const outer = vector.shape.slice(0, -1);
     let at = 0;
     const next = (type: ValueType): Tensor => {
       at += type.size;
-      const part = ensureShape(slice(vector, [at - type.size, at]), type.shape);
+      const part = ensureShape(sliceAxis(vector, outer.length, at - type.size, type.size), [...outer, ...type.shape]);
       return castLike(part, type.with(realDType(type.dtype), type.weak));
     };
     return this.structure.build(
@@ -94,14 +122,35 @@ export class Unknowns {
   }
 }
 
-export function flattenStart(name: string, x0: unknown): [Tensor[], TreeStructure] {
-  const [leaves, structure] = flattenTensors(name, "x0", x0);
+export function flattenStart(name: string, tree: unknown, root = "x0"): [Tensor[], TreeStructure] {
+  const [leaves, structure] = flattenTensors(name, root, tree);
   if (leaves.every(({ size }) => size === 0))
-    throw new RangeError(`${name}: x0 holds no numbers; give a starting point as the second argument`);
+    throw new RangeError(`${name}: ${root} holds no numbers; give a tensor or a tree of them as the second argument`);
   const whole = leaves.findIndex(({ dtype }) => !DTYPES[dtype].differentiable);
   if (whole >= 0)
     throw new TypeError(
-      `${name}: ${structure.paths("x0")[whole]} is ${showType(leaves[whole])}, which has no derivative; cast it to float64`,
+      `${name}: ${structure.paths(root)[whole]} is ${showType(leaves[whole])}, which has no derivative; cast it to float64`,
     );
   return [leaves, structure];
+}
+
+/**
+ * Unknowns of the widest precision among the start and the function's first result, as they would be in a hand-written loop, and
+ * the precision that limits that result.
+ */
+export function unknownsFor(
+  name: string,
+  leaves: readonly Tensor[],
+  structure: TreeStructure,
+  results: readonly Tensor[],
+): [Unknowns, Precision] {
+  const first = typesOf(results);
+  const all = [...typesOf(leaves), ...first];
+  const [real, isWeak] = [widestOf(name, all), all.every(({ weak }) => weak)];
+  const types = leaves.map(({ type }, i) =>
+    isComplex(type) || (first[i]?.size === type.size && isComplex(first[i]))
+      ? type.with(real === "float64" ? "complex128" : "complex64")
+      : type.with(real, isWeak),
+  );
+  return [new Unknowns(name, structure, types), coarsestOf(name, first)];
 }

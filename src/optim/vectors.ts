@@ -11,13 +11,18 @@ export function dot(a: Vector, b: Vector): number {
 }
 
 /** NaN if any entry is. */
-export const largest = (a: Vector): number => a.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+export function largest(a: Vector): number {
+  let most = 0;
+  for (let i = 0; i < a.length; i++) most = Math.max(most, Math.abs(a[i]));
+  return most;
+}
 
 export function length(a: Vector): number {
   const scale = largest(a);
-  return scale > 0 && scale < Infinity
-    ? scale * Math.sqrt(a.reduce((sum, value) => sum + (value / scale) ** 2, 0))
-    : scale;
+  if (!(scale > 0 && scale < Infinity)) return scale;
+  let sum = 0;
+  for (let i = 0; i < a.length; i++) sum += (a[i] / scale) ** 2;
+  return scale * Math.sqrt(sum);
 }
 
 export const valuesOf = (x: Tensor): Vector => new Float64Array(x.data());

@@ -11,10 +11,10 @@ import type { ArgumentsLike, TreeLike } from "../core/tree-types.js";
 import { isComplex, typesOf } from "../core/type.js";
 import { jit } from "../jit/jit.js";
 import { BoundedCache } from "../kernels/cache.js";
-import { withRulesStaged } from "../staging/closures.js";
+import { hasCustomRule, withRulesStaged } from "../staging/closures.js";
 import { takenAsConstant } from "../staging/derived.js";
 import { withoutEffects } from "../staging/effects.js";
-import { anywhereIn, type ClosedProgram, memoised, type Program } from "../staging/program.js";
+import { type ClosedProgram, memoised, type Program } from "../staging/program.js";
 import { replaying } from "../staging/replay.js";
 import { programKey } from "../staging/simplify.js";
 import { stage } from "../staging/stage.js";
@@ -145,7 +145,7 @@ function inAnyMode<Result>(run: (modes: Modes) => Result): Result {
   }
 }
 
-function evaluated(
+export function evaluated(
   name: string,
   pattern: Pattern,
   isStar: boolean,
@@ -159,9 +159,6 @@ function evaluated(
     return matrixOf(pattern, values, coloursOf(compression)(pattern));
   });
 }
-
-/** A rule of the user's need not be a true derivative, so with one a Hessian need not be symmetric. */
-const hasCustomRule = anywhereIn(({ primitive }) => primitive.stageRules !== undefined);
 
 /** A pattern, and all that it rests on besides the program. */
 interface Finding {
@@ -214,6 +211,7 @@ function detecting(name: string, isHessian: boolean): (f: FlatFunction, leaves: 
 
   return (f, leaves) => {
     const { program, captured } = staged(name, f, leaves);
+    // A rule of the user's need not be a true derivative, so with one a Hessian need not be symmetric.
     const isCustom = program.equations.some(hasCustomRule);
     // A rule is a closure, which has no content to compare.
     const key = isCustom ? null : `${leaves.length} ${programKey(program)}`;

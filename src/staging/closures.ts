@@ -12,6 +12,8 @@ import { anywhereIn, type ClosedProgram, type Nested, shareCaptured, variableFor
 
 export const holdsClosures = anywhereIn(({ primitive, params }) => Boolean(primitive.stageRules?.(params)));
 
+export const hasCustomRule = anywhereIn(({ primitive }) => primitive.stageRules !== undefined);
+
 const spent = new WeakSet<Nested>();
 
 /** Whether a rule in the call has turned out to use a tensor of a running transform, which its closure will never let go of. */

@@ -30,6 +30,7 @@ const CPU_ONLY = [
   "Lu",
   "PackedLu",
   "SparseSolve",
+  "OnHost",
   "Solve",
   "Eigh",
   "Svd",

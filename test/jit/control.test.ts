@@ -134,3 +134,13 @@ describe("whileLoop", () => {
     expect(jit(f)(3).item()).toBeGreaterThan(10);
   });
 });
+
+test("reverse mode goes through a long whileLoop that carries a norm", () => {
+  const f = (x) =>
+    whileLoop(
+      ([, size]) => size.greater(1),
+      ([y]) => [y.mul(0.5), y.mul(0.5).abs()],
+      [x, x.abs()],
+    )[1].square();
+  expect([jit(grad(f))(-8).item(), jit(grad(grad(f)))(-8).item()]).toEqual([-0.25, 1 / 32]);
+});

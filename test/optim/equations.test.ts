@@ -205,7 +205,7 @@ test("short steps alone are no convergence", () => {
 
 test("bad input is refused by name", () => {
   expect(() => root((x) => x.sum(), ones([2]))).toThrow(/1 real equations for 2 unknowns/);
-  expect(() => root((x) => x, ones([5000]))).toThrow(/limit of 4096/);
+  expect(() => root((x) => x, ones([5000]), { linearSolver: "dense" })).toThrow(/limit of 4096/);
   expect(() => fixedPoint((x) => ({ a: x.a.sum() }), { a: ones([2]) })).toThrow(/f\(x\)\.a is a float32\[\] tensor/);
   expect(() => fixedPoint((x) => x, Int32Array.of(1))).toThrow(/x0 is int32/);
   expect(() => fixedPoint((x) => x, ones([1], { dtype: "float16" }))).toThrow(/cast it to float32/);

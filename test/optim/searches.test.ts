@@ -139,8 +139,8 @@ describe.each([
     expect(() => search((x) => x, Int32Array.of(1))).toThrow(`${name}: x0 is int32`);
     expect(() => search((x) => x, 1, { maxIter: 1 })).toThrow(/no option "maxIter"/);
     expect(() => search((x) => x.matmul(ones([3])), ones([2]))).toThrow(/matmul/);
-    expect(() => jit((x0) => search((x) => x, x0).x)(1)).toThrow(`${name}: cannot read a value inside jit`);
-    expect(() => vmap((a) => search((x) => x.sub(a), 0).x)(ones([2]))).toThrow(/vmap/);
+    expect(() => jit((x0) => search((x) => x, x0).value)(1)).toThrow(`${name}: cannot read a value inside jit`);
+    expect(() => vmap((a) => search((x) => x.sub(a), 0))(ones([2]))).toThrow(/vmap.*tensors: true/);
   });
 });
 

@@ -25,7 +25,9 @@ const EXPORTS = {
   optim: `
     adam adamw applyUpdates chain clipByGlobalNorm constantSchedule cosineDecaySchedule exponentialDecay fixedPoint
     globalNorm joinSchedules leastSquares linearSchedule minimize piecewiseConstantSchedule polynomialSchedule
-    rmsprop root sgd warmupCosineDecaySchedule ema lion masked multiSteps multiTransform setToZero`,
+    rmsprop root sgd warmupCosineDecaySchedule ema lion masked multiSteps multiTransform setToZero
+    cg customLinearSolve customRoot gmres`,
+  ode: "odeint",
   special: `
     betainc betaln erfcx erfinv gammainc gammaincc i0 i0e i1 i1e logNdtr logit ndtr ndtri polygamma xlog1py`,
   nn: `
