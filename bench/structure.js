@@ -6,30 +6,12 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { eye, grad, hessian, hvp, jacrev, jet, jit, jvp, laplacian, ones, random, tree, vmap } from "../dist/index.js";
 import { sparseJacobian, sparseSolve } from "../dist/sparse.js";
+import { medians, once, shown } from "./timing.js";
 
 const { values: flags } = parseArgs({
   options: { python: { type: "string" }, part: { type: "string" }, side: { type: "string" } },
 });
 
-function once(run) {
-  const start = performance.now();
-  run();
-  return performance.now() - start;
-}
-
-/** They take turns, so that a drift in the machine's speed meets all alike. */
-function medians(runs) {
-  const times = runs.map(() => []);
-  for (let round = 0; round < 12; round++)
-    for (const [i, run] of runs.entries())
-      for (const start = performance.now(); performance.now() - start < 25; ) {
-        const time = once(run);
-        if (round > 1) times[i].push(time);
-      }
-  return times.map((list) => list.sort((a, b) => a - b)[list.length >> 1]);
-}
-
-const shown = (value) => Number(value.toPrecision(3)).toLocaleString("en", { maximumFractionDigits: 4 });
 const normal = (seed, shape, std = 1) => random.normal(random.key(seed), shape, { std });
 const grid = (side) => random.uniform(random.key(0), [side, side], { dtype: "float64" });
 
