@@ -100,7 +100,7 @@ export function leastSquares<X>(
     return size <= rows ? [jacobian, jacobian.transpose().matmul(jacobian)] : [jacobian];
   });
   const algorithm = (course: Course, [valuesAt, derivativeAt]: Evaluator[]): Outcome => {
-    const fromEntries = pattern && sparseJacobians(pattern);
+    const fromEntries = pattern && sparseJacobians(pattern, EPSILON[search.precision]);
     return levenbergMarquardt(
       course,
       (x) => valuesAt(x)[0],

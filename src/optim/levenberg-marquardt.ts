@@ -122,7 +122,9 @@ export function levenbergMarquardt(
         const ratio = promised > 0 ? fall / promised : 0;
         next = ratio > 1e-4 ? pointAt(trial, values, scale) : null;
         if (!next || ratio < 0.25) radius = (next ? 0.5 : 0.25) * size;
-        else if (ratio > 0.75) radius = Math.max(radius, 2 * size);
+        // The model's error grows with the step, so a very small one allows a much longer step.
+        else if (ratio > 0.75)
+          radius = Math.max(radius, size * Math.min(Math.max(2, 0.002 / Math.abs(1 - ratio)), 100));
       }
       if (!next) {
         // The sum settles at half the digits of x. Full steps go on while they shrink what the model could remove.

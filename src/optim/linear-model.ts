@@ -22,13 +22,18 @@ export interface Jacobian {
   readonly model: (residuals: Vector, scale: Vector, slopes: Vector) => Model;
 }
 
-/** The step from a solver of the damped normal equations, (JᵀJ + λ) x = b. */
-export function normalStep(solve: (b: Vector) => Vector, slopes: Vector, damping: number): DampedStep {
+/** The step from a solver of the damped normal equations, (JᵀJ + λ) x = b. `estimate` is one that need give only a few digits. */
+export function normalStep(
+  solve: (b: Vector) => Vector,
+  slopes: Vector,
+  damping: number,
+  estimate = solve,
+): DampedStep {
   const step = solve(slopes.map((slope) => -slope));
   const size = length(step);
   const shrinkage = (): number => {
     const unit = step.map((part) => part / size);
-    return dot(unit, solve(unit));
+    return dot(unit, estimate(unit));
   };
   return { step, promised: damping * size * size - dot(step, slopes), shrinkage };
 }

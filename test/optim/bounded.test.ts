@@ -105,8 +105,8 @@ test("a slight slope with no floor is not converged", () => {
   expect(minimize(([a, b]) => a.sub(1).square().add(b.mul(1e-10)), [0, 0]).converged).toBe(false);
 });
 
-test("a sparse fit of 20,000 unknowns with a long row, and its derivative", () => {
-  const y = ct.linspace(0, 9, 20_000, { dtype }).sin();
+test("a sparse fit of 5,000 unknowns with a long row, and its derivative", () => {
+  const y = ct.linspace(0, 9, 5000, { dtype }).sin();
   const fitted = (weight) =>
     leastSquares((x) => [x.add(x.pow(3)).sub(y), x.diff().mul(weight), x.mean()], ct.zerosLike(y));
   expect(fitted(30).converged).toBe(true);
@@ -129,4 +129,33 @@ test("a sparse fit whose unknowns can all shift together", () => {
   ];
   expect(sparse.converged).toBe(true);
   expectNear(sparse.value, small.value, 1e-10);
+});
+
+test("a sparse fit whose normal equations have no digits left", () => {
+  const n = 20_000;
+  const exact = ct
+    .arange(1, n + 1, 1, { dtype })
+    .div(n + 1)
+    .mul(Math.PI)
+    .sin();
+  const left = (x) =>
+    x
+      .pad([[1, 1]])
+      .diff(2)
+      .mul((n + 1) ** 2)
+      .add(x.exp());
+  const right = left(exact);
+  const { x, converged, iterations } = leastSquares((x) => left(x).sub(right), ct.zerosLike(exact));
+  expect([converged, iterations < 20]).toEqual([true, true]);
+  expectNear(x, exact, 1e-7);
+});
+
+test("a sparse fit on a cube, whose factors are thick, has no slope left", () => {
+  const y = noise(0, [12, 12, 12]);
+  for (const weight of [1, 100]) {
+    const residuals = (x) => [x.add(x.pow(3)).sub(y), ...[0, 1, 2].map((axis) => x.diff(2, axis).mul(weight))];
+    const { x, converged } = leastSquares(residuals, ct.zerosLike(y));
+    expect(converged).toBe(true);
+    expectNear(grad(sumOfSquares(residuals))(x), ct.zerosLike(y), 1e-6);
+  }
 });

@@ -24,6 +24,8 @@ import {
   vmap,
   whileLoop,
 } from "cotangent";
+import { odeint } from "cotangent/ode";
+import { cg, leastSquares, minimize } from "cotangent/optim";
 import { type SparseMatrix, sparseJacobian, sparseSolve } from "cotangent/sparse";
 import { expectTypeOf } from "vitest";
 
@@ -104,3 +106,9 @@ expectTypeOf(jet((a, b) => ({ y: a.mul(b) }), [x, 1], [[x, null], null])).toEqua
 >();
 expectTypeOf(derivatives((v) => v.sin(), 1, 3)).toEqualTypeOf<Tensor[]>();
 expectTypeOf(laplacian(loss)(params, x)).toEqualTypeOf<Tensor>();
+
+// A search keeps its plain members unless it is asked for tensors.
+expectTypeOf(minimize((p) => p.a.square(), { a: 1 }, { lower: 0 }).converged).toEqualTypeOf<boolean>();
+expectTypeOf(leastSquares((p) => p.a, { a: 1 }, { tensors: true, sparse: true }).converged).toEqualTypeOf<Tensor>();
+expectTypeOf(cg((v) => v, { u: x }, { preconditioner: (r) => r })).toEqualTypeOf<{ u: Tensor }>();
+expectTypeOf(odeint((t, y) => ({ u: y.u.mul(t) }), { u: 1 }, [0, 1])).toEqualTypeOf<{ u: Tensor }>();
