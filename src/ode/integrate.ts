@@ -25,6 +25,7 @@ export interface Problem {
   readonly method: Method;
   readonly rtol: number;
   readonly maxSteps: number;
+  readonly maxStepSize: number;
   readonly y0: Tensor;
   readonly times: Tensor;
   readonly atol: Tensor;
@@ -77,14 +78,17 @@ const probeFor = (x: Tensor, seed: number): Tensor =>
  * step size, though its derivatives do. So a tangent along those inputs is carried too, and its error also limits the steps.
  */
 export function integrate(problem: Problem, isProbed: readonly boolean[]): Solution {
-  const { method, rtol, atol, maxSteps, y0, times, captured } = problem;
+  const { method, rtol, atol, maxSteps, maxStepSize, y0, times, captured } = problem;
   const slopeWith =
     (values: readonly Tensor[]): Slope =>
     (t, y) =>
       problem.f([t, y, ...values])[0];
   const epsilon = EPSILON[times.dtype as Precision];
-  const probes = [y0, ...captured].map((x, i): Derivative => (isProbed[i] ? probeFor(x, i) : null));
-  const isProbing = probes.some(Boolean);
+  const isProbing = isProbed.includes(true);
+  // The start always takes part, since derivatives of every order follow the same linearised motion.
+  const probes = [y0, ...captured].map(
+    (x, i): Derivative => (isProbed[i] || (isProbing && i === 0) ? probeFor(x, i) : null),
+  );
   const still = (tangent: Parameters<typeof plainTangent>[0]): Tensor =>
     detach(orZeros(plainTangent(tangent), y0.type));
 
@@ -121,9 +125,9 @@ export function integrate(problem: Problem, isProbed: readonly boolean[]): Solut
     const errors = step.errors.map((error) => meanSquareRoot(detach(error).div(allowed)));
     const [next, drifts] = cut(isProbing ? tangents.map(still) : [], 2);
     for (const drift of drifts) {
-      const error = meanSquareRoot(drift.div(probe[0].abs().maximum(next[0].abs()).max().mul(rtol).add(allowed)));
+      const shares = drift.div(probe[0].abs().maximum(next[0].abs()).mul(rtol).add(allowed));
       // A derivative that is not finite shows in the result, and no step would mend it.
-      errors.push(where(error.isFinite(), error, 0));
+      errors.push(meanSquareRoot(where(shares.isFinite(), shares, 0)));
     }
     const isUsable = sizes.add(detach(step.slope)).isFinite().all();
     return [
@@ -141,7 +145,7 @@ export function integrate(problem: Problem, isProbed: readonly boolean[]): Solut
   const initial = {
     t: t0,
     now: [y0, first],
-    probe: isProbing ? [probes[0] ?? zerosLike(y0), still(firstProbe)] : [],
+    probe: isProbing ? [probes[0] as Tensor, still(firstProbe)] : [],
     size: firstStep(problem, slopeWith(captured.map(detach)), start, detach(y0), detach(first), end.sub(start)).maximum(
       shortest(start).mul(4),
     ),
@@ -156,7 +160,8 @@ export function integrate(problem: Problem, isProbed: readonly boolean[]): Solut
 
   const advance = ({ t, now, probe, size, mostGrowth, count, stiffness }: State): State => {
     const from = detach(t);
-    const to = where(size.mul(STRETCH).greaterEqual(end.sub(from).abs()), end, from.add(size.mul(sign)));
+    const [length, stretched] = [size, size.mul(STRETCH)].map((each) => each.minimum(maxStepSize));
+    const to = where(stretched.greaterEqual(end.sub(from).abs()), end, from.add(length.mul(sign)));
     const h = to.sub(from);
     const [step, nextProbe, error] = attempt(t, now, probe, h);
     const isAccepted = error.lessEqual(1);

@@ -47,11 +47,13 @@ export interface OdeOptions extends FailureOptions {
   readonly atol?: unknown;
   /** The most steps to try in all. The default is 100,000. */
   readonly maxSteps?: number;
+  /** The longest step. Set it below the length of the shortest pulse in the slope, which a long step could miss. */
+  readonly maxStepSize?: number;
 }
 
-type Settings = Pick<Problem, "method" | "rtol" | "maxSteps"> & { readonly givesNaN: boolean };
+type Settings = Pick<Problem, "method" | "rtol" | "maxSteps" | "maxStepSize"> & { readonly givesNaN: boolean };
 
-function failureOf({ method, maxSteps, givesNaN }: Settings): Failure {
+function failureOf({ method, maxSteps, givesNaN }: Settings, isForDerivative: boolean): Failure {
   const describe = (time: number, steps: number, size: number, stiffness: number, isUsable: number): string => {
     const why = !isUsable
       ? "the state or its slope is not finite"
@@ -59,13 +61,17 @@ function failureOf({ method, maxSteps, givesNaN }: Settings): Failure {
         ? `maxSteps (${maxSteps}) ran out with a step size of ${figure(size)}`
         : `the step size fell to ${figure(size)}, as at a singularity or the edge of a domain`;
     const verdict =
-      stiffness > 0.5 ? 'The problem looks stiff, so try method: "stiff"' : "Stability is not what limits the steps";
+      stiffness > 0.5
+        ? 'The problem looks stiff, so try method: "stiff"'
+        : isForDerivative
+          ? 'The derivative may be stiff, so try method: "stiff"'
+          : "Stability is not what limits the steps";
     return `: it reached the time t = ${Number(time.toPrecision(8))} in ${steps} steps, where ${why}${method === dopri5 ? `. ${verdict}` : ""}`;
   };
   return {
     name,
     givesNaN,
-    cause: "the integration did not converge",
+    cause: `the integration${isForDerivative ? " for a derivative" : ""} did not converge`,
     describe,
     fix: "check the slope there, raise maxSteps, or loosen rtol and atol",
   };
@@ -73,9 +79,8 @@ function failureOf({ method, maxSteps, givesNaN }: Settings): Failure {
 
 /** The operands are the times, `atol`, the start and what the slope captured. Gives the states, with their rules. */
 function integratorOf(slope: Program, settings: Settings): FlatFunction {
-  const failure = failureOf(settings);
   const compile = (program: Program, isProbed: readonly boolean[]): FlatFunction => {
-    const call = callOf(program);
+    const [call, failure] = [callOf(program), failureOf(settings, isProbed.includes(true))];
     const f: FlatFunction = ([t, y, ...captured]) => callPrimitive.apply([y, t, ...captured], call);
     const run = jit((times: Tensor, atol: Tensor, y0: Tensor, ...captured: Tensor[]) => {
       const { x, evidence } = integrate({ ...settings, f, times, atol, y0, captured }, isProbed);
@@ -122,6 +127,9 @@ function checkTimes(times: Tensor): Tensor {
   return unless(isOrdered.logicalAnd(times.isFinite().all()).logicalNot(), times, message);
 }
 
+const checkAtol = (atol: Tensor): Tensor =>
+  unless(atol.greaterEqual(0).all().logicalNot(), atol, `${name}: atol holds a negative number or NaN; give 0 or more`);
+
 /**
  * The solution of dy/dt = `f(t, y)` at `times`, stacked on a first axis of each tensor of the tree `y0`. `times[0]` is the start, and the
  * others rise or fall from it. The steps adapt to the tolerance, and the states between them are interpolated. The result is
@@ -144,10 +152,11 @@ export function odeint<Y>(
 ): Tensors<Y> {
   checkSurplus(name, arguments, 4);
   checkFunction(name, f);
-  checkOptions(name, options, ["method", "rtol", "atol", "maxSteps", "onFailure"]);
-  const { method = "dopri5", maxSteps = 100_000 } = options;
+  checkOptions(name, options, ["method", "rtol", "atol", "maxSteps", "maxStepSize", "onFailure"]);
+  const { method = "dopri5", maxSteps = 100_000, maxStepSize = Infinity } = options;
   checkChoice(name, "method", method, ["dopri5", "stiff"]);
   checkInteger(name, "maxSteps", maxSteps, 1);
+  if (maxStepSize !== Infinity) checkNumbers(name, "a number above 0", { maxStepSize });
   const given = withWeakArrays(() => toTensor(name, times));
   if (given.ndim !== 1 || given.size === 0 || isComplex(given))
     throw new TypeError(`${name}: times is ${showType(given)}; give a list of real times, with the start first`);
@@ -172,18 +181,19 @@ export function odeint<Y>(
     method: method === "stiff" ? rosenbrock(pattern) : dopri5,
     rtol,
     maxSteps: Math.min(maxSteps, 2 ** 30),
+    maxStepSize,
     givesNaN: isNaNWanted,
   };
   // A rule has no content to compare, and a pattern rests on more than the program.
   const key =
     pattern || program.equations.some(hasCustomRule)
       ? null
-      : `${[method, rtol, maxSteps, isNaNWanted]}${programKey(program)}`;
+      : `${[method, rtol, maxSteps, maxStepSize, isNaNWanted]}${programKey(program)}`;
   const integrator = (key && integrators.get(key)) || integratorOf(program, settings);
   if (key) integrators.set(key, integrator);
   const operands = [
     checkTimes(castAlways(given, clock.dtype)),
-    detach(unknowns.spread("atol", atol, 0)),
+    checkAtol(detach(unknowns.spread("atol", atol, 0))),
     start,
     ...captured,
   ];

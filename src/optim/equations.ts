@@ -57,7 +57,7 @@ export interface RootOptions extends EquationOptions {
  * @group Solvers
  */
 export interface CustomRootOptions extends Omit<RootOptions, "tolerance" | "maxIterations"> {
-  /** A result is a failure unless moving it by this share of `1 + abs(x)` outweighs its residual. The default is 1e-3. */
+  /** A result is a failure unless moving it by this share of `1 + abs(x)` outweighs the residual of each equation. The default is 1e-3. */
   readonly tolerance?: number;
 }
 
@@ -229,12 +229,13 @@ export function customRoot<X, Residual = Tensors<X>>(
     const [left, irregular] = [residual(x), castLike(arange(x.size), x.type).square().cos()];
     const move = x.abs().add(1).mul(irregular).mul(tolerance);
     // One side may lie outside the domain.
-    const [ahead, behind] = [x.add(move), x.sub(move)].map((near) =>
-      residual(near).sub(left).norm().greaterEqual(left.norm()),
-    );
+    const [ahead, behind] = [x.add(move), x.sub(move)]
+      .map(residual)
+      .map((near) => near.sub(left).abs().minimum(near.abs()).greaterEqual(left.abs()));
     const isRoot = ahead
       .logicalOr(behind)
-      .logicalOr(left.equal(0).all())
+      .logicalOr(left.equal(0))
+      .all()
       .logicalOr(tolerance === Infinity);
     return [x, isRoot.logicalAnd(left.isFinite().all()).logicalNot(), left.norm()];
   };

@@ -107,7 +107,7 @@ export function newton(stepAt: NewtonStep, ...[f, x0, limits]: Parameters<Iterat
     return { step: where(isExact, 0, step), isNewton: isNewton.logicalOr(isExact) };
   };
   const first = f(x0);
-  const { x, residual, step, isNewton, count } = whileLoop(
+  const { x, residual, step, isNewton, moved, count } = whileLoop(
     (state) => {
       // Until the steps collapse, a short one proves nothing: the residual may be on its way to a floor above zero.
       const share = where(largest(state.step).mul(16).less(state.last), tolerance, 4 * epsilon);
@@ -136,15 +136,26 @@ export function newton(stepAt: NewtonStep, ...[f, x0, limits]: Parameters<Iterat
   );
   // An unknown that is about zero cannot meet a relative test, so what ends the loop is not what judges it.
   const share = step.abs().div(x.abs().add(1).mul(tolerance)).max();
-  // A step is also short at a cusp that is no root. Near a root, a move of the tolerance outweighs the residual.
-  const outweighs = f(x.sub(step.div(share.add(TINY)).mul(4)))
-    .sub(residual)
-    .norm()
-    .greaterEqual(residual.norm());
+  const isShort = step
+    .abs()
+    .lessEqual(
+      x
+        .abs()
+        .add(largest(x).maximum(largest(x0)))
+        .mul(tolerance),
+    )
+    .all();
+  const [move, size] = [step.div(share.add(TINY)).mul(4), residual.norm()];
+  const [ahead, behind] = [f(x.add(move)), f(x.sub(move))];
+  // Where all are about zero and always were, only a change of sign tells rounding from a floor.
+  const crosses = moved.logicalNot().logicalAnd(ahead.mul(residual.div(size)).sum().less(0));
+  // A step is also short at a cusp or a pole. Near a root, a move of the tolerance outweighs the residual.
+  const outweighs = behind.sub(residual).norm().minimum(behind.norm()).greaterEqual(size);
+  const isRoot = share.lessEqual(1).logicalAnd(isShort.logicalOr(crosses)).logicalAnd(outweighs);
   const polished = x.add(step);
   return [
     where(f(polished).norm().lessEqual(residual.norm()), polished, x),
-    isNewton.logicalAnd(share.lessEqual(1)).logicalAnd(outweighs).logicalAnd(isAllFinite(x)).logicalNot(),
+    isNewton.logicalAnd(isRoot).logicalAnd(isAllFinite(x)).logicalNot(),
     residual.norm(),
     count,
   ];

@@ -2,9 +2,10 @@
 
 import { jacfwd } from "../ad/jacobians.js";
 import type { Tensor } from "../core/tensor.js";
+import { arange } from "../library/creation.js";
 import { solve } from "../linalg/index.js";
 import { where } from "../primitives/logic.js";
-import { flipMatrix } from "../primitives/structural.js";
+import { castLike, detach, flipMatrix } from "../primitives/structural.js";
 import { ALWAYS_DENSE, ifSparse, jacobianWith, patternOfProgram } from "../sparse/for-solvers.js";
 import type { Pattern } from "../sparse/pattern.js";
 import { sparseSolve } from "../sparse/solve.js";
@@ -12,7 +13,7 @@ import type { ClosedProgram } from "../staging/program.js";
 import { type LinearSolver, productWith, solverBy } from "./implicit.js";
 import type { NewtonStep } from "./iterations.js";
 import { type KrylovName, krylov, krylovFailure } from "./krylov.js";
-import type { Precision, VectorFunction } from "./unknowns.js";
+import { EPSILON, type Precision, type VectorFunction } from "./unknowns.js";
 
 /**
  * How {@link root} solves with the Jacobian: by a dense or a sparse factorisation, or with no matrix.
@@ -52,9 +53,23 @@ function choose({ size, linearSolver, isDefinite }: Request, find: () => Pattern
   return ifSparse(find) ?? (size <= MOST_DENSE ? "dense" : isDefinite ? "cg" : "gmres");
 }
 
+/**
+ * Rounding leaves a singular matrix a tiny pivot, and so one plausible solution among many. This estimates the spectral radius of
+ * |A⁻¹| |A|, which no scaling changes, by two steps of the power method.
+ */
+function isSingular(matrix: Tensor): Tensor {
+  const [sizes, irregular] = [matrix.abs(), castLike(arange(matrix.shape[0]), matrix.type).square().cos()];
+  const grown = (x: Tensor): Tensor => sizes.matmul(solve(matrix, x.mul(irregular).div(x.max())).abs());
+  return grown(grown(sizes.sum(1)))
+    .max()
+    .greater(1 / (8 * EPSILON[matrix.dtype as Precision]));
+}
+
 export const denseSolver: LinearSolver = ({ residual, x }, b, isTransposed) => {
   const jacobian = jacfwd(residual)(x) as Tensor;
-  return solve(isTransposed ? flipMatrix(jacobian) : jacobian, b);
+  const matrix = isTransposed ? flipMatrix(jacobian) : jacobian;
+  const solution = solve(matrix, b);
+  return x.size < 2 ? solution : solution.mul(castLike(where(isSingular(detach(matrix)), Number.NaN, 1), b.type));
 };
 
 /** For the derivatives of a solution. */

@@ -150,6 +150,9 @@ export const krylovFailure = (name: string, what: string, givesNaN: boolean, fix
   name,
   givesNaN,
   cause: `${what} did not converge`,
-  describe: (residual, steps) => `: the residual is ${figure(residual)} of the right side after ${steps} iterations`,
+  describe: (residual, steps) =>
+    Number.isFinite(residual)
+      ? `: the residual is ${figure(residual)} of the right side after ${steps} iterations`
+      : `: the residual is ${residual} after ${steps} iterations, as for a system that is singular or not finite`,
   fix,
 });

@@ -173,8 +173,22 @@ test("bad input is refused by name", () => {
     [0, Infinity],
   ])
     expect(() => odeint(same, 1, times)).toThrow(/^odeint: the times must/);
+  expect(() => odeint(same, [1, 1], [0, 1], { atol: [1, -1] })).toThrow(/^odeint: atol holds/);
   expect(() => odeint(same, 1, 5)).toThrow(/^odeint: times is/);
   expect(() => odeint(same, 1, [0, 1], { method: "rk4" })).toThrow(/"dopri5", "stiff"/);
   expect(() => odeint((_, y) => y.sum(), f64([1, 2]), [0, 1])).toThrow(/^odeint: f\(t, y\) is/);
   expect(() => odeint((t, y) => y.mul(t.item()), 1, [0, 1])).toThrow(/cannot read a value inside odeint/);
+});
+
+test("derivatives at rest are right beside a huge state or an infinite slope, and at second order", () => {
+  const swing = (x, force, z, rise) =>
+    odeint((_, y) => ({ x: y.v, v: y.x.neg().add(force), z: rise(y.z) }), { x, v: 0, z }, [0, 20]).x.slice(-1);
+  expectNear(grad((x) => swing(x, 0, 1e9, () => 0))(0), Math.cos(20), 1e-6);
+  expectNear(grad((x) => swing(x, 0, 0, (z) => z.sqrt().neg()))(0), Math.cos(20), 1e-6);
+  expectNear(hessian(([a, b]) => swing(0, a.mul(b), 0, () => 0))([0, 0])[0][1], 1 - Math.cos(20), 1e-6);
+});
+
+test("maxStepSize keeps a pulse in sight", () => {
+  const area = odeint((t) => t.sub(50).square().neg().exp(), 0, [0, 100], { maxStepSize: 1 }).slice(1);
+  expectNear(area, Math.sqrt(Math.PI), 1e-7);
 });

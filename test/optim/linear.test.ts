@@ -211,3 +211,62 @@ test("a large root with a dense Jacobian needs no matrix", () => {
   const f = (a) => root((x) => x.add(x.mean()).add(x.pow(3)).sub(a), ct.zeros([9000], { dtype })).mean();
   expectNear(ct.valueAndGrad(f)(3), [1, 1 / 5], 1e-9);
 });
+
+test("a floor, a pole or a search cut short is no root at any scale", () => {
+  for (const run of [
+    () => root((x) => x.mul(1e9).abs().add(1), 3e-9),
+    () => root((x) => x.mul(1e10).square().sub(1), 5e-9, { maxIterations: 1 }),
+    () => root((x) => x.mul(1e9).exp(), 0),
+    () => root((x) => x.tan().sub(1), Math.PI / 2),
+    () =>
+      customRoot(
+        (x) => x.tan(),
+        0,
+        () => Math.PI / 2,
+      ),
+    () =>
+      customRoot(
+        ([a, b]) => [a.sub(1e5), b.square().sub(4)],
+        [0, 0],
+        () => [1e5, 7],
+      ),
+  ])
+    expect(run).toThrow(/did not converge/);
+  expectNear(
+    root((x) => x.exp().sub(1).add(1e-17), 0),
+    0,
+    1e-15,
+  );
+});
+
+test("a singular Jacobian gives no plausible derivative, and a badly scaled one the right one", () => {
+  const solution = (rows) => (p) =>
+    customRoot(
+      (x) => f64(rows).matmul(x).sub(f64(rows).sum(1).mul(p)),
+      f64([0, 0]),
+      () => ct.stack([p, p]),
+    );
+  for (const derive of [ct.jacfwd, ct.jacrev]) {
+    expect(
+      derive(
+        solution([
+          [0.09, 0.21],
+          [0.21, 0.49],
+        ]),
+      )(f64(1))
+        .isFinite()
+        .all()
+        .item(),
+    ).toBe(0);
+    expectNear(
+      derive(
+        solution([
+          [2e20, 1e14],
+          [1e-20, 3e-26],
+        ]),
+      )(f64(1)),
+      [1, 1],
+      1e-6,
+    );
+  }
+});
