@@ -5,7 +5,14 @@
 
 import "./index.js";
 
-export * from "../sparse/derivatives.js";
+export {
+  hessianSparsity,
+  jacobianSparsity,
+  type SparseDerivative,
+  type SparseOptions,
+  sparseHessian,
+  sparseJacobian,
+} from "../sparse/derivatives.js";
 export { SparseMatrix } from "../sparse/matrix.js";
 export type { SparsityPattern, SparsityPatternLike } from "../sparse/pattern.js";
 export { sparseSolve } from "../sparse/solve.js";
