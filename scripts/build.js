@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { build } from "esbuild";
-import { ENTRY_POINTS } from "./entry-points.js";
+import { ENTRY_POINTS, LOADER } from "./entry-points.js";
 
 // A bundled namespace, such as `linalg`, is an object that mentions all its functions, so a user's bundler could drop none.
 // Each therefore stays a module: a small file that exports them from the shared chunk.
@@ -64,8 +64,21 @@ await build({
   target: "es2023",
   logLevel: "warning",
 });
+// The tools that rewrite code share nothing with the library at run time.
+const { plugin, ...library } = ENTRY_POINTS;
 await build({
-  entryPoints: { ...ENTRY_POINTS, ...Object.fromEntries(Object.keys(facades).map((name) => [name, `facade:${name}`])) },
+  entryPoints: { plugin, ...LOADER },
+  outdir: "dist",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "es2023",
+  packages: "external",
+  logLevel: "warning",
+});
+await build({
+  entryPoints: { ...library, ...Object.fromEntries(Object.keys(facades).map((name) => [name, `facade:${name}`])) },
   plugins: [namespacesAsModules],
   outdir: "dist",
   bundle: true,

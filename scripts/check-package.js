@@ -2,7 +2,7 @@
 // Usage: node scripts/check-package.js [--only name,...] [--skip name,...] [--node path/to/another/node]
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -15,9 +15,12 @@ import { firstLogOf } from "./package-check/browser.js";
 const TARGET_KILOBYTES = 80;
 /** The main entry is over its target (docs/performance.md says why). This keeps it from growing unnoticed. */
 const MOST_KILOBYTES = 165;
+/** What rewritten code adds to that. Nothing else imports it. */
+const MOST_KILOBYTES_FOR_REWRITTEN = 9;
 /** For a program that imports `grad` and no other transform. */
 const MOST_KILOBYTES_FOR_GRAD = 107;
 const TARGET_IMPORT_MILLISECONDS = 50;
+const PEERS = Object.keys(JSON.parse(readFileSync("package.json", "utf8")).peerDependencies);
 const EXPECTED = {
   second: -Math.sin(1),
   value: 3,
@@ -63,8 +66,9 @@ function install(folder, source) {
 
 const expectProgram = (output) => assert.deepEqual(JSON.parse(output), EXPECTED);
 const bundle = (options) => buildSync({ absWorkingDir: app, bundle: true, minify: true, format: "esm", ...options });
-const mainEntry = () =>
-  bundle({ stdin: { contents: 'export * from "cotangent";', resolveDir: app }, write: false, metafile: true });
+const exporting = (names) =>
+  bundle({ stdin: { contents: `export ${names} from "cotangent";`, resolveDir: app }, write: false, metafile: true });
+const bytesOf = ({ outputFiles }) => gzipSync(outputFiles[0].contents).length;
 
 function writePage(folder) {
   writeFileSync(
@@ -84,7 +88,14 @@ const CHECKS = {
   publint: () => void run(tool("publint"), ["run", "--strict", tarball]),
   attw: () => void run(tool("attw"), ["--profile", "esm-only", "--no-definitely-typed", tarball]),
   size() {
-    const { length } = gzipSync(mainEntry().outputFiles[0].contents);
+    const whole = exporting("*");
+    const names = Object.values(whole.metafile.outputs)[0].exports.filter((name) => name !== "rewritten");
+    const length = bytesOf(exporting(`{ ${names} }`));
+    const added = bytesOf(whole) - length;
+    assert.ok(
+      added <= 1000 * MOST_KILOBYTES_FOR_REWRITTEN,
+      `the runtime of rewritten code has grown to ${added} bytes`,
+    );
     assert.ok(
       length <= 1000 * MOST_KILOBYTES,
       `the main entry has grown to ${length} bytes, past ${MOST_KILOBYTES} KB`,
@@ -92,8 +103,7 @@ const CHECKS = {
     return against(length / 1000, TARGET_KILOBYTES, "KB, minified and gzipped with its dependencies");
   },
   "tree-shaking"() {
-    const contents = 'export { grad, sin, tensor } from "cotangent";';
-    const [{ text }] = bundle({ stdin: { contents, resolveDir: app }, write: false }).outputFiles;
+    const [{ text }] = exporting("{ grad, sin, tensor }").outputFiles;
     for (const unused of [
       "debugCallback",
       "linearTranspose",
@@ -113,6 +123,8 @@ const CHECKS = {
       "quantile",
       "BitwiseAnd",
       "Kummer",
+      "both its branches",
+      "no select can choose",
     ])
       assert.ok(!text.includes(unused), `${unused} is in a bundle that does not import it`);
     const { length } = gzipSync(text);
@@ -122,15 +134,14 @@ const CHECKS = {
     );
   },
   dependencies() {
-    const imported = Object.values(mainEntry().metafile.inputs).flatMap(({ imports }) =>
+    const imported = Object.values(exporting("*").metafile.inputs).flatMap(({ imports }) =>
       imports.map(({ path }) => path),
     );
     assert.deepEqual(
-      imported.filter((path) => /fast-check|koffi|webgpu/.test(path)),
+      imported.filter((path) => PEERS.some((name) => path.includes(name))),
       [],
     );
-    for (const name of ["fast-check", "koffi", "webgpu"])
-      assert.ok(!existsSync(inApp(`node_modules/${name}`)), `${name} is installed`);
+    for (const name of PEERS) assert.ok(!existsSync(inApp(`node_modules/${name}`)), `${name} is installed`);
   },
   "import-time"() {
     writeFileSync(

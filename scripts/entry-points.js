@@ -10,5 +10,10 @@ export const ENTRY_POINTS = {
   sparse: "src/entries/sparse.ts",
   ode: "src/entries/ode.ts",
   native: "src/entries/native.ts",
+  formula: "src/entries/formula.ts",
+  plugin: "src/entries/plugin.ts",
   proptest: "proptest/index.ts",
 };
+
+/** `cotangent/register`, which exports nothing and changes the process that imports it, and the hooks that it loads. */
+export const LOADER = { register: "src/entries/register.ts", hooks: "src/rewrite/hooks.ts" };

@@ -46,6 +46,9 @@ export interface TensorOptions {
 
 const MAX_RANK = 32;
 
+/** The key of a method of a typed array into which rewritten code has put tensors. It gives them as one. */
+export const AS_TENSOR: unique symbol = Symbol();
+
 export function isTypedArray(value: unknown): value is TypedArray {
   return ArrayBuffer.isView(value) && !(value instanceof DataView);
 }
@@ -157,6 +160,8 @@ export function fromValues(
   const backend = backendFor(name, options.device ?? anywhere);
   if (typeof data === "number" && !options.dtype && !options.shape && backend.usesHostMemory)
     return new Tensor(NUMBER, data);
+  const held = (data as { [AS_TENSOR]?(): Tensor | null })?.[AS_TENSOR]?.();
+  if (held && !options.dtype && !options.shape) return held;
   const { shape: found, innermost } = probe(name, data);
   const natural = isTypedArray(innermost)
     ? dtypeOfArray(name, innermost)

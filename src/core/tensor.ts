@@ -161,13 +161,18 @@ export class Tensor {
 
   /** Throws, so that `x * x` and `Math.sin(x)` are errors and not lost gradients. */
   valueOf(): never {
-    if (this.storage instanceof Placeholder && this.storage.description)
-      throw new TypeError(
-        "valueOf: jit made a tensor of this number argument, so + - * / < and Math functions cannot take it; list it in staticArgnums to keep it a number, or use add, mul, div and so on",
-      );
+    const [subject, fix] =
+      this.storage instanceof Placeholder && this.storage.description
+        ? [
+            "jit made a tensor of this number argument",
+            "list it in staticArgnums to keep it a number, or use add, mul, div and so on",
+          ]
+        : [
+            `a ${showType(this.type)} tensor is not a number`,
+            `use add, sub, mul, div, less, sin and so on, item() to read its value, or a template such as \`loss \${x}\` for text`,
+          ];
     throw new TypeError(
-      `valueOf: a ${showType(this.type)} tensor is not a number, so + - * / < and Math functions would lose its derivative; ` +
-        `use add, sub, mul, div, less, sin and so on, item() to read its value, or a template such as \`loss \${x}\` for text`,
+      `valueOf: ${subject}, so + - * / < and Math functions would lose its derivative; ${fix}. Or have cotangent/plugin rewrite this code, by "use cotangent" or its include option`,
     );
   }
 

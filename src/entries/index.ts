@@ -66,6 +66,7 @@ export * from "../networks/dropout.js";
 export type { Padding, PerAxis } from "../networks/geometry.js";
 export type { LayerNormOptions } from "../networks/layer-norm.js";
 export type { AvgPoolOptions, MaxPoolOptions, Pooled, PoolOptions } from "../networks/pooling.js";
+export { rewritten } from "../plain/runtime.js";
 export * from "../primitives/bitwise.js";
 export * from "../primitives/cube-root.js";
 export type { BinaryOperation, UnaryOperation } from "../primitives/elementwise.js";

@@ -19,7 +19,7 @@ function callerIn(trace: Error | null): { place: string; callee?: string } {
   const lines = (trace?.stack ?? "").split("\n").filter((line) => !line.includes("node:") && LOCATION.test(line));
   const frames = lines.map((line) => LOCATION.exec(line)?.[0] as string);
   if (frames.length === 0) return { place: "before detectAnomalies began" };
-  const library = /^(.*[/\\](?:src|dist)[/\\])(?:inspect[/\\]call-sites\.ts|[^/\\]*):\d+:\d+$/.exec(frames[0])?.[1];
+  const library = /^(.*[/\\](?:src|dist)[/\\])(?:inspect[/\\]call-sites\.[jt]s|[^/\\]*):\d+:\d+$/.exec(frames[0])?.[1];
   const at = library ? frames.findIndex((frame) => !frame.startsWith(library)) : -1;
   if (at < 0) return { place: "at the stack given as this error's cause" };
   const callee = /at (?:\w+\.)?([a-zA-Z]+(?:[12]d)?)\d* [([]/.exec(lines[at - 1])?.[1];

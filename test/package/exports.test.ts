@@ -20,7 +20,7 @@ const EXPORTS = {
     cummin diff dot exp2 finfo flatten floorDivide fullLike iinfo interp isDType isInf kron logCumSumExp logicalXor
     maskedSelect matrixTranspose median meshgrid moveAxis nanMean nanSum nanToNum nextafter nonzero polyval quantile repeat
     resultType searchsorted shiftLeft shiftRight signbit sinc swapAxes tensordot trapezoid trunc unique unstack vecdot
-    derivatives jet laplacian transpose tree tril triu valueAndGrad variance vjp vmap where whileLoop xlogy zeros zerosLike`,
+    derivatives jet laplacian rewritten transpose tree tril triu valueAndGrad variance vjp vmap where whileLoop xlogy zeros zerosLike`,
   registry: "definePrimitive primitives unusedGradients",
   optim: `
     adam adamw applyUpdates chain clipByGlobalNorm constantSchedule cosineDecaySchedule exponentialDecay fixedPoint
@@ -28,6 +28,8 @@ const EXPORTS = {
     rmsprop root sgd warmupCosineDecaySchedule ema lion masked multiSteps multiTransform setToZero
     cg customLinearSolve customRoot gmres`,
   ode: "odeint",
+  formula: "formula",
+  plugin: "esbuild rollup vite webpack",
   special: `
     betainc betaln erfcx erfinv gammainc gammaincc i0 i0e i1 i1e logNdtr logit ndtr ndtri polygamma xlog1py`,
   nn: `

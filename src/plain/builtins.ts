@@ -1,0 +1,223 @@
+/** What JavaScript's own functions do when tensors stand for numbers. They are known by identity, under whatever name they are called. */
+
+import type { TypedArray } from "../core/create.js";
+import { Placeholder } from "../core/placeholder.js";
+import { hasLayers } from "../core/stack.js";
+import { Tensor } from "../core/tensor.js";
+import { signbit } from "../primitives/float-parts.js";
+import { items } from "./elements.js";
+import { MATH, VARIADIC } from "./math.js";
+import { asDouble, isScalar, isTensor, operand, settled } from "./numbers.js";
+import { BINARY, decide, text, truth, typeOf } from "./operators.js";
+import { read, type Site } from "./refusals.js";
+import { elementsOf, exposed, filled, holdsTensors, typedFrom } from "./typed-arrays.js";
+
+export type Callable = (...args: never[]) => unknown;
+
+export interface Call {
+  readonly f: Callable;
+  readonly receiver: unknown;
+  readonly args: readonly unknown[];
+  readonly site: Site;
+}
+
+type Builtin = (call: Call) => unknown;
+type Entry = [native: unknown, builtin: Builtin];
+
+export const natively = ({ f, receiver, args }: Call, given = args): unknown => Reflect.apply(f, receiver, given);
+
+export const TYPED: Record<string, Callable> = /* @__PURE__ */ Object.getPrototypeOf(Int8Array);
+const members = (owner: object, names: string, builtin: Builtin): Entry[] =>
+  names.split(" ").map((name) => [Reflect.get(owner, name), builtin]);
+
+const ofTensor =
+  (f: (x: Tensor, call: Call) => unknown): Builtin =>
+  (call) =>
+    isTensor(call.args[0]) ? f(call.args[0], call) : natively(call);
+
+const numberTest = (f: (x: Tensor) => Tensor): Builtin => ofTensor((x) => x.dtype !== "bool" && settled(f(x)));
+
+const isWhole = (x: Tensor): Tensor => x.isFinite().logicalAnd(x.floor().equal(x));
+
+const mathematics = (table: typeof MATH, isVariadic: boolean): Entry[] =>
+  Object.entries(table).map(([name, f]) => [
+    Reflect.get(Math, name),
+    (call) => {
+      const used = isVariadic ? call.args : Array.from({ length: call.f.length }, (_, i) => call.args[i]);
+      return used.some(isTensor) ? f(...used.map(operand)) : natively(call);
+    },
+  ]);
+
+/** For a function whose callback is a test. */
+function testing(call: Call): unknown {
+  const [callback, ...rest] = call.args;
+  if (typeof callback !== "function") return natively(call);
+  function deciding(this: unknown, ...args: unknown[]): boolean {
+    return decide(Reflect.apply(callback as Callable, this, args), call.site);
+  }
+  return natively(call, [deciding, ...rest]);
+}
+
+const byValue =
+  ({ site }: Call) =>
+  (value: unknown): unknown =>
+    isScalar(value) ? read(value, site, "this search or sort") : value;
+
+function sorted(call: Call): unknown {
+  const [compare] = call.args;
+  if (typeof compare === "function")
+    return natively(call, [
+      (a: unknown, b: unknown) => {
+        const order = compare(a, b);
+        return typeof order === "number" ? order : read(order, call.site, "this sort");
+      },
+    ]);
+  if (compare !== undefined || !Array.prototype.some.call(call.receiver, isScalar)) return natively(call);
+  const asText = (value: unknown): string => String(byValue(call)(value));
+  return natively(call, [(a: unknown, b: unknown) => +(asText(a) > asText(b)) - +(asText(a) < asText(b))]);
+}
+
+function searched(call: Call): unknown {
+  const [{ receiver: list }, [wanted, ...rest]] = [call, call.args];
+  if (!Array.isArray(list) || typeOf(wanted) !== "number" || !(isScalar(wanted) || list.some(isScalar)))
+    return natively(call);
+  return natively({ ...call, receiver: list.map(byValue(call)) }, [byValue(call)(wanted), ...rest]);
+}
+
+/** The first tensor of each value is the key of a map or a set. */
+function keyed(call: Call): unknown {
+  const [given, ...rest] = call.args;
+  if (!isScalar(given)) return natively(call);
+  const value = byValue(call)(given);
+  const known = [...(call.receiver as Set<unknown>).keys()].find((each) => [byValue(call)(each)].includes(value));
+  return natively(call, [known ?? given, ...rest]);
+}
+
+function sameValue(call: Call): unknown {
+  const [a, b] = call.args as number[];
+  if (![a, b].some(isScalar) || typeOf(a) !== "number" || typeOf(b) !== "number") return natively(call);
+  const areNaN = isTensor(a)
+    ? a.isNaN().logicalAnd(BINARY.notSame(b, b) as Tensor)
+    : (b as unknown as Tensor).isNaN().logicalAnd(Number.isNaN(a));
+  return settled(
+    signbit(a)
+      .equal(signbit(b))
+      .logicalAnd(BINARY.same(a, b) as Tensor)
+      .logicalOr(areNaN),
+  );
+}
+
+/** The last text that had tensors in it, and the way back to them, since a trip through JSON is a common way to copy. */
+let lastJson: { text: unknown; revive: () => unknown } | null = null;
+const JSON_MARK = "\0tensor";
+
+function stringified(call: Call): unknown {
+  if (call.args.length > 1 || !hasLayers()) return natively(call);
+  const tensors: Tensor[] = [];
+  const { toJSON } = Tensor.prototype;
+  let marked: string;
+  try {
+    // A replacer would see only what this method made of a tensor.
+    Tensor.prototype.toJSON = function (this: Tensor) {
+      return { [JSON_MARK]: tensors.push(this) } as never;
+    };
+    marked = natively(call) as string;
+  } finally {
+    Tensor.prototype.toJSON = toJSON;
+  }
+  if (tensors.length === 0) return marked;
+  const revive = (convert = (x: Tensor): unknown => x): unknown =>
+    JSON.parse(marked, (_, value) => (value?.[JSON_MARK] ? convert(tensors[value[JSON_MARK] - 1]) : value));
+  const shown = (x: Tensor): unknown => (x.storage instanceof Placeholder ? `${x}` : x);
+  lastJson = { text: JSON.stringify(revive(shown)), revive };
+  return lastJson.text;
+}
+
+/** A method of a typed array that holds tensors, or is about to, by the same method of an array. */
+export function onTypedArray(name: string, call: Call, run: (method: Call) => unknown): unknown {
+  const [array, { args, site }] = [call.receiver as TypedArray, call];
+  if (name === "subarray") return exposed(natively(call) as TypedArray);
+  const values = elementsOf(array);
+  if (name === "set") {
+    const source = Array.from(items(args[0]) as ArrayLike<unknown>);
+    natively(call, [new Array(source.length), args[1]]);
+    return void filled(array, source, site, Number(args[1] ?? 0));
+  }
+  const isNumericSort = /sort/i.test(name) && args[0] === undefined;
+  const result = run({
+    site,
+    f: Reflect.get(values, name),
+    receiver: values,
+    args: isNumericSort ? [BINARY.sub] : args,
+  });
+  if (result === values) return filled(array, values, site);
+  return /^(map|filter|slice|with|toSorted|toReversed)$/.test(name)
+    ? typedFrom(array.constructor, result as unknown[], site)
+    : result;
+}
+
+function typedOf(call: Call, values: unknown[]): unknown {
+  return values.some(isTensor)
+    ? typedFrom(call.receiver, values, call.site)
+    : (call.receiver as typeof Float64Array).from(values as number[]);
+}
+
+/** The elements of what may be given for an array, if there are tensors among them. */
+export function tensorsIn(list: unknown): unknown[] | null {
+  const values = holdsTensors(list) ? elementsOf(list) : items(list);
+  return Array.isArray(values) && values.some(isTensor) ? values : null;
+}
+
+export const builtins = (): Map<unknown, Builtin> =>
+  new Map([
+    ...mathematics(MATH, false),
+    ...mathematics(VARIADIC, true),
+    ...members(globalThis, "Number parseFloat", ofTensor(asDouble)),
+    [Boolean, ofTensor(truth)],
+    [String, ofTensor((x) => `${text(x)}`)],
+    [parseInt, ofTensor((x, call) => natively(call, [read(x, call.site, "parseInt"), call.args[1]]))],
+    ...members(
+      globalThis,
+      "isNaN",
+      ofTensor((x) => settled(x.isNaN())),
+    ),
+    ...members(
+      globalThis,
+      "isFinite",
+      ofTensor((x) => settled(x.isFinite())),
+    ),
+    [Number.isNaN, numberTest((x) => x.isNaN())],
+    [Number.isFinite, numberTest((x) => x.isFinite())],
+    [Number.isInteger, numberTest(isWhole)],
+    [
+      Number.isSafeInteger,
+      numberTest((x) =>
+        isWhole(x).logicalAnd(
+          asDouble(x)
+            .abs()
+            .less(2 ** 53),
+        ),
+      ),
+    ],
+    [Object.is, sameValue],
+    [JSON.stringify, stringified],
+    [
+      JSON.parse,
+      (call) =>
+        call.args.length === 1 && hasLayers() && lastJson && call.args[0] === lastJson.text
+          ? lastJson.revive()
+          : natively(call),
+    ],
+    [Array.from, (call) => natively(call, [items(call.args[0]), ...call.args.slice(1)])],
+    [TYPED.of, (call) => typedOf(call, [...call.args])],
+    [
+      TYPED.from,
+      (call) => typedOf(call, Reflect.apply(Array.from, Array, [items(call.args[0]), ...call.args.slice(1)])),
+    ],
+    ...members(Array.prototype, "every filter find findIndex findLast findLastIndex some", testing),
+    ...members(TYPED.prototype, "every filter find findIndex findLast findLastIndex some", testing),
+    ...members(Array.prototype, "sort toSorted", sorted),
+    ...members(Array.prototype, "includes indexOf lastIndexOf", searched),
+    ...members(Map.prototype, "get set has delete", keyed),
+    ...members(Set.prototype, "add has delete", keyed),
+  ]);
