@@ -2,7 +2,17 @@
 // Usage: node scripts/check-package.js [--only name,...] [--skip name,...] [--node path/to/another/node]
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -37,6 +47,14 @@ const EXPECTED = {
   agrees: true,
 };
 
+const EXPECTED_OF_PLAIN = {
+  plain: 10 * Math.sin(1),
+  slopes: [20 * Math.cos(1), 0],
+  commonJs: -3,
+  package: ["0.600000", "0.000000", "0.800000"],
+  line: "15",
+};
+
 const { values: flags } = parseArgs({
   options: {
     only: { type: "string" },
@@ -49,8 +67,8 @@ const root = mkdtempSync(join(tmpdir(), "cotangent-package-"));
 const app = join(root, "app");
 const inApp = (name) => join(app, name);
 
-function run(command, args, cwd = app) {
-  const env = { ...process.env, NO_COLOR: "1", DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
+function run(command, args, cwd = app, variables = {}) {
+  const env = { ...process.env, ...variables, NO_COLOR: "1", DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
   const { status, stdout, stderr, error } = spawnSync(command, args, { cwd, env, encoding: "utf8", timeout: 600_000 });
   if (status !== 0) throw new Error(`${command} ${args.join(" ")} failed\n${error ?? ""}${stdout}${stderr}`);
   return stdout.trim();
@@ -75,6 +93,30 @@ function writePage(folder) {
     join(folder, "index.html"),
     '<link rel="icon" href="data:,"><script type="module" src="./program.js"></script>',
   );
+}
+
+/** A project with functions of numbers, which has the peers of the plugin, and the bundlers. */
+function plainProject() {
+  const folder = join(root, "plain");
+  if (existsSync(folder)) return folder;
+  install(folder, tarball);
+  cpSync("scripts/package-check/plain", folder, { recursive: true });
+  const link = (from, names) => {
+    for (const name of names) symlinkSync(resolve(from, "node_modules", name), join(folder, "node_modules", name));
+  };
+  link(".", ["@babel", "@jridgewell", "esbuild", "gl-matrix", "unplugin"]);
+  link("scripts/package-check", ["@rollup", "rollup", "ts-loader", "tslib", "typescript", "vite", "webpack"]);
+  return folder;
+}
+
+function withPlugin(bundler) {
+  run(process.execPath, ["build.js", bundler], plainProject());
+  assert.doesNotMatch(
+    readFileSync(join(plainProject(), bundler, "main.mjs"), "utf8"),
+    /createParenthesizedExpressions/,
+  );
+  const output = run(process.execPath, ["--enable-source-maps", `${bundler}/main.mjs`], plainProject());
+  assert.deepEqual(JSON.parse(output), EXPECTED_OF_PLAIN);
 }
 
 /** A missed target is reported, as by a benchmark. docs/performance.md has the figures. */
@@ -178,6 +220,28 @@ const CHECKS = {
     writePage(app);
     run(tool("vite"), ["build", "--outDir", "vite"]);
     expectProgram(await firstLogOf(inApp("vite")));
+  },
+  ...Object.fromEntries(
+    ["esbuild", "vite", "rollup", "webpack"].map((bundler) => [`plugin-${bundler}`, () => withPlugin(bundler)]),
+  ),
+  register() {
+    const args = ["--import", "cotangent/register", "main.ts"];
+    for (const binary of [process.execPath, ...flags.node])
+      assert.deepEqual(
+        JSON.parse(run(binary, args, plainProject(), { COTANGENT_INCLUDE: "gl-matrix" })),
+        EXPECTED_OF_PLAIN,
+      );
+  },
+  "missing-peers"() {
+    const call = 'import { vite } from "cotangent/plugin"; vite();';
+    assert.throws(
+      () => run(process.execPath, ["--input-type=module", "-e", call]),
+      /npm install --save-dev "unplugin@.*"@babel\/parser@/,
+    );
+    assert.throws(
+      () => run(process.execPath, ["--import", "cotangent/register", "-e", ""]),
+      /npm install --save-dev "@babel\/parser@/,
+    );
   },
   git() {
     install(join(root, "from-git"), `git+${pathToFileURL(".")}`);

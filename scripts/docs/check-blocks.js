@@ -26,6 +26,7 @@ const { values: flags, positionals } = parseArgs({
 const TIME_LIMIT = 180_000;
 /** Blocks that change what later ones would see get a process each. */
 const CHANGES_STATE = /\b(definePrimitive|setThreads|useNative|primitives|register)\b/;
+const isRewritten = ({ code }) => /"use cotangent"|gl-matrix/.test(code);
 
 const under = (folder, extension) =>
   readdirSync(folder, { recursive: true })
@@ -122,6 +123,10 @@ async function runTogether(blocks, project) {
   const child = fork(new URL("run-blocks.js", import.meta.url), [...waiting.keys()], {
     cwd: project,
     timeout: TIME_LIMIT,
+    ...(blocks.some(isRewritten) && {
+      execArgv: ["--import", "cotangent/register"],
+      env: { ...process.env, COTANGENT_INCLUDE: "gl-matrix" },
+    }),
   });
   child.on("message", ({ path, printed, error }) => {
     if (error === null) checkOutput(waiting.get(path), printed);
@@ -163,7 +168,7 @@ try {
     block.source = join(project, `${block.mark === "vitest" ? `tests/${name}.test` : name}.${block.extension}`);
     writeFileSync(block.source, block.code);
   }
-  const alone = marked("").filter(({ code }) => CHANGES_STATE.test(code));
+  const alone = marked("").filter((block) => CHANGES_STATE.test(block.code) || isRewritten(block));
   // The first process runs while this one checks types.
   const shared = runTogether(
     marked("").filter((block) => !alone.includes(block)),

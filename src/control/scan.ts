@@ -4,7 +4,7 @@ import { guarded, ResultTree } from "../core/result-tree.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
-import type { Tensors } from "../core/tree-types.js";
+import type { MapLeaves, OfNumbers, Tensors } from "../core/tree-types.js";
 import { flattenCarry, leavesLike } from "./carry.js";
 import { MAX_STEPS, scanFlat } from "./scan-primitive.js";
 
@@ -38,8 +38,10 @@ export interface ScanOptions {
  * console.log(running); // Tensor float32[3] [0, 1, 3]
  * ```
  */
-export function scan<Carry, Xs, Y>(
-  f: (carry: Tensors<Carry>, x: Tensors<Xs>) => readonly [NoInfer<Tensors<Carry> | Carry>, Y],
+export function scan<Carry, Xs, Y, F = never>(
+  f:
+    | ((carry: Tensors<Carry>, x: Tensors<Xs>) => readonly [NoInfer<Tensors<Carry> | Carry>, Y])
+    | OfNumbers<F, [Carry, Xs], readonly [MapLeaves<Carry, number>, unknown]>,
   init: Carry,
   xs: Xs,
   options: ScanOptions = {},

@@ -10,7 +10,7 @@ import { guarded } from "../core/result-tree.js";
 import { show } from "../core/show.js";
 import { activeInspector } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
-import type { Tensors } from "../core/tree-types.js";
+import type { MapLeaves, OfNumbers, Tensors } from "../core/tree-types.js";
 import { SCALAR, typesOf } from "../core/type.js";
 import { executeCall } from "../jit/execute.js";
 import { add, minimum, mul } from "../primitives/arithmetic.js";
@@ -203,9 +203,9 @@ export interface WhileOptions {
  * console.log(jit(grad(doubled))(3).item()); // 64
  * ```
  */
-export function whileLoop<State>(
-  test: (state: Tensors<State>) => Tensor | boolean,
-  body: (state: Tensors<State>) => NoInfer<Tensors<State> | State>,
+export function whileLoop<State, F = never, G = never>(
+  test: ((state: Tensors<State>) => Tensor | boolean) | OfNumbers<F, [State], boolean>,
+  body: ((state: Tensors<State>) => NoInfer<Tensors<State> | State>) | OfNumbers<G, [State], MapLeaves<State, number>>,
   init: State,
   options: WhileOptions = {},
 ): Tensors<State> {

@@ -53,3 +53,17 @@ export type TreeLike<T> = T | MapLeaves<T, Tensor | number | TypedArray>;
  * @group Trees
  */
 export type ArgumentsLike<Args extends readonly unknown[]> = { [Index in keyof Args]: TreeLike<Args[Index]> };
+
+/**
+ * The type `F` of a callback, if it takes `Args` with numbers for their leaves, as a function that the plugin rewrites does.
+ * It is compared as a method is, so that a list may be given where it wants a tuple.
+ * @group Ordinary TypeScript
+ */
+export type OfNumbers<F, Args extends unknown[], Result = unknown> = [F] extends [
+  {
+    /** Such a callback. */
+    method(...args: { [Index in keyof Args]: MapLeaves<Args[Index], number> }): Result;
+  }["method"],
+]
+  ? F
+  : never;

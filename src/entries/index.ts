@@ -21,7 +21,15 @@ export { getDefaultFloat, setDefaultFloat } from "../core/default-float.js";
 export { type NestedArray, Tensor } from "../core/tensor.js";
 export { getThreads, setThreads } from "../core/threads.js";
 export type { Leaf, TreeStructure } from "../core/tree.js";
-export type { ArgumentsLike, MapLeaves, TensorLike, Tensors, TreeConstant, TreeLike } from "../core/tree-types.js";
+export type {
+  ArgumentsLike,
+  MapLeaves,
+  OfNumbers,
+  TensorLike,
+  Tensors,
+  TreeConstant,
+  TreeLike,
+} from "../core/tree-types.js";
 export type { TensorData, TensorType } from "../core/type.js";
 export * as fft from "../fft/index.js";
 export { type AnomalyOptions, detectAnomalies } from "../inspect/anomalies.js";

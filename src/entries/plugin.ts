@@ -4,10 +4,9 @@
  * @module cotangent/plugin
  */
 
-import type * as unplugin from "unplugin";
 import { checkOptions, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
-import { peers, rewriterFor, SCRIPT, TOOLS } from "../rewrite/host.js";
+import { bundlerPlugins } from "../rewrite/bundlers.js";
 
 /**
  * Options of the plugins.
@@ -47,29 +46,11 @@ export interface WebpackPlugin {
   apply(compiler: unknown): void;
 }
 
-const ENTRY = "cotangent/plugin";
-
-/** Vite and webpack add queries to paths, and Rollup begins made-up ones with a null. */
-const pathOf = (id: string): string => (id.startsWith("\0") ? "" : id.replace(/\?.*/s, ""));
-
-function pluginFor(name: string, options: PluginOptions): unplugin.UnpluginInstance<void, false> {
+function pluginFor(name: string, options: PluginOptions): ReturnType<typeof bundlerPlugins> {
   const { include } = checkOptions(name, options, ["include"]);
   if (include !== undefined && !(include instanceof RegExp))
     throw new TypeError(`${name}: include is ${show(include)}; give a RegExp, such as /node_modules\\/gl-matrix\\//`);
-  const [{ createUnplugin }] = peers(ENTRY, "unplugin", ...TOOLS) as [typeof unplugin];
-  const rewrite = rewriterFor(ENTRY, include);
-  const transform = (text: string, id: string): { code: string; map: unplugin.SourceMapCompact } | null => {
-    const result = rewrite(text, pathOf(id));
-    return result && { code: result.code, map: JSON.parse(result.map) };
-  };
-  const step = (): unplugin.UnpluginOptions => ({
-    name: "cotangent",
-    enforce: "pre",
-    transformInclude: (id) => SCRIPT.test(pathOf(id)),
-    transform,
-    rollup: { transform: { order: "pre", handler: transform } },
-  });
-  return createUnplugin<void, false>(step);
+  return bundlerPlugins(include);
 }
 
 /**

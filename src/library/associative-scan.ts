@@ -4,7 +4,7 @@ import { guarded } from "../core/result-tree.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
-import type { Tensors } from "../core/tree-types.js";
+import type { MapLeaves, OfNumbers, Tensors } from "../core/tree-types.js";
 import { sameShape } from "../kernels/layout.js";
 import { concatAlong, replaced, sliceAxis } from "../primitives/slicing.js";
 import { castLike, ensureShape } from "../primitives/structural.js";
@@ -54,8 +54,8 @@ export interface AssociativeScanOptions {
  * console.log(associativeScan(maximum, tensor([1, 3, 2, 5]))); // Tensor float32[4] [1, 3, 3, 5]
  * ```
  */
-export function associativeScan<Xs>(
-  f: (a: Tensors<Xs>, b: Tensors<Xs>) => NoInfer<Tensors<Xs> | Xs>,
+export function associativeScan<Xs, F = never>(
+  f: ((a: Tensors<Xs>, b: Tensors<Xs>) => NoInfer<Tensors<Xs> | Xs>) | OfNumbers<F, [Xs, Xs], MapLeaves<Xs, number>>,
   xs: Xs,
   options: AssociativeScanOptions = {},
 ): Tensors<Xs> {

@@ -9,7 +9,7 @@ import { withWeakArrays } from "../core/default-float.js";
 import type { FlatFunction } from "../core/primitive.js";
 import { showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
-import type { TensorLike, Tensors } from "../core/tree-types.js";
+import type { OfNumbers, TensorLike, Tensors } from "../core/tree-types.js";
 import { isComplex, NUMBER, ValueType } from "../core/type.js";
 import { callOf, callPrimitive } from "../jit/call.js";
 import { jit } from "../jit/jit.js";
@@ -144,8 +144,8 @@ const checkAtol = (atol: Tensor): Tensor =>
  * ```
  * @group Differential equations
  */
-export function odeint<Y>(
-  f: (t: Tensor, y: Tensors<Y>) => unknown,
+export function odeint<Y, F = never>(
+  f: ((t: Tensor, y: Tensors<Y>) => unknown) | OfNumbers<F, [number, Y]>,
   y0: Y,
   times: TensorLike,
   options: OdeOptions = {},
@@ -161,7 +161,7 @@ export function odeint<Y>(
   if (given.ndim !== 1 || given.size === 0 || isComplex(given))
     throw new TypeError(`${name}: times is ${showType(given)}; give a list of real times, with the start first`);
 
-  const map = new SelfMap(name, "f(t, y)", (y: never) => f(castLike(given.slice(0), NUMBER), y), "y0", y0);
+  const map = new SelfMap(name, "f(t, y)", (y: never) => f(castLike(given.slice(0), NUMBER) as never, y), "y0", y0);
   const { start, unknowns, precision } = map;
   checkSize(name, { shape: [given.size, start.size], dtype: start.dtype });
   const { rtol = precision === "float64" ? 1e-8 : 1e-5, atol = precision === "float64" ? 1e-10 : 1e-7 } = options;
@@ -174,7 +174,7 @@ export function odeint<Y>(
   // Time keeps the digits that it was given with. To `f` it is like a bare number, which takes the dtype of the state.
   const clock = new ValueType([], given.dtype === "float64" ? "float64" : unknowns.dtype);
   const slopeAt = (t: Tensor, y: Tensor): Tensor =>
-    map.onVectors("f(t, y)", (state: never) => f(castLike(t, NUMBER), state))(y);
+    map.onVectors("f(t, y)", (state: never) => f(castLike(t, NUMBER) as never, state))(y);
   const { program, captured } = withRulesStaged(stage(name, ([y, t]) => [slopeAt(t, y)], [start.type, clock]));
   const pattern = method === "stiff" ? stiffPattern({ program, captured }, start.size) : null;
   const settings = {

@@ -3,7 +3,7 @@
 import { checkChoice, checkFunction, checkInteger, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
-import type { Tensors } from "../core/tree-types.js";
+import type { OfNumbers, Tensors } from "../core/tree-types.js";
 import { arange, zerosLike } from "../library/creation.js";
 import { castLike } from "../primitives/structural.js";
 import { stage } from "../staging/stage.js";
@@ -101,7 +101,11 @@ const describe = (residual: number, steps: number): string =>
  * ```
  * @group Solvers
  */
-export function fixedPoint<X>(f: (x: Tensors<X>) => unknown, x0: X, options: EquationOptions = {}): Tensors<X> {
+export function fixedPoint<X, F = never>(
+  f: ((x: Tensors<X>) => unknown) | OfNumbers<F, [X]>,
+  x0: X,
+  options: EquationOptions = {},
+): Tensors<X> {
   const name = "fixedPoint";
   checkSurplus(name, arguments, 3);
   checkOptions(name, options, ["tolerance", "maxIterations", "onFailure"]);
@@ -180,7 +184,11 @@ function systemOf(name: string, f: (x: never) => unknown, x0: unknown, options: 
  * ```
  * @group Solvers
  */
-export function root<X>(f: (x: Tensors<X>) => unknown, x0: X, options: RootOptions = {}): Tensors<X> {
+export function root<X, F = never>(
+  f: ((x: Tensors<X>) => unknown) | OfNumbers<F, [X]>,
+  x0: X,
+  options: RootOptions = {},
+): Tensors<X> {
   const name = "root";
   checkSurplus(name, arguments, 3);
   checkOptions(name, options, ["tolerance", "maxIterations", "linearSolver", "onFailure"]);

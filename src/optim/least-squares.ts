@@ -4,7 +4,7 @@ import { jacfwd, jacrev } from "../ad/jacobians.js";
 import { checkFlags, checkSize, checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
-import type { Tensors } from "../core/tree-types.js";
+import type { OfNumbers, Tensors } from "../core/tree-types.js";
 import { castLike } from "../primitives/structural.js";
 import { ALWAYS_DENSE, ifSparse, jacobianWith, patternOfProgram } from "../sparse/for-solvers.js";
 import type { Pattern } from "../sparse/pattern.js";
@@ -39,8 +39,8 @@ const asWeakDouble = (x: Tensor): Tensor => (x.dtype === "float32" ? castLike(x,
  * With `tensors: true`, the whole result is made of tensors, so `jit` and `vmap` can return it.
  * @group Solvers
  */
-export function leastSquares<X>(
-  residuals: (x: Tensors<X>) => unknown,
+export function leastSquares<X, F = never>(
+  residuals: ((x: Tensors<X>) => unknown) | OfNumbers<F, [X]>,
   x0: X,
   options: Omit<LeastSquaresOptions, "tensors"> & AsTensors,
 ): TensorSearchResult<Tensors<X>>;
@@ -60,13 +60,13 @@ export function leastSquares<X>(
  * ```
  * @group Solvers
  */
-export function leastSquares<X>(
-  residuals: (x: Tensors<X>) => unknown,
+export function leastSquares<X, F = never>(
+  residuals: ((x: Tensors<X>) => unknown) | OfNumbers<F, [X]>,
   x0: X,
   options?: LeastSquaresOptions,
 ): SearchResult<Tensors<X>>;
-export function leastSquares<X>(
-  residuals: (x: Tensors<X>) => unknown,
+export function leastSquares<X, F = never>(
+  residuals: ((x: Tensors<X>) => unknown) | OfNumbers<F, [X]>,
   x0: X,
   options: EitherResult<LeastSquaresOptions> = {},
 ): SearchResult<Tensors<X>> | TensorSearchResult<Tensors<X>> {

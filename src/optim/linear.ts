@@ -4,7 +4,7 @@ import { checkFlags, checkFunction, checkInteger, checkOptions, checkSurplus } f
 import { cut } from "../core/marks.js";
 import { hasLayers } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
-import type { Tensors } from "../core/tree-types.js";
+import type { OfNumbers, Tensors } from "../core/tree-types.js";
 import { zerosLike } from "../library/creation.js";
 import { checkNumbers } from "./checks.js";
 import { type Failure, type FailureOptions, figure, givesNaN, type Solution } from "./failure.js";
@@ -105,7 +105,11 @@ function solveByKrylov<X>(kind: KrylovName, matvec: (x: never) => unknown, b: X,
  * ```
  * @group Solvers
  */
-export function cg<X>(matvec: (x: Tensors<X>) => unknown, b: X, options: KrylovOptions<NoInfer<X>> = {}): Tensors<X> {
+export function cg<X, F = never>(
+  matvec: ((x: Tensors<X>) => unknown) | OfNumbers<F, [X]>,
+  b: X,
+  options: KrylovOptions<NoInfer<X>> = {},
+): Tensors<X> {
   checkSurplus("cg", arguments, 3);
   return solveByKrylov("cg", matvec, b, options);
 }
@@ -114,7 +118,11 @@ export function cg<X>(matvec: (x: Tensors<X>) => unknown, b: X, options: KrylovO
  * Like {@link cg}, by restarted GMRES, for any linear `matvec` that is not singular.
  * @group Solvers
  */
-export function gmres<X>(matvec: (x: Tensors<X>) => unknown, b: X, options: GmresOptions<NoInfer<X>> = {}): Tensors<X> {
+export function gmres<X, F = never>(
+  matvec: ((x: Tensors<X>) => unknown) | OfNumbers<F, [X]>,
+  b: X,
+  options: GmresOptions<NoInfer<X>> = {},
+): Tensors<X> {
   checkSurplus("gmres", arguments, 3);
   return solveByKrylov("gmres", matvec, b, options);
 }

@@ -4,7 +4,7 @@ import { valueAndGrad } from "../ad/transforms.js";
 import { checkInteger, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
-import type { Tensors } from "../core/tree-types.js";
+import type { OfNumbers, Tensors } from "../core/tree-types.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { lbfgs } from "./lbfgs.js";
 import { type AsTensors, type EitherResult, Search, type SearchOptions } from "./search.js";
@@ -24,8 +24,8 @@ export interface MinimizeOptions extends SearchOptions {
  * With `tensors: true`, the whole result is made of tensors, so `jit` and `vmap` can return it.
  * @group Solvers
  */
-export function minimize<X>(
-  f: (x: Tensors<X>) => Tensor,
+export function minimize<X, F = never>(
+  f: ((x: Tensors<X>) => Tensor) | OfNumbers<F, [X], number | Tensor>,
   x0: X,
   options: Omit<MinimizeOptions, "tensors"> & AsTensors,
 ): TensorSearchResult<Tensors<X>>;
@@ -44,9 +44,13 @@ export function minimize<X>(
  * ```
  * @group Solvers
  */
-export function minimize<X>(f: (x: Tensors<X>) => Tensor, x0: X, options?: MinimizeOptions): SearchResult<Tensors<X>>;
-export function minimize<X>(
-  f: (x: Tensors<X>) => Tensor,
+export function minimize<X, F = never>(
+  f: ((x: Tensors<X>) => Tensor) | OfNumbers<F, [X], number | Tensor>,
+  x0: X,
+  options?: MinimizeOptions,
+): SearchResult<Tensors<X>>;
+export function minimize<X, F = never>(
+  f: ((x: Tensors<X>) => Tensor) | OfNumbers<F, [X], number | Tensor>,
   x0: X,
   options: EitherResult<MinimizeOptions> = {},
 ): SearchResult<Tensors<X>> | TensorSearchResult<Tensors<X>> {

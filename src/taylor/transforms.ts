@@ -11,7 +11,7 @@ import type { FlatFunction } from "../core/primitive.js";
 import { show, showType } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
-import type { ArgumentsLike, MapLeaves, Tensors, TreeLike } from "../core/tree-types.js";
+import type { ArgumentsLike, MapLeaves, OfNumbers, Tensors, TreeLike } from "../core/tree-types.js";
 import { isComplex, isDifferentiable, ValueType } from "../core/type.js";
 import { range } from "../kernels/layout.js";
 import { inFloat32, toTensor } from "../primitives/operands.js";
@@ -110,8 +110,8 @@ export function jet<Args extends unknown[] = Tensor[], Result = unknown>(
  * console.log(derivatives(log, 1, 4).map((term) => term.item())); // [ 0, 1, -1, 2, -6 ]
  * ```
  */
-export function derivatives<Result = Tensor>(
-  f: (x: Tensor) => Result,
+export function derivatives<Result = Tensor, F = never>(
+  f: ((x: Tensor) => Result) | OfNumbers<F, [number]>,
   x: Tensor | number,
   order: number,
 ): Tensors<Result>[] {

@@ -3,8 +3,8 @@ import { stripVTControlCharacters } from "node:util";
 import { expect, test } from "vitest";
 
 /** Runs an example, and gives a reader of the number that follows a label in its output. */
-function run(name) {
-  const output = execFileSync(process.execPath, [`examples/${name}.js`], { encoding: "utf8" });
+function run(name, flags = [], env = process.env) {
+  const output = execFileSync(process.execPath, [...flags, `examples/${name}.js`], { encoding: "utf8", env });
   return Object.assign((label) => Number(new RegExp(`${label} ([-+.e\\d]+)`).exec(output)[1]), { output });
 }
 
@@ -72,4 +72,9 @@ test("a pattern is drawn with its colours, and Newton's method solves the PDE", 
   expect([new Set(dense).size, lines.every((line) => new Set(line).size === line.length)]).toEqual([1, true]);
   expect(figure("colours")).toBeLessThanOrEqual(9);
   expect(figure("largest residual")).toBeLessThan(1e-9);
+});
+
+test("an arm reaches its target, by derivatives through gl-matrix", () => {
+  const figure = run("inverse-kinematics", ["--import", "cotangent/register"], { COTANGENT_INCLUDE: "gl-matrix" });
+  expect(figure("distance from the target")).toBeLessThan(1e-9);
 });

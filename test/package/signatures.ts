@@ -25,7 +25,7 @@ import {
   whileLoop,
 } from "cotangent";
 import { odeint } from "cotangent/ode";
-import { cg, leastSquares, minimize } from "cotangent/optim";
+import { cg, leastSquares, minimize, root } from "cotangent/optim";
 import { type SparseMatrix, sparseJacobian, sparseSolve } from "cotangent/sparse";
 import { expectTypeOf } from "vitest";
 
@@ -112,3 +112,32 @@ expectTypeOf(minimize((p) => p.a.square(), { a: 1 }, { lower: 0 }).converged).to
 expectTypeOf(leastSquares((p) => p.a, { a: 1 }, { tensors: true, sparse: true }).converged).toEqualTypeOf<Tensor>();
 expectTypeOf(cg((v) => v, { u: x }, { preconditioner: (r) => r })).toEqualTypeOf<{ u: Tensor }>();
 expectTypeOf(odeint((t, y) => ({ u: y.u.mul(t) }), { u: 1 }, [0, 1])).toEqualTypeOf<{ u: Tensor }>();
+
+// Functions of numbers, which the plugin rewrites. What comes back is typed as it is: as tensors.
+declare function area(width: number, height: number): number;
+declare function energy(state: { position: [number, number]; masses: readonly number[]; name: string }): number;
+declare function reach(angles: [number, number]): [number, number];
+declare function spread(samples: Float64Array): number;
+const state = { position: [1, 2] as [number, number], masses: [3], name: "" };
+expectTypeOf(jit(grad(grad(area)))(1, 2)).toEqualTypeOf<Tensor>();
+expectTypeOf(vmap(grad(area), { inAxes: [0, null] })(x, 2)).toEqualTypeOf<Tensor>();
+expectTypeOf(jit(grad(energy))(state).position).toEqualTypeOf<[Tensor, Tensor]>();
+expectTypeOf(jacrev(reach)([1, 2])[0][1]).toEqualTypeOf<Tensor>();
+expectTypeOf(grad(spread)(new Float64Array(3))).toEqualTypeOf<Tensor>();
+expectTypeOf(derivatives((t: number) => t * t, 1, 3)).toEqualTypeOf<Tensor[]>();
+expectTypeOf(minimize(energy, state).x.position).toEqualTypeOf<[Tensor, Tensor]>();
+expectTypeOf(leastSquares(reach, [1, 2]).x[0]).toEqualTypeOf<Tensor>();
+expectTypeOf(root((t: number) => t * t - 2, 1)).toEqualTypeOf<Tensor>();
+expectTypeOf(odeint((t: number, [u, v]: number[]) => [v, -u * t], [1, 0], [0, 1])).toEqualTypeOf<Tensor[]>();
+expectTypeOf(scan((sum: number, t: number) => [sum + t, sum], 0, x)).toEqualTypeOf<[Tensor, Tensor]>();
+expectTypeOf(
+  whileLoop(
+    (t: number) => t < 9,
+    (t: number) => 2 * t,
+    1,
+  ),
+).toEqualTypeOf<Tensor>();
+// @ts-expect-error: the start is not what the function takes
+minimize(energy, 1);
+// @ts-expect-error: nor is this
+root((text: string) => text.length, 1);

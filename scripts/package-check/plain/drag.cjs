@@ -1,0 +1,3 @@
+"use cotangent";
+
+module.exports = (speed) => -0.5 * speed * Math.abs(speed);

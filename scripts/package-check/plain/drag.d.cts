@@ -1,0 +1,2 @@
+declare function drag(speed: number): number;
+export = drag;
