@@ -7,7 +7,7 @@ import { Tensor } from "../core/tensor.js";
 import { signbit } from "../primitives/float-parts.js";
 import { items } from "./elements.js";
 import { MATH, VARIADIC } from "./math.js";
-import { asDouble, isScalar, isTensor, operand, settled } from "./numbers.js";
+import { asDouble, isScalar, isTensor, operand, primitive, settled } from "./numbers.js";
 import { BINARY, decide, text, truth, typeOf } from "./operators.js";
 import { read, type Site } from "./refusals.js";
 import { elementsOf, exposed, filled, holdsTensors, typedFrom } from "./typed-arrays.js";
@@ -35,6 +35,12 @@ const ofTensor =
   (call) =>
     isTensor(call.args[0]) ? f(call.args[0], call) : natively(call);
 
+/** For a function that converts its argument to a number. */
+const ofConverted =
+  (f: (x: Tensor) => unknown): Builtin =>
+  (call) =>
+    ofTensor(f)({ ...call, args: call.args.slice(0, 1).map((value) => primitive(value)) });
+
 const numberTest = (f: (x: Tensor) => Tensor): Builtin => ofTensor((x) => x.dtype !== "bool" && settled(f(x)));
 
 const isWhole = (x: Tensor): Tensor => x.isFinite().logicalAnd(x.floor().equal(x));
@@ -44,7 +50,8 @@ const mathematics = (table: typeof MATH, isVariadic: boolean): Entry[] =>
     Reflect.get(Math, name),
     (call) => {
       const used = isVariadic ? call.args : Array.from({ length: call.f.length }, (_, i) => call.args[i]);
-      return used.some(isTensor) ? f(...used.map(operand)) : natively(call);
+      const numbers = used.map(operand);
+      return numbers.some(isTensor) ? f(...numbers) : natively(call, numbers);
     },
   ]);
 
@@ -172,19 +179,20 @@ export const builtins = (): Map<unknown, Builtin> =>
   new Map([
     ...mathematics(MATH, false),
     ...mathematics(VARIADIC, true),
-    ...members(globalThis, "Number parseFloat", ofTensor(asDouble)),
+    [Number, ofConverted(asDouble)],
+    [parseFloat, ofTensor(asDouble)],
     [Boolean, ofTensor(truth)],
     [String, ofTensor((x) => `${text(x)}`)],
     [parseInt, ofTensor((x, call) => natively(call, [read(x, call.site, "parseInt"), call.args[1]]))],
     ...members(
       globalThis,
       "isNaN",
-      ofTensor((x) => settled(x.isNaN())),
+      ofConverted((x) => settled(x.isNaN())),
     ),
     ...members(
       globalThis,
       "isFinite",
-      ofTensor((x) => settled(x.isFinite())),
+      ofConverted((x) => settled(x.isFinite())),
     ),
     [Number.isNaN, numberTest((x) => x.isNaN())],
     [Number.isFinite, numberTest((x) => x.isFinite())],

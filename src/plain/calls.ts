@@ -7,6 +7,7 @@ import { holdsTensor } from "../primitives/operands.js";
 import { builtins, type Call, type Callable, natively, onTypedArray, TYPED, tensorsIn } from "./builtins.js";
 import { born, changing, refuseEffect, state } from "./effects.js";
 import { isReadable, isScalar, isTensor } from "./numbers.js";
+import { text } from "./operators.js";
 import { read, type Site } from "./refusals.js";
 import { holdsTensors, typedFrom } from "./typed-arrays.js";
 
@@ -73,7 +74,7 @@ export function call(receiver: unknown, f: unknown, args: unknown[], name: strin
     const method = name.slice(name.lastIndexOf(".") + 1);
     if (f === Tensor.prototype.valueOf) return receiver;
     if (Object.hasOwn(Number.prototype, method) && (method !== "toString" || isReadable(receiver)))
-      return Reflect.apply(Reflect.get(Number.prototype, method), Number(read(receiver, site, method)), args);
+      return Reflect.apply(Reflect.get(Number.prototype, method), Number(read(text(receiver), site, method)), args);
   }
   if (typeof f !== "function")
     throw new TypeError(

@@ -22,8 +22,27 @@ export const isOpaque = (x: Tensor): boolean => isScalar(x) && !isReadable(x);
 export const asDouble = (x: Tensor): Tensor =>
   x.dtype === "float64" || isComplex(x) ? x : castLike(x, x.type.with("float64", true));
 
+export const isObject = (value: unknown): value is object =>
+  typeof value === "function" || (typeof value === "object" && value !== null && !isTensor(value));
+
+/** JavaScript's conversion to a primitive, except that a tensor counts as one: an object's `valueOf` may give it. */
+export function primitive(value: unknown, hint: "number" | "default" = "number"): unknown {
+  if (!isObject(value)) return value;
+  const own = Reflect.get(value, Symbol.toPrimitive) ?? null;
+  for (const name of own === null ? ["valueOf", "toString"] : [null]) {
+    const method = name ? Reflect.get(value, name) : own;
+    if (typeof method !== "function") continue;
+    const result = Reflect.apply(method, value, name ? [] : [hint]);
+    if (!isObject(result)) return result;
+  }
+  throw new TypeError("Cannot convert object to primitive value");
+}
+
 /** JavaScript's conversion to a number. */
-export const operand = (value: unknown): Numeric => (isTensor(value) ? asDouble(value) : +(value as number));
+export function operand(given: unknown): Numeric {
+  const value = primitive(given);
+  return isTensor(value) ? asDouble(value) : +(value as number);
+}
 
 /** A plain value, if it can be read. It is for what has no slope, so the read does not count as the loss of a derivative. */
 export function settled(x: Tensor): Tensor | number | boolean {

@@ -7,7 +7,17 @@ import { bitwiseAnd, bitwiseNot, bitwiseOr, bitwiseXor, shiftLeft, shiftRight } 
 import { add } from "../primitives/elementwise.js";
 import { equal, greater, greaterEqual, less, lessEqual, where } from "../primitives/logic.js";
 import { power, remainder, toInt32, toUint32, whole } from "./math.js";
-import { asDouble, isReadable, isScalar, isTensor, type Numeric, operand, settled } from "./numbers.js";
+import {
+  asDouble,
+  isObject,
+  isReadable,
+  isScalar,
+  isTensor,
+  type Numeric,
+  operand,
+  primitive,
+  settled,
+} from "./numbers.js";
 import { read, type Site } from "./refusals.js";
 
 /** The operands may be anything. They are typed as numbers so that the operators compile. */
@@ -16,14 +26,39 @@ type OnTensors = (a: Numeric, b: Numeric) => Tensor;
 
 export type Truth = boolean | Tensor;
 
-const arithmetic = (f: OnTensors, a: unknown, b: unknown): Tensor => f(operand(a), operand(b));
+const meet = (a: unknown, b: unknown): boolean => isTensor(a) || isTensor(b);
 
 /** A plain boolean if it can be read, since code that was not rewritten would take any tensor for true. */
 const compared = (f: OnTensors, ...pair: unknown[]): Truth =>
   settled(f(...(pair.map((x) => operand(typeof x === "bigint" ? Number(x) : x)) as [Numeric, Numeric]))) as Truth;
 
-const onBits = (f: (a: Tensor, b: Tensor) => Tensor, a: unknown, b: unknown): unknown =>
-  whole(asDouble(f(toInt32(operand(a)), toInt32(operand(b)))));
+const onBits =
+  (f: (a: Tensor, b: Tensor) => Tensor) =>
+  (a: Numeric, b: Numeric): unknown =>
+    whole(asDouble(f(toInt32(a), toInt32(b))));
+
+const arithmetic =
+  (native: Operator, onTensors: (a: Numeric, b: Numeric) => unknown): Operator =>
+  (a, b) => {
+    const left = primitive(a) as number;
+    // A symbol throws before the other operand is converted.
+    const right = typeof left === "symbol" ? b : (primitive(b) as number);
+    return meet(left, right) ? onTensors(operand(left), operand(right)) : native(left, right);
+  };
+
+const ordering =
+  (native: Operator, onTensors: OnTensors): Operator =>
+  (a, b) => {
+    const [left, right] = [primitive(a), primitive(b)] as number[];
+    return meet(left, right) ? compared(onTensors, left, right) : native(left, right);
+  };
+
+const unary =
+  (native: (a: number) => unknown, onTensor: (a: Tensor) => unknown) =>
+  (a: number): unknown => {
+    const value = primitive(a);
+    return isTensor(value) ? onTensor(asDouble(value)) : native(value as number);
+  };
 
 const count = (bits: Tensor): Tensor => bitwiseAnd(bits, 31);
 
@@ -35,16 +70,12 @@ export function text(value: unknown): unknown {
 }
 
 function sum(a: unknown, b: unknown): unknown {
-  // Adding -0 makes a primitive of the other operand, and changes no number.
-  const [left, right] = [a, b].map((x) => (isTensor(x) || typeof x === "string" ? x : primitive(x)));
+  const left = primitive(a, "default");
+  const right = primitive(b, "default");
+  if (!meet(left, right)) return (left as number) + (right as number);
   return typeof left === "string" || typeof right === "string"
     ? `${text(left)}${text(right)}`
-    : arithmetic(add, left, right);
-}
-
-function primitive(value: unknown): unknown {
-  const result: unknown = (value as number) + -0;
-  return typeof result === "string" ? result.slice(0, -1) : result;
+    : add(operand(left), operand(right));
 }
 
 /** A tensor that stands for a number or a boolean says so. */
@@ -54,10 +85,17 @@ export const typeOf = (value: unknown): string =>
 const kindOf = (value: unknown): string =>
   isTensor(value) ? (value.dtype === "bool" ? "boolean" : "number") : typeof value;
 
-const isSame = (a: unknown, b: unknown): Truth => kindOf(a) === kindOf(b) && compared(equal, a, b);
+const isSame = (a: unknown, b: unknown): Truth =>
+  meet(a, b) ? kindOf(a) === kindOf(b) && compared(equal, a, b) : a === b;
 
-const isAlike = (a: unknown, b: unknown): Truth =>
-  [a, b].every((x) => x !== null && x !== undefined && typeof x !== "symbol") && compared(equal, a, b);
+function isAlike(a: unknown, b: unknown): Truth {
+  const isAbsent = (x: unknown): boolean => x === null || x === undefined;
+  const converts = isObject(a) !== isObject(b) && !isAbsent(a) && !isAbsent(b);
+  const pair = converts ? [primitive(a, "default"), primitive(b, "default")] : [a, b];
+  // biome-ignore lint/suspicious/noDoubleEquals: it is that operator
+  if (!pair.some(isTensor)) return pair[0] == pair[1];
+  return pair.every((x) => !isAbsent(x) && typeof x !== "symbol") && compared(equal, ...pair);
+}
 
 export function truth(value: unknown): Truth {
   if (!isTensor(value)) return Boolean(value);
@@ -78,50 +116,52 @@ export const orZero = (value: unknown): unknown =>
   isTensor(value) ? where(value.isNaN(), 0, asDouble(value).add(0)) : value || 0;
 
 /** What `++` and `--` make of their operand first. */
-export const numeric = (value: number): unknown => (isTensor(value) ? asDouble(value) : value++);
+export const numeric = unary((value) => value++, asDouble);
 
 export const stepped = (value: number | bigint, by: number): unknown =>
   typeof value === "bigint" ? value + BigInt(by) : BINARY.add(value, by);
 
-const meet = (a: unknown, b: unknown): boolean => isTensor(a) || isTensor(b);
-
 export const BINARY = {
-  add: (a, b) => (meet(a, b) ? sum(a, b) : a + b),
-  sub: (a, b) => (meet(a, b) ? arithmetic(sub, a, b) : a - b),
-  mul: (a, b) => (meet(a, b) ? arithmetic(mul, a, b) : a * b),
-  div: (a, b) => (meet(a, b) ? arithmetic(div, a, b) : a / b),
-  rem: (a, b) => (meet(a, b) ? arithmetic(remainder, a, b) : a % b),
-  pow: (a, b) => (meet(a, b) ? arithmetic(power, a, b) : a ** b),
-  lt: (a, b) => (meet(a, b) ? compared(less, a, b) : a < b),
-  le: (a, b) => (meet(a, b) ? compared(lessEqual, a, b) : a <= b),
-  gt: (a, b) => (meet(a, b) ? compared(greater, a, b) : a > b),
-  ge: (a, b) => (meet(a, b) ? compared(greaterEqual, a, b) : a >= b),
-  same: (a, b) => (meet(a, b) ? isSame(a, b) : a === b),
-  notSame: (a, b) => (meet(a, b) ? not(isSame(a, b)) : a !== b),
-  // biome-ignore lint/suspicious/noDoubleEquals: it is that operator
-  alike: (a, b) => (meet(a, b) ? isAlike(a, b) : a == b),
-  // biome-ignore lint/suspicious/noDoubleEquals: it is that operator
-  notAlike: (a, b) => (meet(a, b) ? not(isAlike(a, b)) : a != b),
-  and: (a, b) => (meet(a, b) ? onBits(bitwiseAnd, a, b) : a & b),
-  or: (a, b) => (meet(a, b) ? onBits(bitwiseOr, a, b) : a | b),
-  xor: (a, b) => (meet(a, b) ? onBits(bitwiseXor, a, b) : a ^ b),
-  shl: (a, b) => (meet(a, b) ? onBits((x, n) => shiftLeft(x, count(n)), a, b) : a << b),
-  sar: (a, b) => (meet(a, b) ? onBits((x, n) => shiftRight(x, count(n)), a, b) : a >> b),
-  shr: (a, b) =>
-    meet(a, b)
-      ? onBits(
-          (x, n) =>
-            toUint32(x)
-              .div(toUint32(shiftLeft(1, count(n))))
-              .floor(),
-          a,
-          b,
-        )
-      : a >>> b,
+  add: sum,
+  sub: arithmetic((a, b) => a - b, sub),
+  mul: arithmetic((a, b) => a * b, mul),
+  div: arithmetic((a, b) => a / b, div),
+  rem: arithmetic((a, b) => a % b, remainder),
+  pow: arithmetic((a, b) => a ** b, power),
+  lt: ordering((a, b) => a < b, less),
+  le: ordering((a, b) => a <= b, lessEqual),
+  gt: ordering((a, b) => a > b, greater),
+  ge: ordering((a, b) => a >= b, greaterEqual),
+  same: isSame,
+  notSame: (a, b) => not(isSame(a, b)),
+  alike: isAlike,
+  notAlike: (a, b) => not(isAlike(a, b)),
+  and: arithmetic((a, b) => a & b, onBits(bitwiseAnd)),
+  or: arithmetic((a, b) => a | b, onBits(bitwiseOr)),
+  xor: arithmetic((a, b) => a ^ b, onBits(bitwiseXor)),
+  shl: arithmetic(
+    (a, b) => a << b,
+    onBits((x, n) => shiftLeft(x, count(n))),
+  ),
+  sar: arithmetic(
+    (a, b) => a >> b,
+    onBits((x, n) => shiftRight(x, count(n))),
+  ),
+  shr: arithmetic(
+    (a, b) => a >>> b,
+    onBits((x, n) =>
+      toUint32(x)
+        .div(toUint32(shiftLeft(1, count(n))))
+        .floor(),
+    ),
+  ),
 } satisfies Record<string, Operator>;
 
 export const UNARY = {
-  neg: (a) => (isTensor(a) ? neg(asDouble(a)) : -a),
-  plus: (a) => operand(a),
-  invert: (a) => (isTensor(a) ? onBits((x) => bitwiseNot(x), a, 0) : ~a),
-} satisfies Record<string, (a: number) => unknown>;
+  neg: unary((a) => -a, neg),
+  plus: operand,
+  invert: unary(
+    (a) => ~a,
+    (a) => whole(asDouble(bitwiseNot(toInt32(a)))),
+  ),
+};

@@ -8,7 +8,7 @@ import type { Tensor } from "../core/tensor.js";
 import type { DType } from "../kernels/dtype.js";
 import { toTensor } from "../primitives/operands.js";
 import { roundedTo } from "./math.js";
-import { asDouble, isScalar, isTensor, type Numeric } from "./numbers.js";
+import { asDouble, isScalar, isTensor, type Numeric, primitive } from "./numbers.js";
 import { read, type Site } from "./refusals.js";
 
 /** By byte offset, so that views of one buffer share them. */
@@ -37,7 +37,8 @@ export function exposed(array: TypedArray): TypedArray {
 }
 
 /** What to write into the element in place of `value`. */
-export function holding(array: TypedArray, index: unknown, value: unknown, site: Site): unknown {
+export function holding(array: TypedArray, index: unknown, given: unknown, site: Site): unknown {
+  const value = primitive(given);
   const dtype = array[Symbol.toStringTag].slice(0, -"Array".length).toLowerCase();
   if (!dtype.startsWith("float") || !isScalar(value)) {
     held.get(array.buffer)?.delete(offsetOf(array, index));

@@ -64,7 +64,8 @@ const asksForIt = (node: Node): boolean => hasDirective(node) || childrenOf(node
 export function rewrite(text: string, file: File, tools: Tools): { code: string; map: string } | null {
   if (!mayNeedRewriting(text, file.isIncluded)) return null;
   const program = parse(text, file, tools);
-  const [first] = program.body;
+  // Types and enumerations are not visited, so the runtime is imported before the first statement that is.
+  const first = childrenOf(program).find(({ type }) => !type.endsWith("Directive"));
   if (!first || !(file.isIncluded || asksForIt(program))) return null;
 
   let prefix = "$c";
