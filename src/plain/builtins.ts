@@ -208,6 +208,10 @@ export const builtins = (): Map<unknown, Builtin> =>
       ),
     ],
     [Object.is, sameValue],
+    [
+      Object.prototype.toString,
+      (call) => natively(isScalar(call.receiver) ? { ...call, receiver: call.receiver.dtype !== "bool" && 0 } : call),
+    ],
     [JSON.stringify, stringified],
     [
       JSON.parse,

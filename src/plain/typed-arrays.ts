@@ -38,7 +38,7 @@ export function exposed(array: TypedArray): TypedArray {
 
 /** What to write into the element in place of `value`. */
 export function holding(array: TypedArray, index: unknown, given: unknown, site: Site): unknown {
-  const value = primitive(given);
+  const value = typeof index === "number" ? primitive(given) : given;
   const dtype = array[Symbol.toStringTag].slice(0, -"Array".length).toLowerCase();
   if (!dtype.startsWith("float") || !isScalar(value)) {
     held.get(array.buffer)?.delete(offsetOf(array, index));

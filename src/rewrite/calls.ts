@@ -133,12 +133,14 @@ export const calls: Rules = {
     // The comments in `import(...)` are for bundlers.
     if (node.callee.type === "Import") return undefined;
     if (isSpecial(node, writer)) return native(node, writer);
-    return (writer.form.isTracing ? throughRuntime : plainCall)(node, writer);
+    if (writer.form.isTracing) return throughRuntime(node, writer);
+    return writer.form.isSingle ? writer.eitherForm(node) : plainCall(node, writer);
   },
-  NewExpression: (node, writer) =>
-    writer.form.isTracing && !isSpecial(node, writer)
-      ? dispatched(node, writer, "construct", writer.emit(node.callee))
-      : undefined,
+  NewExpression(node, writer) {
+    if (isSpecial(node, writer)) return undefined;
+    if (writer.form.isTracing) return dispatched(node, writer, "construct", writer.emit(node.callee));
+    return writer.form.isSingle ? writer.eitherForm(node) : undefined;
+  },
   OptionalMemberExpression: unchained,
   OptionalCallExpression: unchained,
 };

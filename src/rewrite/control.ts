@@ -19,6 +19,11 @@ function forTruth(given: Node, isBranch = false): Node {
   if (node.type === "ConditionalExpression")
     return { ...node, consequent: branch(node.consequent), alternate: branch(node.alternate) };
   if (node.type === "UnaryExpression" && node.operator === "!") return negated(forTruth(node.argument));
+  if (node.type === "SequenceExpression")
+    return {
+      ...node,
+      expressions: node.expressions.with(-1, forTruth(node.expressions.at(-1) as Node, isBranch) as never),
+    };
   return isBranch ? negated(negated(given)) : given;
 }
 
@@ -84,6 +89,10 @@ const overItems = (node: t.ForInStatement | t.ForOfStatement, writer: Writer): C
 
 export const control: Rules = {
   ConditionalExpression: ({ test, consequent, alternate }, writer) => choice(test, consequent, alternate, test, writer),
+
+  /** It may have no parentheses of its own, as in `if (a, b)`. */
+  SequenceExpression: ({ expressions }, writer) =>
+    sequence(...expressions.map((each, i) => writer.emit(i < expressions.length - 1 ? asTest(each, writer) : each))),
 
   LogicalExpression(node, writer) {
     const { operator, left, right } = node;

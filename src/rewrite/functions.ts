@@ -105,8 +105,10 @@ function bodyOf(node: t.Function, writer: Writer): Code {
   return [
     "{",
     directives.map(({ value }) => [spanOf(value), ";"]),
-    head.length > 0 ? written(head, writer) : "",
-    hasOneForm ? written(body, writer) : bothForms(node, body, passedBy(node, writer), writer, start),
+    head.length > 0 ? written(head, writer, { isSingle: true }) : "",
+    hasOneForm
+      ? written(body, writer, { isSingle: true })
+      : bothForms(node, body, passedBy(node, writer), writer, start),
     "}",
   ];
 }

@@ -28,6 +28,8 @@ export interface Form {
   readonly activation?: string;
   /** Whether a `return` can be put off until the branches around it have joined. */
   readonly defersReturns?: boolean;
+  /** Whether the body is written only once, so that its calls must have the two forms. */
+  readonly isSingle?: boolean;
 }
 
 /** Writes one body. */
@@ -40,7 +42,7 @@ export class Writer {
 
   constructor(
     readonly source: Source,
-    readonly form: Form,
+    public form: Form,
   ) {}
 
   emit(node: Node): Code {
@@ -54,8 +56,12 @@ export class Writer {
     let { from, to } = spanOf(node);
     const pieces: Code[] = [];
     for (const child of childrenOf(node)) {
-      pieces.push({ from, to: child.start as number }, replace?.(child) ?? this.emit(child));
-      from = child.end as number;
+      const { from: start, to: end } = spanOf(child);
+      // A child that loses its parentheses must not run into a keyword, as in `return(a.b)()`.
+      const gap = (at: number): string =>
+        /\w/.test(this.source.lines.source.charAt(at)) && !/^(JSX|TemplateElement)/.test(child.type) ? " " : "";
+      pieces.push({ from, to: start }, gap(start - 1), replace?.(child) ?? this.emit(child), gap(end));
+      from = end;
     }
     return [pieces, { from, to }];
   }
@@ -160,6 +166,17 @@ export class Writer {
     const code = write();
     this.isOffPath = false;
     return code;
+  }
+
+  /** An expression in both forms, of which one runs. */
+  eitherForm(node: Node): Code {
+    const { form } = this;
+    const [tracing, plain] = [true, false].map((isTracing) => {
+      this.form = { ...form, isTracing, isSingle: false };
+      return this.emit(node);
+    });
+    this.form = form;
+    return js`(${this.source.prefix}.frames.top !== null ? ${tracing} : ${plain})`;
   }
 
   /** The node's value, or the runtime's `name` of it and its site if that is an object. */

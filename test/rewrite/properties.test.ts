@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { grad, jit, jvp, tensor, valueAndGrad, vmap } from "cotangent";
+import { transformSync } from "esbuild";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compiled, differences, original, whileTracing } from "../support/rewriting.js";
@@ -8,9 +9,15 @@ import { anyProgram, numericProgram } from "./programs.js";
 const scale = Number(process.env.COTANGENT_RUNS ?? 1);
 const settings = (runs) => ({ seed: Number(process.env.COTANGENT_SEED ?? 21), numRuns: runs * scale });
 
-/** The text of a function is the one thing that differs. */
-const shown = (value) =>
-  inspect(value, { depth: 3, breakLength: Infinity, compact: true }).replace(/'[^']*(=>|function).*/s, "");
+/** Packages are often minified, which turns statements into sequences and short circuits. */
+const alsoMinified = (programs) =>
+  fc
+    .tuple(programs, fc.boolean())
+    .map(([text, minifies]) =>
+      minifies ? transformSync(`f = ${text}`, { minifySyntax: true, minifyWhitespace: true }).code.slice(2) : text,
+    );
+
+const shown = (value) => inspect(value, { depth: 3, breakLength: Infinity, compact: true });
 
 function outcome(f, args) {
   const notes = [];
@@ -18,24 +25,33 @@ function outcome(f, args) {
     notes.push(shown(value));
     return value;
   };
+  // The text of a function is the one thing that differs.
+  const { toString: textOf } = Function.prototype;
+  Function.prototype.toString = () => "a function";
   try {
     return { notes, result: shown(f(...args, note)) };
   } catch (error) {
     return { notes, thrown: error.name };
+  } finally {
+    Function.prototype.toString = textOf;
   }
 }
 
 test("on anything but tensors, both forms of a random program do what it did", () => {
   const value = fc.constantFrom(0, -0, 1, 2, -2.5, Number.NaN, "3", "", true, null, undefined, 3n, Symbol.iterator);
   fc.assert(
-    fc.property(anyProgram, fc.array(fc.tuple(value, value, value), { minLength: 3, maxLength: 3 }), (text, inputs) => {
-      const [before, after] = [original(text), compiled(text)];
-      for (const args of inputs) {
-        const expected = outcome(before, args);
-        expect(outcome(after, args)).toEqual(expected);
-        expect(whileTracing(() => outcome(after, args))).toEqual(expected);
-      }
-    }),
+    fc.property(
+      alsoMinified(anyProgram),
+      fc.array(fc.tuple(value, value, value), { minLength: 3, maxLength: 3 }),
+      (text, inputs) => {
+        const [before, after] = [original(text), compiled(text)];
+        for (const args of inputs) {
+          const expected = outcome(before, args);
+          expect(outcome(after, args)).toEqual(expected);
+          expect(whileTracing(() => outcome(after, args))).toEqual(expected);
+        }
+      },
+    ),
     settings(300),
   );
 }, 0);
@@ -47,7 +63,7 @@ test("a random numeric program has its own values and the derivatives of finite 
     expect(Math.abs(found - expected)).toBeLessThanOrEqual(tolerance * (1 + Math.abs(expected)));
   let compared = 0;
   fc.assert(
-    fc.property(numericProgram, fc.array(point, { minLength: 3, maxLength: 3 }), (text, points) => {
+    fc.property(alsoMinified(numericProgram), fc.array(point, { minLength: 3, maxLength: 3 }), (text, points) => {
       const [before, f] = [original(text), compiled(text)];
       const both = valueAndGrad(f, { argnums: [0, 1, 2] });
       const columns = [0, 1, 2].map((i) => tensor(Float64Array.from(points, (at) => at[i])));

@@ -68,6 +68,9 @@ describe("code as people write it has the derivatives of finite differences", ()
     "(a, b) => b > 0 ? Math.sqrt(b) : Math.log(a)",
     "(a, b) => { const o = { valueOf: () => a * b }; return o * o + (1 + o) - -o + Math.sin(o) + Number(o) * (o < 0); }",
     "(a, b) => { let o = { [Symbol.toPrimitive]: () => a }; return Float64Array.of(o, b)[0] * (o == a) * ++o; }",
+    "(a, b) => Object.prototype.toString.call(a) === '[object Number]' ? a * b : 0",
+    "(a, b) => { class A { constructor(t) { this.t = t; } } class B extends A { constructor(x) { super(new Float64Array(x)); } } return new B([a, b]).t[1] * a; }",
+    "(a, b) => { const size = Math.abs; function* sizes() { yield size(b); } return [...sizes()][0] * a; }",
     "(a, b) => (([x, y]) => x * y)(Float64Array.of(a, b))",
   ])("eagerly and compiled: %s", (text) => {
     check(text, (f) => f);
