@@ -58,7 +58,8 @@ const unchanged = ({ left, operator, right }: t.BinaryExpression): Code => {
 
 /** @param finish Applies to a result that may be a tensor. */
 export function binary(node: t.BinaryExpression, writer: Writer, finish?: Finish): Code {
-  const test = writer.areNumbers(variablesUnder(node, writer) ?? []);
+  const isIdentity = /^[=!]==$/.test(node.operator);
+  const test = !isIdentity && writer.areNumbers(variablesUnder(node, writer) ?? []);
   if (!test) return chain(node, writer, finish);
   return js`(${test} ? ${unchanged(node)} : ${writer.offPath(() => chain(node, writer, finish))})`;
 }

@@ -32,6 +32,9 @@ export interface Form {
   readonly isSingle?: boolean;
 }
 
+/** Operations that are common on strings and booleans, and convert nothing. */
+const ON_ANY_TYPE = /^(not|typeOf|same|notSame)$/;
+
 /** Writes one body. */
 export class Writer {
   /** The labels of the forked branches around, innermost last. */
@@ -128,15 +131,15 @@ export class Writer {
     return next();
   }
 
-  /** Whether every one of the values is a number. Null if that needs no test. */
-  areNumbers(values: readonly Node[]): Code | null {
+  /** Whether every one of the values is a number, or passes another test of its type. Null if that needs no test. */
+  areNumbers(values: readonly Node[], test = '=== "number"'): Code | null {
     const names = new Set(
       values
         .filter((value) => !isPlain(value))
         .map((value) => this.emit(value))
         .map((code) => textOf(code, this.source.lines)),
     );
-    return names.size > 0 ? [...names].map((name) => `typeof ${name} === "number"`).join(" && ") : null;
+    return names.size > 0 ? [...names].map((name) => `typeof ${name} ${test}`).join(" && ") : null;
   }
 
   /**
@@ -154,7 +157,8 @@ export class Writer {
       finish(this.runtime(at, name, ...nodes.map((node) => this.emit(node))));
     if (this.form.isTracing || this.isOffPath) return general(operands);
     return this.holding(operands, (values) => {
-      const test = this.areNumbers(values.filter((_, i) => !isPlain(operands[i])));
+      const unknown = values.filter((_, i) => !isPlain(operands[i]));
+      const test = this.areNumbers(unknown, ON_ANY_TYPE.test(name) ? '!== "object"' : undefined);
       const itself = [this.mark(at), native(...values.map((value) => this.emit(value)))];
       return test ? js`${test} ? ${itself} : ${general(values)}` : itself;
     });
