@@ -21,7 +21,7 @@ interface Container {
 }
 
 /** A structure is a list of these, each container before its children. So no walk recurses, and a tree may be of any depth. */
-interface Node {
+export interface Node {
   /** Null for a leaf or a constant. */
   readonly container: Container | null;
   readonly childCount: number;
@@ -143,7 +143,7 @@ const nameKey = (name: unknown): string =>
 export class TreeStructure {
   /** @internal */
   constructor(
-    private readonly nodes: readonly Node[],
+    /** @internal */ readonly nodes: readonly Node[],
     /** The number of leaves. */
     readonly leafCount: number,
     /** How many containers lie inside one another. @internal */ readonly depth: number,

@@ -9,38 +9,15 @@ import type { Tensor } from "../core/tensor.js";
 import type { Device } from "../kernels/device.js";
 import { toBytes } from "./bytes.js";
 import { bytesOf, fromStored } from "./elements.js";
-import { sizeMismatch, within } from "./errors.js";
+import { within } from "./errors.js";
+import { builtin, checkPath, fileError, pathOf, readHeader, readRange } from "./file-system.js";
 import { describe, rebuild } from "./outline.js";
-import { dataStartOf, layOut, parseHeader, parseJson } from "./safetensors.js";
+import { layOut } from "./safetensors.js";
+import { parseJson } from "./safetensors-header.js";
 
 const VERSION_FIELD = "cotangent.version";
 const TREE_FIELD = "cotangent.tree";
 const VERSION = "1";
-/** Node reads less than 2 GiB in one call. */
-const READ_BYTES = 2 ** 30;
-
-interface Builtins {
-  "fs/promises": typeof import("node:fs/promises");
-  url: typeof import("node:url");
-}
-
-/** The specifier is computed, so that a bundler for browsers leaves it alone. */
-function builtin<Module extends keyof Builtins>(name: string, module: Module): Promise<Builtins[Module]> {
-  if (!globalThis.process?.versions?.node)
-    throw new Error(`${name}: there is no file system here; in a browser use encodeSafetensors and decodeSafetensors`);
-  return import(/* webpackIgnore: true */ /* @vite-ignore */ `node:${module}`);
-}
-
-function checkPath(name: string, path: string | URL): void {
-  if (!(path instanceof URL) && (typeof path !== "string" || path === ""))
-    throw new TypeError(`${name}: the path is ${show(path)}; give a file's path or URL as the first argument`);
-}
-
-/** Keeps the system's `code`, by which callers tell a missing file from a damaged one. */
-function fileError(name: string, what: string, cause: unknown): unknown {
-  const { code, syscall, message } = cause as NodeJS.ErrnoException;
-  return syscall ? Object.assign(new Error(`${name}: ${what} (${message})`, { cause }), { code }) : cause;
-}
 
 /** The values as they are now: training may go on, and donate the tensor, before the file is written. */
 async function snapshot(tensor: Tensor): Promise<Uint8Array> {
@@ -56,7 +33,7 @@ async function snapshot(tensor: Tensor): Promise<Uint8Array> {
 
 async function replaceFile(path: string | URL, parts: readonly Uint8Array[]): Promise<void> {
   const fs = await builtin("save", "fs/promises");
-  const given = typeof path === "string" ? path : (await builtin("save", "url")).fileURLToPath(path);
+  const given = await pathOf("save", path);
   // A link keeps pointing at the file, and the file keeps its permissions.
   const target = await fs.realpath(given).catch(() => given);
   const previous = await fs.stat(target).catch(() => null);
@@ -118,16 +95,6 @@ export async function save(path: string | URL, tree: unknown): Promise<void> {
   });
 }
 
-async function readRange(name: string, file: FileHandle, start: number, end: number): Promise<Uint8Array<ArrayBuffer>> {
-  const bytes = new Uint8Array(end - start);
-  for (let at = 0; at < bytes.length; ) {
-    const { bytesRead } = await file.read(bytes, at, Math.min(READ_BYTES, bytes.length - at), start + at);
-    if (bytesRead === 0) throw sizeMismatch(name, "its contents", end, start + at);
-    at += bytesRead;
-  }
-  return bytes;
-}
-
 function checkVersion(name: string, version: string | undefined): void {
   if (version === undefined)
     throw new TypeError(
@@ -164,14 +131,13 @@ export async function load<Tree = unknown>(path: string | URL, options: LoadOpti
   let file: FileHandle | undefined;
   try {
     file = await fs.open(path);
-    const { size } = await file.stat();
-    const dataStart = dataStartOf(name, await readRange(name, file, 0, Math.min(size, 32)), size);
-    const { entries, metadata } = parseHeader(name, await readRange(name, file, 8, dataStart), size - dataStart);
+    const { entries, metadata } = await readHeader(name, file, (await file.stat()).size);
     checkVersion(name, metadata[VERSION_FIELD]);
     const outline = parseJson(name, `the metadata "${TREE_FIELD}"`, metadata[TREE_FIELD] ?? "");
     const tensors = new Map<string, Tensor>();
-    for (const { key, stored, shape, start, end } of entries) {
-      const bytes = await readRange(name, file, dataStart + start, dataStart + end);
+    for (const { key, type, start, end } of entries.values()) {
+      const { stored, shape } = type();
+      const bytes = await readRange(name, file, start, end);
       // A float64 scalar is left as a number, which follows any device; a GPU has no float64.
       const isNumber = stored.dtype === "float64" && shape.length === 0;
       tensors.set(key, fromStored(within(name, key), stored, shape, bytes, isNumber ? undefined : backend));

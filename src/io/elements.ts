@@ -31,11 +31,14 @@ export function checkRank(name: string, shape: Shape): Shape {
   throw new RangeError(`${name}: the shape has ${shape.length} axes, past the limit of ${MAX_RANK}; reshape it`);
 }
 
+export function checkSizes(name: string, shape: unknown): Shape {
+  if (Array.isArray(shape) && shape.every((size) => Number.isInteger(size) && size >= 0)) return shape;
+  throw new RangeError(`${name}: the shape is ${show(shape)}, not a list of whole numbers; the file is damaged`);
+}
+
 /** The bytes that an array of this shape takes in a file, if a tensor can have the shape. */
-export function checkedLength(name: string, stored: StoredType, shape: unknown): number {
-  if (!Array.isArray(shape) || !shape.every((size) => Number.isInteger(size) && size >= 0))
-    throw new RangeError(`${name}: the shape is ${show(shape)}, not a list of whole numbers; the file is damaged`);
-  checkRank(name, shape);
+export function checkedLength(name: string, stored: StoredType, sizes: unknown): number {
+  const shape = checkRank(name, checkSizes(name, sizes));
   checkSize(name, { shape, dtype: stored.dtype });
   return sizeOf(shape) * stored.bytes;
 }

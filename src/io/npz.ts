@@ -1,17 +1,18 @@
 /** NumPy's format for several arrays: a zip of .npy files. */
 
-import { gzipSync, Inflate, type UnzipFileInfo, unzipSync, zipSync } from "fflate";
+import { Inflate, type UnzipFileInfo, unzipSync, ZipPassThrough, zipSync } from "fflate";
 import { checkOptions, checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { type Bytes, joined, toBytes, viewOf } from "./bytes.js";
 import { entriesOf, type NamedTensors } from "./elements.js";
 import { showStart, within } from "./errors.js";
+import { asMember, chosenMembers, type DecodeOptions } from "./members.js";
 import { MAX_NPY_HEADER, parseNpyHeader, readNpy, writeNpy } from "./npy.js";
 
 const NAME = "decodeNpz";
 const MAX_UNZIPPED_BYTES = 2 ** 32 - 1;
-const DEFLATE = 8;
+const [STORED, DEFLATE] = [0, 8];
 /** Stands in a 32-bit field whose value is in a zip64 record. */
 const ELSEWHERE = 2 ** 32 - 1;
 
@@ -72,16 +73,32 @@ function startOf(bytes: Uint8Array, { offset, size }: Member): Uint8Array {
   return joined(parts);
 }
 
-/** A gzip stream ends with the CRC-32 of its contents, and their length. */
+/** fflate gives a CRC-32 only as that of a member being written. */
 function checksumOf(contents: Uint8Array): number {
-  const stream = gzipSync(contents, { level: 0 });
-  return viewOf(stream).getUint32(stream.length - 8, true);
+  const member = Object.assign(new ZipPassThrough(""), { ondata() {} });
+  member.push(contents, true);
+  return member.crc >>> 0;
 }
 
 function checkTotal(name: string, sizes: readonly number[]): void {
   const total = sizes.reduce((sum, size) => sum + size, 0);
   if (total > MAX_UNZIPPED_BYTES)
     throw new RangeError(`${name}: the arrays take ${total} bytes, past the size limit of 4 GiB; split the file`);
+}
+
+/** A small archive can claim gigabytes, so the claim is checked against the array's own header first. */
+function checkClaims(name: string, archive: Uint8Array, member: Member): void {
+  const { compression, originalSize, offset } = member;
+  if (compression !== STORED && compression !== DEFLATE)
+    throw new TypeError(
+      `${name}: its compression method, ${compression}, is not supported; use numpy.savez_compressed`,
+    );
+  if (compression === DEFLATE && originalSize > MAX_NPY_HEADER && offset !== ELSEWHERE)
+    parseNpyHeader(
+      name,
+      unzipping(() => startOf(archive, member)),
+      originalSize,
+    );
 }
 
 /** Archivers add folders, and macOS its resource forks. */
@@ -101,40 +118,39 @@ const keyOf = ({ name }: UnzipFileInfo): string => name.replace(/\.npy$/, "");
  * ```
  * @group Files
  */
-export function decodeNpz(bytes: Bytes): Record<string, Tensor> {
-  checkSurplus("decodeNpz", arguments, 1);
+export function decodeNpz(bytes: Bytes, options?: DecodeOptions): Record<string, Tensor>;
+/** As the callback of `map`, which passes an index next. */
+export function decodeNpz(bytes: Bytes): Record<string, Tensor>;
+export function decodeNpz(bytes: Bytes, options?: DecodeOptions): Record<string, Tensor> {
+  checkSurplus("decodeNpz", arguments, 2);
   const archive = toBytes(NAME, bytes);
   if (archive[0] !== 0x50 || archive[1] !== 0x4b)
     throw new TypeError(
       `${NAME}: this is not a .npz (zip) file: ${showStart(archive)}; write it with numpy.savez, or for one array use decodeNpy`,
     );
-  const members = unzipping(() => listMembers(archive)).filter(isArray);
+  const members = new Map<string, Member>();
+  for (const member of unzipping(() => listMembers(archive)).filter(isArray)) {
+    const key = keyOf(member);
+    if (members.has(key)) throw new RangeError(`${within(NAME, key)}: two arrays have this name; write the file again`);
+    members.set(key, member);
+  }
+  const chosen = chosenMembers(NAME, members, options);
   checkTotal(
     NAME,
-    members.map(({ size, originalSize }) => Math.max(size, originalSize)),
+    chosen.map(([, { size, originalSize }]) => Math.max(size, originalSize)),
   );
-  const keys = new Set<string>();
-  for (const member of members) {
-    const name = within(NAME, keyOf(member));
-    if (keys.has(keyOf(member))) throw new RangeError(`${name}: two arrays have this name; write the file again`);
-    keys.add(keyOf(member));
-    // A small archive can claim gigabytes, so the claim is checked against the array's own header first.
-    if (member.compression === DEFLATE && member.originalSize > MAX_NPY_HEADER && member.offset !== ELSEWHERE)
-      parseNpyHeader(
-        name,
-        unzipping(() => startOf(archive, member)),
-        member.originalSize,
-      );
-  }
-  const files = unzipping(() => unzipSync(archive, { filenameDecoder, filter: isArray }));
+  for (const [key, member] of chosen) asMember(key, members, () => checkClaims(within(NAME, key), archive, member));
+  const wanted = new Set(chosen.map(([, { name }]) => name));
+  const files = unzipping(() => unzipSync(archive, { filenameDecoder, filter: ({ name }) => wanted.has(name) }));
+  const read = (name: string, member: Member): Tensor => {
+    const contents = files[member.name];
+    delete files[member.name];
+    if (checksumOf(contents) !== member.checksum)
+      throw new Error(`${name}: its checksum (CRC-32) is wrong, so the file is damaged; copy or write it again`);
+    return readNpy(name, contents);
+  };
   return Object.fromEntries(
-    members.map((member) => {
-      const [name, contents] = [within(NAME, keyOf(member)), files[member.name]];
-      delete files[member.name];
-      if (checksumOf(contents) !== member.checksum)
-        throw new Error(`${name}: its checksum (CRC-32) is wrong, so the file is damaged; copy or write it again`);
-      return [keyOf(member), readNpy(name, contents)];
-    }),
+    chosen.map(([key, member]) => [key, asMember(key, members, () => read(within(NAME, key), member))]),
   );
 }
 

@@ -5,7 +5,7 @@ import { isPlainObject } from "../core/key.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
 import { flattenLeaves, isLeaf, leafToTensor, registeredClasses, withinDepth } from "../core/tree.js";
-import { METADATA } from "./safetensors.js";
+import { METADATA } from "./safetensors-header.js";
 
 type Outline = null | boolean | string | number | Outline[] | { [tag: string]: Outline };
 

@@ -2,6 +2,7 @@
 
 import { HALF_FORMATS } from "../core/half.js";
 import { ARRAYS, DTYPES, type DType, type ElementArray } from "../kernels/dtype.js";
+import { range } from "../kernels/layout.js";
 
 /** A type of element in a file. */
 export interface StoredType {
@@ -48,20 +49,36 @@ function longInteger(dtype: "int32" | "uint32", npy: string, safetensors: string
   return { dtype, bytes: 8, npy, safetensors, convert };
 }
 
-/** Every 8-bit float is exact in float16. */
-function eightBitFloat(safetensors: string, halfBits: (byte: number) => number): StoredType {
+/** @param dtype One that holds all its values exactly. */
+function eightBitFloat(safetensors: string, dtype: DType, decode: (byte: number) => number): StoredType {
+  const Elements = ARRAYS[DTYPES[dtype].element];
   const convert = (buffer: ArrayBuffer): ElementArray => {
-    const table = Uint16Array.from({ length: 256 }, (_, byte) => halfBits(byte));
-    return new Uint16Array(new Uint8Array(buffer)).map((byte) => table[byte]);
+    const table = range(256).map((byte) => HALF_FORMATS[dtype]?.encode(decode(byte)) ?? decode(byte));
+    const [bytes, result] = [new Uint8Array(buffer), new Elements(buffer.byteLength)];
+    for (let i = 0; i < bytes.length; i++) result[i] = table[bytes[i]];
+    return result;
   };
-  return { dtype: "float16", bytes: 1, safetensors, convert };
+  return { dtype, bytes: 1, safetensors, convert };
 }
 
-/** Placed in a float16's fields, its exponent's bias is 8 too high. It has one NaN, and no infinity. */
-function e4m3ToHalf(byte: number): number {
-  const { decode, encode } = HALF_FORMATS.float16 as NonNullable<typeof HALF_FORMATS.float16>;
-  return encode((byte & 127) === 127 ? Number.NaN : decode(((byte & 128) << 8) | ((byte & 127) << 7)) * 256);
+/** A sign, an exponent and a fraction, with subnormal numbers. */
+function finite(byte: number, fractionBits: number, bias: number): number {
+  const [exponent, fraction] = [(byte & 127) >> fractionBits, (byte / 2 ** fractionBits) % 1];
+  return (byte & 128 ? -1 : 1) * (exponent > 0 ? 1 + fraction : 2 * fraction) * 2 ** (exponent - bias);
 }
+
+const EIGHT_BIT_FLOATS = [
+  eightBitFloat(
+    "F8_E5M2",
+    "float16",
+    (byte) => finite(byte, 2, 15) * ((byte & 127) < 124 ? 1 : byte & 3 ? Number.NaN : Infinity),
+  ),
+  eightBitFloat("F8_E4M3", "float16", (byte) => ((byte & 127) === 127 ? Number.NaN : finite(byte, 3, 7))),
+  // These two have their NaN in place of -0.
+  eightBitFloat("F8_E5M2FNUZ", "float16", (byte) => (byte === 128 ? Number.NaN : finite(byte, 2, 16))),
+  eightBitFloat("F8_E4M3FNUZ", "float16", (byte) => (byte === 128 ? Number.NaN : finite(byte, 3, 8))),
+  eightBitFloat("F8_E8M0", "float32", (byte) => (byte === 255 ? Number.NaN : 2 ** (byte - 127))),
+];
 
 /** The first entry of each dtype is how it is written. */
 export const STORED_TYPES: readonly StoredType[] = [
@@ -81,8 +98,7 @@ export const STORED_TYPES: readonly StoredType[] = [
   smallInteger(Uint16Array, "u2", "U16"),
   longInteger("int32", "i8", "I64"),
   longInteger("uint32", "u8", "U64"),
-  eightBitFloat("F8_E5M2", (byte) => byte << 8),
-  eightBitFloat("F8_E4M3", e4m3ToHalf),
+  ...EIGHT_BIT_FLOATS,
 ];
 
 export const storedTypeOf = (dtype: DType): StoredType =>

@@ -28,6 +28,7 @@ const EXPORTS = {
     rmsprop root sgd warmupCosineDecaySchedule ema lion masked multiSteps multiTransform setToZero
     cg customLinearSolve customRoot gmres`,
   ode: "odeint",
+  export: "exportModule",
   formula: "formula",
   plugin: "esbuild rollup vite webpack",
   special: `
@@ -35,7 +36,7 @@ const EXPORTS = {
   nn: `
     avgPool1d binaryCrossEntropy conv3d cosineSimilarity ctc glorotUniform glu gridSample groupNorm hardSwish heNormal
     huber klDivergence maxPool1d mish normalize resize rmsNorm rotary selu`,
-  io: "batches decodeNpy decodeNpz decodeSafetensors encodeNpy encodeNpz encodeSafetensors load save",
+  io: "batches decodeNpy decodeNpz decodeSafetensors encodeNpy encodeNpz encodeSafetensors load openSafetensors save",
   sparse: "SparseMatrix hessianSparsity jacobianSparsity sparseHessian sparseJacobian sparseSolve",
   webgpu: "toCpu webgpu",
   native: "nativeStatus useNative",

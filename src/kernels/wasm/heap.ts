@@ -12,7 +12,7 @@ import type { Slot } from "../plan.js";
 
 export const MAX_PAGES = 65536;
 export const MAX_THREADS = 64;
-const PAGE = 65536;
+export const PAGE = 65536;
 const BOARD_BYTES = 1024;
 /** The second half of the job board is never written, so it serves as zeros to load. */
 export const ZEROS = BOARD_BYTES / 2;

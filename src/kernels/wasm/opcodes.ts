@@ -166,6 +166,7 @@ export enum Section {
   function = 3,
   export = 7,
   code = 10,
+  data = 11,
 }
 
 /** What an import or an export is. */
