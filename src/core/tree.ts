@@ -320,7 +320,10 @@ export function withinDepth<T>(name: string, structure: TreeStructure, run: () =
 }
 
 export function leafToTensor(name: string, leaf: Leaf): Tensor {
-  return leaf instanceof Tensor ? leaf : fromValues(name, leaf);
+  if (leaf instanceof Tensor) return leaf;
+  const tensor = fromValues(name, leaf);
+  if (typeof leaf !== "number") tensor.type.isOfTypedArray = true;
+  return tensor;
 }
 
 export function flattenTensors(name: string, root: string, tree: unknown): [Tensor[], TreeStructure] {

@@ -24,6 +24,8 @@ export const SCALAR: Shape = Object.freeze([]);
 export class ValueType implements TensorType {
   readonly shape: Shape;
   readonly size: number;
+  /** Whether a transform made it for a typed array, whose methods rewritten code may expect. */
+  isOfTypedArray = false;
   private cachedKey: string | null = null;
 
   /** @param weak Whether this is a float64 made of bare numbers only, which yields to the dtype it meets. */

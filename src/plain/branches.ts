@@ -93,7 +93,7 @@ class Activation implements Moment {
 
   private bothWays(test: Tensor, site: Site): Branching {
     const [{ exit: earlier, open, sequels }, around, start] = [this, state.speculation, writes.length];
-    const [origin, sequelCount] = [speculate(site), sequels.length];
+    const [origin, sequelCount] = [speculate(site, test, true, around), sequels.length];
     [this.exit, this.open] = [null, origin];
     let [a, firstLog, firstValues]: [Exit | null, Write[], unknown[]] = [null, [], []];
     return {
@@ -103,7 +103,7 @@ class Activation implements Moment {
         firstLog = writes.slice(start);
         firstValues = valuesOf(firstLog);
         undo(firstLog);
-        speculate(site);
+        speculate(site, test, false, around);
         return true;
       },
       join: (first, second) => {
@@ -126,7 +126,12 @@ class Activation implements Moment {
         };
         [this.exit, this.open, state.speculation] = [following(earlier, exit), open, around];
         prune(start);
-        if (isTensor(exit?.when)) sequels.push({ isSkipped: exit.when, origin: speculate(site), start: writes.length });
+        if (isTensor(exit?.when))
+          sequels.push({
+            isSkipped: exit.when,
+            origin: speculate(site, exit.when, false, around),
+            start: writes.length,
+          });
         if (exit && ++this.exits > MOST_EXITS)
           refuse(
             site,
@@ -154,7 +159,7 @@ export function trace(body: (activation: Activation, ...args: unknown[]) => unkn
     return refuseEffect(test.site, `a branch threw "${message}"`, test.site, { cause: error });
   } finally {
     state.speculation = speculation;
-    if (--state.depth === 0) state.merged = null;
+    if (--state.depth === 0) state.merged = state.texts = state.json = null;
     prune(start);
   }
 }

@@ -1,16 +1,18 @@
 /** What JavaScript's own functions do when tensors stand for numbers. They are known by identity, under whatever name they are called. */
 
 import type { TypedArray } from "../core/create.js";
-import { Placeholder } from "../core/placeholder.js";
-import { hasLayers } from "../core/stack.js";
-import { Tensor } from "../core/tensor.js";
+import type { Tensor } from "../core/tensor.js";
 import { signbit } from "../primitives/float-parts.js";
-import { items } from "./elements.js";
+import { state } from "./effects.js";
+import { items, iterated } from "./elements.js";
+import { parsed, stringified } from "./json.js";
+import { isVaryingKey, refuseKey } from "./keys.js";
 import { MATH, VARIADIC } from "./math.js";
 import { asDouble, isScalar, isTensor, operand, primitive, settled } from "./numbers.js";
 import { BINARY, decide, text, truth, typeOf } from "./operators.js";
 import { read, type Site } from "./refusals.js";
-import { elementsOf, exposed, filled, holdsTensors, typedFrom } from "./typed-arrays.js";
+import { unchosen } from "./select.js";
+import { asArray, elementsOf, exposed, filled, holdsTensors, typedFrom } from "./typed-arrays.js";
 
 export type Callable = (...args: never[]) => unknown;
 
@@ -86,6 +88,7 @@ function sorted(call: Call): unknown {
 
 function searched(call: Call): unknown {
   const [{ receiver: list }, [wanted, ...rest]] = [call, call.args];
+  if (state.merged && Array.isArray(list)) for (const each of [wanted, ...list]) unchosen(each, "a search");
   if (!Array.isArray(list) || typeOf(wanted) !== "number" || !(isScalar(wanted) || list.some(isScalar)))
     return natively(call);
   return natively({ ...call, receiver: list.map(byValue(call)) }, [byValue(call)(wanted), ...rest]);
@@ -93,15 +96,16 @@ function searched(call: Call): unknown {
 
 /** The first tensor of each value is the key of a map or a set. */
 function keyed(call: Call): unknown {
-  const [given, ...rest] = call.args;
-  if (!isScalar(given)) return natively(call);
+  const [{ receiver, site }, [given, ...rest]] = [call, call.args];
+  const isCache = receiver instanceof Map && isVaryingKey(given);
+  if (!isScalar(given)) return isCache ? refuseKey(site) : natively(call, [unchosen(given, "a key"), ...rest]);
   const value = byValue(call)(given);
-  const known = [...(call.receiver as Set<unknown>).keys()].find((each) => [byValue(call)(each)].includes(value));
-  return natively(call, [known ?? given, ...rest]);
+  const known = [...(receiver as Set<unknown>).keys()].find((each) => [byValue(call)(each)].includes(value)) ?? given;
+  return isCache && known !== given ? refuseKey(site) : natively(call, [known, ...rest]);
 }
 
 function sameValue(call: Call): unknown {
-  const [a, b] = call.args as number[];
+  const [a, b] = call.args.map((value) => unchosen(value, "Object.is")) as number[];
   if (![a, b].some(isScalar) || typeOf(a) !== "number" || typeOf(b) !== "number") return natively(call);
   const areNaN = isTensor(a)
     ? a.isNaN().logicalAnd(BINARY.notSame(b, b) as Tensor)
@@ -114,37 +118,11 @@ function sameValue(call: Call): unknown {
   );
 }
 
-/** The last text that had tensors in it, and the way back to them, since a trip through JSON is a common way to copy. */
-let lastJson: { text: unknown; revive: () => unknown } | null = null;
-const JSON_MARK = "\0tensor";
-
-function stringified(call: Call): unknown {
-  if (call.args.length > 1 || !hasLayers()) return natively(call);
-  const tensors: Tensor[] = [];
-  const { toJSON } = Tensor.prototype;
-  let marked: string;
-  try {
-    // A replacer would see only what this method made of a tensor.
-    Tensor.prototype.toJSON = function (this: Tensor) {
-      return { [JSON_MARK]: tensors.push(this) } as never;
-    };
-    marked = natively(call) as string;
-  } finally {
-    Tensor.prototype.toJSON = toJSON;
-  }
-  if (tensors.length === 0) return marked;
-  const revive = (convert = (x: Tensor): unknown => x): unknown =>
-    JSON.parse(marked, (_, value) => (value?.[JSON_MARK] ? convert(tensors[value[JSON_MARK] - 1]) : value));
-  const shown = (x: Tensor): unknown => (x.storage instanceof Placeholder ? `${x}` : x);
-  lastJson = { text: JSON.stringify(revive(shown)), revive };
-  return lastJson.text;
-}
-
 /** A method of a typed array that holds tensors, or is about to, by the same method of an array. */
 export function onTypedArray(name: string, call: Call, run: (method: Call) => unknown): unknown {
   const [array, { args, site }] = [call.receiver as TypedArray, call];
   if (name === "subarray") return exposed(natively(call) as TypedArray);
-  const values = elementsOf(array);
+  const values = asArray(array, site);
   if (name === "set") {
     const source = Array.from(items(args[0]) as ArrayLike<unknown>);
     natively(call, [new Array(source.length), args[1]]);
@@ -157,7 +135,7 @@ export function onTypedArray(name: string, call: Call, run: (method: Call) => un
     receiver: values,
     args: isNumericSort ? [BINARY.sub] : args,
   });
-  if (result === values) return filled(array, values, site);
+  if (result === values) return array;
   return /^(map|filter|slice|with|toSorted|toReversed)$/.test(name)
     ? typedFrom(array.constructor, result as unknown[], site)
     : result;
@@ -212,15 +190,10 @@ export const builtins = (): Map<unknown, Builtin> =>
       Object.prototype.toString,
       (call) => natively(isScalar(call.receiver) ? { ...call, receiver: call.receiver.dtype !== "bool" && 0 } : call),
     ],
-    [JSON.stringify, stringified],
-    [
-      JSON.parse,
-      (call) =>
-        call.args.length === 1 && hasLayers() && lastJson && call.args[0] === lastJson.text
-          ? lastJson.revive()
-          : natively(call),
-    ],
-    [Array.from, (call) => natively(call, [items(call.args[0]), ...call.args.slice(1)])],
+    [JSON.stringify, (call) => stringified(call.args) ?? natively(call)],
+    [JSON.parse, (call) => parsed(call.args, call.site) ?? natively(call)],
+    [ArrayBuffer.isView, ofTensor((x) => x.type.isOfTypedArray)],
+    [Array.from, (call) => natively(call, [iterated(call.args[0], call.site), ...call.args.slice(1)])],
     [TYPED.of, (call) => typedOf(call, [...call.args])],
     [
       TYPED.from,

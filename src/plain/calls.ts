@@ -8,8 +8,9 @@ import { builtins, type Call, type Callable, natively, onTypedArray, TYPED, tens
 import { born, changing, refuseEffect, state } from "./effects.js";
 import { isReadable, isScalar, isTensor } from "./numbers.js";
 import { text } from "./operators.js";
-import { read, type Site } from "./refusals.js";
-import { holdsTensors, typedFrom } from "./typed-arrays.js";
+import { read, refuse, type Site } from "./refusals.js";
+import { asArray, holdsTensors, typedFrom } from "./typed-arrays.js";
+import { watching } from "./watching.js";
 
 let table: ReturnType<typeof builtins> | undefined;
 
@@ -43,6 +44,8 @@ function run(call: Call): unknown {
     (holdsTensors(receiver) || f.name === "map" || isTensor(args[0]) || tensorsIn(args[0]))
   )
     return onTypedArray(f.name, given, run);
+  if (holdsTensors(receiver) && f === Reflect.get(Array.prototype, f.name))
+    return run({ ...given, receiver: asArray(receiver, site) });
   return (known.get(f) ?? natively)(given);
 }
 
@@ -52,13 +55,13 @@ function runGuarded(call: Call): unknown {
   const [isBuiltin, isStatic] = [isNative(f), receiver === Object || receiver === Reflect];
   if (isBuiltin && (isStatic ? CHANGES_ARGUMENT : CHANGES_RECEIVER).test(f.name))
     changing(isStatic ? args[0] : receiver, site);
-  const result = run(call);
-  // A rewritten function guards its own effects, and a function of tensors has none.
+  const result = watching(call, () => run(call));
+  // A rewritten function guards its own effects, and a function of tensors has none that its operands would not show.
   const isPure = isBuiltin
     ? result !== undefined || isCollection(receiver)
     : state.entries > entries ||
       holdsTensor(result) ||
-      (typeof result === "object" && holdsTensor(Object.values(result ?? {})));
+      (typeof result === "object" && result !== receiver && holdsTensor(Object.values(result ?? {})));
   if (speculation && !isPure)
     refuseEffect(
       site,
@@ -68,8 +71,38 @@ function runGuarded(call: Call): unknown {
   return isBuiltin && MAKES.test(f.name) ? born(result) : result;
 }
 
+/** Code that was not rewritten throws when it converts a tensor. This adds the line, and keeps a `catch` from hiding it. */
+function located(site: Site, run: () => unknown): unknown {
+  try {
+    return run();
+  } catch (cause) {
+    if (!(cause instanceof TypeError && cause.message.startsWith("valueOf: "))) throw cause;
+    return refuse(
+      site,
+      "this passes a tensor to code that needs a plain number; if that is a package or a file of yours, add it to the plugin's include option",
+      { cause },
+    );
+  }
+}
+
+/** A tensor with axes stands for a list, so it has the methods of one that change nothing. Null if the method is its own. */
+function listMethod(x: Tensor, f: unknown, args: unknown[], method: string, site: Site): unknown {
+  const isShared = x.type.isOfTypedArray && (method === "slice" || method === "sort");
+  if (!isShared && (f !== undefined || !(method in TYPED.prototype))) return null;
+  if (CHANGES_RECEIVER.test(method) || method === "subarray" || (isShared && args.length > 0))
+    refuse(
+      site,
+      `a typed array has become ${show(x)}, which has no ${method} like an array's; copy it first, with Float64Array.from(x)`,
+    );
+  return Reflect.get(TYPED.prototype, method);
+}
+
 /** @param name The callee as it was written. */
 export function call(receiver: unknown, f: unknown, args: unknown[], name: string, site: Site): unknown {
+  if (isTensor(receiver) && receiver.ndim === 1) {
+    const method = listMethod(receiver, f, args, name.slice(name.lastIndexOf(".") + 1), site);
+    if (method) return call(born(typedFrom(Float64Array, receiver.unstack(), site)), method, args, name, site);
+  }
   if (isScalar(receiver)) {
     const method = name.slice(name.lastIndexOf(".") + 1);
     if (f === Tensor.prototype.valueOf) return receiver;
@@ -90,7 +123,9 @@ export function call(receiver: unknown, f: unknown, args: unknown[], name: strin
       name,
       site,
     );
-  return (state.speculation || state.merged ? runGuarded : run)({ f: f as Callable, receiver, args, site });
+  return located(site, () =>
+    (state.speculation || state.merged ? runGuarded : run)({ f: f as Callable, receiver, args, site }),
+  );
 }
 
 export function construct(kind: unknown, args: unknown[], name: string, site: Site): unknown {
@@ -99,7 +134,11 @@ export function construct(kind: unknown, args: unknown[], name: string, site: Si
   const values = isTyped || kind === Set ? tensorsIn(args[0]) : null;
   if (values && isTyped) return born(typedFrom(kind, values, site));
   const isLength = (isTyped || kind === Array) && args.length === 1 && isScalar(args[0]);
-  const made = born(Reflect.construct(kind, values ? [] : isLength ? [read(args[0], site, "this length")] : args));
+  const given = values ? [] : isLength ? [read(args[0], site, "this length")] : args;
+  const build = (): unknown => Reflect.construct(kind, given);
+  const made = born(
+    located(site, () => watching({ f: kind as Callable, receiver: undefined, args, site }, build)),
+  ) as Set<unknown>;
   for (const value of values ?? []) call(made, made.add, [value], name, site);
   return made;
 }

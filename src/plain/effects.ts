@@ -4,6 +4,7 @@
  */
 
 import { frames } from "../core/frames.js";
+import type { Tensor } from "../core/tensor.js";
 import { refuse, type Site } from "./refusals.js";
 
 /** A moment, and the transform under which it came. */
@@ -16,6 +17,8 @@ export interface Moment {
 export interface Speculation extends Moment {
   /** That of the test. */
   readonly site: Site;
+  /** Whether the program would have come here. */
+  isReached(): Tensor;
 }
 
 export const state = {
@@ -26,12 +29,18 @@ export const state = {
   entries: 0,
   /** Objects that a select has merged, and its copies of them. A change to one would not show in the others. */
   merged: null as WeakMap<object, Site> | null,
+  /** The text that has been made of numbers with derivatives. */
+  texts: null as Set<string> | null,
+  /** The JSON that has been made of tensors, and the ways back to them. */
+  json: null as Map<unknown, { readonly tensors: readonly Tensor[]; revive(): unknown } | null> | null,
 };
 
 const births = new WeakMap<object, number>();
 
-export function speculate(site: Site): Speculation {
-  state.speculation = { since: ++state.now, under: frames.top, site };
+/** Begins a stretch that the program would run where `test` is `wanted`, within `around`. */
+export function speculate(site: Site, test: Tensor, wanted: boolean, around: Speculation | null): Speculation {
+  const isReached = (): Tensor => test.equal(+wanted).logicalAnd(around?.isReached() ?? true);
+  state.speculation = { since: ++state.now, under: frames.top, site, isReached };
   return state.speculation;
 }
 

@@ -2,18 +2,37 @@
 
 import { isTypedArray } from "../core/create.js";
 import { show } from "../core/show.js";
+import type { Tensor } from "../core/tensor.js";
+import { unless } from "../primitives/check.js";
 import { stackAlong } from "../primitives/operands.js";
 import { changing, state } from "./effects.js";
+import { isVaryingKey, refuseKey } from "./keys.js";
 import { isOpaque, isTensor, type Numeric, operand } from "./numbers.js";
 import { read, refuse, type Site } from "./refusals.js";
-import { elementsOf, heldAt, holding } from "./typed-arrays.js";
+import { elementsOf, exposed, heldAt, holding, holdsTensors } from "./typed-arrays.js";
 
 type Indexed = Record<PropertyKey, unknown>;
 
 export const key = (index: unknown, site: Site): unknown => read(index, site, "this index");
 
 /** A tensor with axes stands for an array, as when a transform is given a typed array. */
-export const items = (list: unknown): unknown => (isTensor(list) && list.ndim > 0 ? list.unstack() : list);
+export const items = (list: unknown): unknown =>
+  isTensor(list) && list.ndim > 0 ? list.unstack() : holdsTensors(list) ? exposed(list) : list;
+
+function checkKey(list: unknown, index: unknown, site: Site): void {
+  const isList = Array.isArray(list) || isTypedArray(list) || isTensor(list) || typeof list === "string";
+  if (isVaryingKey(index) && !(isList && Number.isInteger(Number(key(index, site))))) refuseKey(site);
+}
+
+/** No result could be undefined, so an index that is not one of the list's is an error, if the program comes to it. */
+function looked(values: readonly unknown[], index: Tensor, site: Site): Tensor {
+  const isListed = index.equal(index.floor()).logicalAnd(index.greaterEqual(0)).logicalAnd(index.less(values.length));
+  const fails = isListed.logicalNot().logicalAnd(state.speculation?.isReached() ?? true);
+  const message = `${site}: this index is out of range for a list of ${values.length}; test it first, or clamp it`;
+  return stackAlong(site, values.map(operand) as Numeric[], 0).take(
+    unless(fails, isListed.where(index, 0), message).cast("int32"),
+  );
+}
 
 /** What a loop, a spread or a pattern goes through. That uses up an iterator. */
 export const iterated = (list: unknown, site: Site): unknown =>
@@ -24,12 +43,8 @@ export function missing(list: unknown, index: unknown, found: unknown, site: Sit
   if (isTensor(index)) {
     const values = isTypedArray(list) ? elementsOf(list) : items(list);
     const isNumeric = Array.isArray(values) && values.every((each) => typeof each === "number" || isTensor(each));
-    if (!isNumeric || !isOpaque(index)) return get(list, key(index, site), site);
-    // As no result could be undefined, an index that is not one of the list's is an error when it runs.
-    const isListed = index.equal(index.floor()).logicalAnd(index.greaterEqual(0));
-    return stackAlong(site, values.map(operand) as Numeric[], 0).take(
-      isListed.where(index, values.length).cast("int32"),
-    );
+    checkKey(list, index, site);
+    return isNumeric && isOpaque(index) ? looked(values, index, site) : get(list, key(index, site), site);
   }
   if (isTypedArray(list)) return found === undefined ? found : heldAt(list, index);
   if (!isTensor(list) || list.ndim === 0) return found;
@@ -39,6 +54,7 @@ export function missing(list: unknown, index: unknown, found: unknown, site: Sit
 }
 
 export function get(list: unknown, index: unknown, site: Site): unknown {
+  if (state.texts) checkKey(list, index, site);
   const found = (list as Indexed)[index as PropertyKey];
   return found === undefined || Number.isNaN(found) ? missing(list, index, found, site) : found;
 }
@@ -47,7 +63,7 @@ export function get(list: unknown, index: unknown, site: Site): unknown {
 export function stored(list: unknown, index: unknown, value: unknown, site: Site): unknown {
   if (isTensor(list))
     refuse(site, `this writes into ${show(list)}, and a tensor never changes; copy it with [...x], or use scatter`);
-  changing(list, site);
+  checkKey(changing(list, site), index, site);
   return isTypedArray(list) && typeof index !== "symbol" ? holding(list, key(index, site), value, site) : value;
 }
 

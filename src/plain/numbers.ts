@@ -4,8 +4,9 @@ import { Placeholder } from "../core/placeholder.js";
 import { usesHostMemory } from "../core/placement.js";
 import { activeLayers } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
-import { isComplex } from "../core/type.js";
+import { isComplex, isDifferentiable } from "../core/type.js";
 import { castLike, detach } from "../primitives/structural.js";
+import { isReusable } from "../staging/derived.js";
 
 export type Numeric = Tensor | number;
 
@@ -15,6 +16,8 @@ export const isScalar = (value: unknown): value is Tensor => isTensor(value) && 
 
 export const isReadable = (value: unknown): value is Tensor =>
   isScalar(value) && !(value.storage instanceof Placeholder) && usesHostMemory(value.device);
+
+export const hasDerivative = (x: Tensor): boolean => isDifferentiable(x) && !isReusable([x]);
 
 export const isOpaque = (x: Tensor): boolean => isScalar(x) && !isReadable(x);
 

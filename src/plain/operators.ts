@@ -6,9 +6,11 @@ import { div, mul, neg, sub } from "../primitives/arithmetic.js";
 import { bitwiseAnd, bitwiseNot, bitwiseOr, bitwiseXor, shiftLeft, shiftRight } from "../primitives/bitwise.js";
 import { add } from "../primitives/elementwise.js";
 import { equal, greater, greaterEqual, less, lessEqual, where } from "../primitives/logic.js";
+import { state } from "./effects.js";
 import { power, remainder, toInt32, toUint32, whole } from "./math.js";
 import {
   asDouble,
+  hasDerivative,
   isObject,
   isReadable,
   isScalar,
@@ -19,6 +21,7 @@ import {
   settled,
 } from "./numbers.js";
 import { read, type Site } from "./refusals.js";
+import { choiceOf, unchosen } from "./select.js";
 
 /** The operands may be anything. They are typed as numbers so that the operators compile. */
 type Operator = (a: number, b: number) => unknown;
@@ -66,7 +69,9 @@ const count = (bits: Tensor): Tensor => bitwiseAnd(bits, 31);
 export function text(value: unknown): unknown {
   if (!isReadable(value)) return value;
   noteRead(null);
-  return settled(value);
+  const number = settled(value);
+  if (state.depth > 0 && hasDerivative(value)) state.texts = (state.texts ?? new Set()).add(`${number}`);
+  return number;
 }
 
 function sum(a: unknown, b: unknown): unknown {
@@ -79,16 +84,23 @@ function sum(a: unknown, b: unknown): unknown {
 }
 
 /** A tensor that stands for a number or a boolean says so. */
-export const typeOf = (value: unknown): string =>
-  isScalar(value) ? (value.dtype === "bool" ? "boolean" : "number") : typeof value;
+export const typeOf = (value: unknown): string => (isScalar(value) ? kindOf(unchosen(value, "typeof")) : typeof value);
 
 const kindOf = (value: unknown): string =>
   isTensor(value) ? (value.dtype === "bool" ? "boolean" : "number") : typeof value;
 
-const isSame = (a: unknown, b: unknown): Truth =>
-  meet(a, b) ? kindOf(a) === kindOf(b) && compared(equal, a, b) : a === b;
+/** What a select chose is the same as another value where the one that it took is. */
+function isSame(a: unknown, b: unknown): Truth {
+  const [choice, other] = choiceOf(a) ? [choiceOf(a), b] : [choiceOf(b), a];
+  if (choice && (isTensor(a) || a !== b)) {
+    const [first, second] = [isSame(choice.a, other), isSame(choice.b, other)];
+    return first === second ? first : where(choice.test, first, second);
+  }
+  return meet(a, b) ? kindOf(a) === kindOf(b) && compared(equal, a, b) : a === b;
+}
 
 function isAlike(a: unknown, b: unknown): Truth {
+  if (isObject(a) && isObject(b)) return isSame(a, b);
   const isAbsent = (x: unknown): boolean => x === null || x === undefined;
   const converts = isObject(a) !== isObject(b) && !isAbsent(a) && !isAbsent(b);
   const pair = converts ? [primitive(a, "default"), primitive(b, "default")] : [a, b];

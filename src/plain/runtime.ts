@@ -8,6 +8,7 @@ import { get, into, iterated, key, missing, stored } from "./elements.js";
 import { isScalar, isTensor } from "./numbers.js";
 import { BINARY, decide, not, numeric, orZero, stepped, text, truth, typeOf, UNARY } from "./operators.js";
 import { read, type Site } from "./refusals.js";
+import { unchosen } from "./select.js";
 import { assigning, live } from "./variables.js";
 
 /**
@@ -21,5 +22,6 @@ export const rewritten: unknown = {
   ...{ get, into, iterated, key, missing, stored, assigning, live, born, changing, call, construct, trace, isTensor },
   // Every call of a rewritten function looks at these, to see whether it is to run its tracing form.
   ...{ frames, state },
-  switched: (value: unknown, site: Site): unknown => (isScalar(value) ? read(value, site, "this switch") : value),
+  switched: (value: unknown, site: Site): unknown =>
+    isScalar(value) ? read(value, site, "this switch") : unchosen(value, "a switch"),
 };

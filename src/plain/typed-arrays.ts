@@ -1,6 +1,6 @@
 /**
  * Tensors in typed arrays. The element holds NaN, and the tensor is kept beside the buffer, where rewritten code looks when it reads
- * a NaN. So other code never sees a plausible number that has lost its derivative.
+ * a NaN. Other code sees the NaN, and not a number that has lost its derivative.
  */
 
 import { AS_TENSOR, isTypedArray, type TypedArray } from "../core/create.js";
@@ -25,13 +25,23 @@ export const heldAt = (array: TypedArray, index: unknown): Numeric =>
 export const elementsOf = (array: TypedArray): Numeric[] =>
   Array.from({ length: array.length }, (_, i) => (Number.isNaN(array[i]) ? heldAt(array, i) : array[i]));
 
+/** An array through which it is read and written, tensors included. */
+export function asArray(array: TypedArray, site: Site): unknown[] {
+  const isIndex = (name: string | symbol): name is string => typeof name === "string" && /^\d/.test(name);
+  return new Proxy(new Array(array.length).fill(0), {
+    get: (list, name) =>
+      !isIndex(name) ? Reflect.get(list, name) : Number.isNaN(array[+name]) ? heldAt(array, name) : array[+name],
+    set: (_, name, value) => !isIndex(name) || Reflect.set(array, name, holding(array, +name, value, site)),
+  });
+}
+
 /** Lets iteration, and the library's own functions, see the tensors. */
 export function exposed(array: TypedArray): TypedArray {
   if (AS_TENSOR in array || !Object.isExtensible(array)) return array;
   const asTensor = (): Tensor | null =>
     elementsOf(array).some(isTensor) ? toTensor("a typed array", elementsOf(array), true) : null;
   return Object.defineProperties(array, {
-    [Symbol.iterator]: { value: () => elementsOf(array).values() },
+    [Symbol.iterator]: { value: () => asArray(array, "a typed array").values() },
     [AS_TENSOR]: { value: asTensor },
   });
 }

@@ -3,7 +3,7 @@
 import type { Tensor } from "../core/tensor.js";
 import { type Moment, refuseEffect, type Speculation, state } from "./effects.js";
 import { remember, type Site } from "./refusals.js";
-import { select, Unmergeable } from "./select.js";
+import { type Copies, select, Unmergeable } from "./select.js";
 
 export interface Write {
   /** The call that declared the variable. */
@@ -42,12 +42,13 @@ export function undo(log: readonly Write[]): void {
 /** Gives each variable one of its two values, by `test`. Variables that held one object still do. */
 export function merge(log: readonly Write[], test: Tensor, a: unknown[], b: unknown[], origin: Speculation): void {
   const known = new Map<unknown, Map<unknown, unknown>>();
+  const copies: Copies = new Map();
   // A Map takes -0 for 0.
   const keyOf = (value: unknown): unknown => (Object.is(value, -0) ? known : value);
   for (const [i, { set }] of log.entries()) {
     const [first, second] = [keyOf(a[i]), keyOf(b[i])];
     const row = known.get(first) ?? new Map();
-    if (!row.has(second)) known.set(first, row.set(second, select(test, a[i], b[i], origin)));
+    if (!row.has(second)) known.set(first, row.set(second, select(test, a[i], b[i], origin, copies)));
     set(row.get(second));
   }
 }

@@ -71,6 +71,15 @@ describe("code as people write it has the derivatives of finite differences", ()
     "(a, b) => Object.prototype.toString.call(a) === '[object Number]' ? a * b : 0",
     "(a, b) => { class A { constructor(t) { this.t = t; } } class B extends A { constructor(x) { super(new Float64Array(x)); } } return new B([a, b]).t[1] * a; }",
     "(a, b) => { const size = Math.abs; function* sizes() { yield size(b); } return [...sizes()][0] * a; }",
+    "(a, b) => { const none = { t: 9 }, hit = (v) => v > 0 ? { t: v * v } : none; return hit(b) === none ? -b * hit(a).t : 0; }",
+    "(a, b) => { const all = [{ x: a }, { x: b }], best = a < b ? all[0] : all[1]; return all.reduce((s, p) => s + (p != best ? p.x : 0), 0); }",
+    "(a, b) => { const t = b < 0 ? false : b * b; return t !== false ? t : a * b; }",
+    "(a, b) => { const of = (k) => { const p = [k]; return { p, q: p }; }, o = a > 0 ? of(a) : of(b); o.p[0] *= b; return o.q[0]; }",
+    "(a, b) => { const t = Float64Array.of(a, b, 1); t.forEach((v, i, all) => { if (i < 2) all[i + 1] += v * v; }); return t[2]; }",
+    "(a, b) => { const t = Float64Array.of(a, b); let s = 0; for (const v of t) { t[1] = a * b; s += v; } return s; }",
+    "(a, b) => { const t = new Float64Array(2), view = t.subarray(1); t[1] = a * b; return Math.max(...view) + [].slice.call(t)[1]; }",
+    "(a, b) => { const p = JSON.stringify([a], null, 2), q = JSON.stringify([b]); return JSON.parse(p)[0] * JSON.parse(q)[0]; }",
+    "(a, b) => { const t = [1, 4], at = (x) => { const i = Math.floor(x); if (i < 0) return x; return i < 2 ? t[i] * x : 0; }; return at(a) * at(b) + at(9 * a); }",
     "(a, b) => (([x, y]) => x * y)(Float64Array.of(a, b))",
   ])("eagerly and compiled: %s", (text) => {
     check(text, (f) => f);
@@ -85,6 +94,32 @@ describe("code as people write it has the derivatives of finite differences", ()
     "(a, b) => { const f = (x) => x > 5 ? x : f(x * 2 - b); return f(a); }",
     "(a, b) => { if (b > 0) throw new RangeError('no'); return (a + '').indexOf('.') * b + Number(a.toFixed(0)) * a; }",
   ])("eagerly: %s", (text) => check(text, (f) => f));
+});
+
+test.each([
+  "const cache = new Map([[0.5, 1]]); return cache.get(x) * x;",
+  "const cache = {}; return cache[x] ??= Math.exp(x);",
+  "const cache = { '0.5,1': 2 }; return cache[x + ',1'] * x;",
+  "const cache = new Map(); return cache.has(JSON.stringify([x])) ? 0 : x;",
+])("a cache by a differentiated number is refused: %s", (body) => {
+  expect(() => grad(compiled(`(x) => { ${body} }`))(0.5)).toThrow(/case\.js:1:\d+: this key is made of a number/);
+});
+
+test("a typed array that has become a tensor keeps the methods that change nothing, and refuses the others", () => {
+  const slopes = (body) => jit(grad(compiled(`(t) => ${body}`)))(Float64Array.of(1, 2)).toArray();
+  expect(slopes("ArrayBuffer.isView(t) ? t.slice().map((x) => x * x).reduce((a, b) => a + b) : 0")).toEqual([2, 4]);
+  for (const body of ["t.slice(1)[0]", "(t.sort(), t[0])", "t.fill(0)[0]"])
+    expect(() => slopes(body)).toThrow(/copy it first/);
+  expect(grad(compiled("(x) => 3 * x.slice(1)"))(double([1, 2])).toArray()).toEqual([0, 3]);
+});
+
+test("under jit, an index that is out of range is an error with its line", () => {
+  expect(() => jit(compiled("(x) => x < 5 ? [1, 2][x] : 0"))(3)).toThrow(/case\.js:1:\d+: this index is out of range/);
+});
+
+test("a catch does not hide that a tensor reached code that was not rewritten", () => {
+  const f = compiled("(foreign) => (x) => { try { return foreign(x); } catch { return x; } }")((x) => 2 * x);
+  expect(() => grad(f)(1)).toThrow(/case\.js:1:\d+: .*include/);
 });
 
 test("x || 0 keeps its slope at 0, and a shortcut has its own", () => {
@@ -117,6 +152,14 @@ describe("under jit and vmap, what no select can do is refused with its line and
     ["if (x < 0) throw new Error('negative');", /a branch threw "negative"/],
     ["try { if (x < 0) throw 1; } catch { x = 0; }", /a branch threw/],
     ["if (x > 0) foreign();", /was not rewritten/],
+    ["const v = [x]; if (x < 0) foreign(v);", /changes an object/],
+    ["const v = []; if (x < 0) Reflect.apply(v.push, v, [x]);", /changes an object/],
+    ["const v = [1].values(); if (x < 0) Array.from(v);", /changes an object/],
+    ["const p = { x }, q = { x: 1 }; x = [p, q].indexOf(x > 0 ? p : q);", /a search needs to know/],
+    ["const p = { x }, q = { x: 1 }; switch (x > 0 ? p : q) { case p: x = 0; }", /a switch needs to know/],
+    ["x = typeof (x > 0 && x) === 'number' ? 1 : 2;", /typeof needs to know/],
+    ["x = (x > 0 ? { get y() { return x; } } : { y: 1 }).y;", /no select can choose/],
+    ["const p = (v) => [v, v], o = x > 0 ? p([x]) : [[1], [2]]; o[0][0] = 5;", /changes an object/],
     ["x = (x > 0 ? 'up' : 'down').length;", /no select can choose/],
     ["x = (x > 0 ? [x] : [x, x])[0];", /no select can choose/],
     ["switch (x) { case 1: x = 2; }", /this switch needs the value/],
@@ -124,7 +167,7 @@ describe("under jit and vmap, what no select can do is refused with its line and
     ["x = new Array(x).length;", /this length needs the value/],
     ["x = (function* () { yield x > 0 ? 1 : 2; })().next().value;", /this test needs the value/],
   ])("%s", (statement, cause) => {
-    const f = compiled(`(foreign, outer) => (x) => {\n${statement}\nreturn x; }`)(() => {});
+    const f = compiled(`(foreign, outer) => (x) => {\n${statement}\nreturn x; }`)((list) => list?.fill(0));
     for (const run of [() => jit(f)(1), () => vmap(f)(tensor([1, 2]))]) {
       expect(run).toThrow(cause);
       expect(run).toThrow(/^case\.js:2:\d+: .*(cond|whileLoop)/);
