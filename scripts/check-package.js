@@ -21,6 +21,7 @@ import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { installBeside } from "./install-beside.js";
 import { firstLogOf } from "./package-check/browser.js";
+import { hostChecks } from "./package-check/hosts.js";
 
 const TARGET_KILOBYTES = 80;
 /** The main entry is over its target (docs/performance.md says why). This keeps it from growing unnoticed. */
@@ -224,6 +225,7 @@ const CHECKS = {
   ...Object.fromEntries(
     ["esbuild", "vite", "rollup", "webpack"].map((bundler) => [`plugin-${bundler}`, () => withPlugin(bundler)]),
   ),
+  ...hostChecks({ root, app, run, tool, bundle, writePage }),
   register() {
     const args = ["--import", "cotangent/register", "main.ts"];
     for (const binary of [process.execPath, ...flags.node])

@@ -4,7 +4,7 @@ import { checkSurplus } from "./checks.js";
 
 /**
  * The number of threads that large CPU kernels use, the caller's included.
- * It is 1 where memory cannot be shared, as on a page that is not cross-origin isolated.
+ * It is less than was set where the host allows less: 1 on a page that is not cross-origin isolated, or forbids `blob:` workers.
  * @group Compilation
  */
 export function getThreads(): number {
@@ -13,7 +13,8 @@ export function getThreads(): number {
 }
 
 /**
- * Sets the number of threads, from 1 to 64. The default is the number of cores, up to 16. Results do not depend on it.
+ * Sets the number of threads, from 1 to 64. The default is the number of cores, within a container's quota, up to 16.
+ * Results do not depend on it.
  * @group Compilation
  * @example
  * ```ts

@@ -114,12 +114,23 @@ function reader({ leaf, kind, children, value }, buffer) {
   return kind === "map" ? () => new Map(entries()) : () => Object.fromEntries(entries());
 }
 
+function compile(bytes) {
+  try {
+    return new WebAssembly.Module(bytes);
+  } catch (cause) {
+    const fix = WebAssembly.validate(bytes)
+      ? "give a WebAssembly.Module, or allow 'wasm-unsafe-eval' in the page's content security policy"
+      : "give the whole .wasm file, to an engine that has its SIMD instructions";
+    throw new Error(\`instantiate: these bytes were not compiled; \${fix}\`, { cause });
+  }
+}
+
 /** Gives the function, from the bytes of the .wasm file or from a WebAssembly.Module of it. */
 export function instantiate(source) {
   const isBytes = typeof source?.byteLength === "number";
   if (!isBytes && classOf(source) !== "WebAssembly.Module")
     throw new TypeError(\`instantiate: got \${show(source)}; give the bytes of the .wasm file, or a WebAssembly.Module\`);
-  const module = isBytes ? new WebAssembly.Module(source) : source;
+  const module = isBytes ? compile(source) : source;
   const memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
   const words = new Uint32Array(memory.buffer);
   const env = {

@@ -4,6 +4,8 @@ import { type Func, Module, type Signature, type Statement } from "../ir/builder
 import type { Type } from "../ir/code.js";
 import type { Target } from "../ir/target.js";
 import { vector, vectorOf } from "../ir/vectors.js";
+import { range } from "../layout.js";
+import { EMPTY_MODULE } from "./engine.js";
 import { MAX_PAGES } from "./heap.js";
 import { encode, unsigned } from "./instructions.js";
 import { External, Op, Section, ValueType } from "./opcodes.js";
@@ -16,9 +18,9 @@ export const WASM: Target = {
   tile: { heights: [4], vectors: 2, indexesForFree: false },
 };
 
-const HEADER = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
 const EMPTY_BLOCK = 0x40;
 const FUNCTION_TYPE = 0x60;
+const FUNCTION_REFERENCE = 0x70;
 
 /** Bytes in runs. Only their lengths are read until the module is joined. */
 type Runs = readonly (readonly number[])[];
@@ -34,6 +36,7 @@ const valueTypeOf = (type: Type): ValueType => (typeof type === "string" ? VALUE
 
 export class WasmModule extends Module {
   private readonly types: number[][] = [];
+  private readonly paramCounts: number[] = [];
   private readonly imports: number[][] = [];
   private readonly exports: number[][] = [];
   /** By index, with holes for the imports. */
@@ -48,6 +51,7 @@ export class WasmModule extends Module {
   }
 
   private addType({ index, params, results }: Signature): void {
+    this.paramCounts[index] = params.length;
     this.types[index] = [FUNCTION_TYPE, ...list(params.map(valueTypeOf)), ...list(results.map(valueTypeOf))];
   }
 
@@ -121,15 +125,47 @@ export class WasmModule extends Module {
     }
   }
 
-  encode(): Uint8Array<ArrayBuffer> {
-    const defined = Object.keys(this.bodies).map((index) => unsigned([], Number(index)));
+  get functionCount(): number {
+    return this.types.length;
+  }
+
+  /**
+   * Modules that together act as this one, each with about `most` bytes of its code. All have every function under its own index, but
+   * one that belongs to another part only passes its arguments on, through the imported `table`.
+   */
+  encodeInParts(most: number): Uint8Array<ArrayBuffer>[] {
+    let total = 0;
+    const owners = this.bodies.map(({ length }) => {
+      total += length;
+      return Math.floor(total / most);
+    });
+    const table = [...text("env"), ...text("table"), External.table, FUNCTION_REFERENCE, 0, 0];
+    return [...new Set(Object.values(owners))].map((part) => {
+      const elements: number[][] = [];
+      const bodies = this.bodies.map((body, index) => {
+        const [place, number] = [[] as number[], unsigned([], index)];
+        encode(place, index, false);
+        if (owners[index] === part) {
+          elements.push([0, ...place, Op.end, 1, ...number]);
+          return body;
+        }
+        const args = range(this.paramCounts[index]).flatMap((param) => unsigned([Op.localGet], param));
+        return list([0, ...args, ...place, Op.callIndirect, ...number, 0, Op.end]);
+      });
+      return this.encode(bodies, [table], elements);
+    });
+  }
+
+  encode(bodies = this.bodies, tables: Runs = [], elements: Runs = []): Uint8Array<ArrayBuffer> {
+    const defined = Object.keys(bodies).map((index) => unsigned([], Number(index)));
     const runs = [
-      HEADER,
+      EMPTY_MODULE,
       ...section(Section.type, this.types),
-      ...section(Section.import, this.imports),
+      ...section(Section.import, [...this.imports, ...tables]),
       ...section(Section.function, defined),
       ...section(Section.export, this.exports),
-      ...section(Section.code, Object.values(this.bodies)),
+      ...section(Section.element, elements),
+      ...section(Section.code, Object.values(bodies)),
     ];
     const bytes = new Uint8Array(lengthOf(runs));
     let at = 0;
@@ -150,7 +186,7 @@ function hasRelaxedSimd(): boolean {
       const [x] = f.params;
       f.set(x, vector.apply("mulAdd", "f32", x, x, x));
     });
-    relaxedSimd = WebAssembly.validate(probe.encode());
+    relaxedSimd = globalThis.WebAssembly?.validate(probe.encode()) === true;
   }
   return relaxedSimd;
 }

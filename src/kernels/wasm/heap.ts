@@ -9,6 +9,8 @@ import { aligned, bytesOf } from "../cpu/arena.js";
 import { type HostArray, tooLarge } from "../cpu/machine-code.js";
 import { ARRAYS, BYTES, type ElementArray, type ElementType } from "../dtype.js";
 import type { Slot } from "../plan.js";
+import { unavailable } from "./engine.js";
+import { freeAddressSpace } from "./limits.js";
 
 export const MAX_PAGES = 65536;
 export const MAX_THREADS = 64;
@@ -27,15 +29,29 @@ const COPIES_BEFORE_CACHING = 2;
 
 export const threadScratch = (thread: number): number => BOARD_BYTES + thread * THREAD_SCRATCH_BYTES;
 
+export const isHeapShared = (): boolean =>
+  typeof SharedArrayBuffer === "function" && globalThis.crossOriginIsolated !== false;
+
+/** An engine may reserve address space for the maximum at once. Where it refuses, less is asked for. */
+function reserve(maximum: number): [WebAssembly.Memory, number] {
+  const initial = Math.ceil(FRAMES_START / PAGE) + 1;
+  try {
+    return [new WebAssembly.Memory({ initial, maximum, shared: isHeapShared() }), maximum];
+  } catch (cause) {
+    if (!(cause instanceof RangeError)) throw unavailable(cause);
+    if (maximum > 2 * initial) return reserve(maximum / 2);
+    throw new RangeError(
+      "cotangent: the host refuses a WebAssembly memory. Node needs 12 GB of address space for one; raise ulimit -v, or run node --disable-wasm-trap-handler, which needs 2 GB",
+      { cause },
+    );
+  }
+}
+
 class Heap {
-  readonly isShared = typeof SharedArrayBuffer === "function" && globalThis.crossOriginIsolated !== false;
-  readonly memory = new WebAssembly.Memory({
-    initial: Math.ceil(FRAMES_START / PAGE) + 1,
-    maximum: MAX_PAGES,
-    shared: this.isShared,
-  });
+  readonly memory: WebAssembly.Memory;
+  private readonly limit: number;
   /** Growing replaces these, so they must not be kept across a call. */
-  views = this.makeViews();
+  views: Record<ElementType, ElementArray>;
   private frameCapacity = 0;
   private cacheBudget = MIN_CACHE_BUDGET;
   private cached = 0;
@@ -43,6 +59,15 @@ class Heap {
   private epoch = 1;
   /** The end of the memory in use by calls in progress; 0 if there are none. */
   private top = 0;
+
+  constructor() {
+    // Under a limit, half of the address space is left for the tensors themselves.
+    const pages = 2 ** Math.floor(Math.log2(freeAddressSpace() / 2 / PAGE));
+    const [memory, maximum] = reserve(Math.min(MAX_PAGES, Math.max(pages || 0, 512)));
+    this.memory = memory;
+    this.limit = (maximum - 2) * PAGE;
+    this.views = this.makeViews();
+  }
 
   /**
    * Runs `call` with a frame of `frameBytes`, and with `inputs` in memory at `addresses`.
@@ -126,9 +151,9 @@ class Heap {
     // A budget of twice what any one call caches means that refilling the cache at most doubles the copying.
     this.cacheBudget = Math.max(this.cacheBudget, 2 * kept);
     const end = FRAMES_START + this.frameCapacity + this.cached + missing;
-    if (transient <= this.frameCapacity && this.cached + missing <= this.cacheBudget && end <= LIMIT) return end;
+    if (transient <= this.frameCapacity && this.cached + missing <= this.cacheBudget && end <= this.limit) return end;
     const roomy = transient > this.frameCapacity ? aligned(1.25 * transient) : this.frameCapacity;
-    this.frameCapacity = FRAMES_START + roomy + kept <= LIMIT ? roomy : transient;
+    this.frameCapacity = FRAMES_START + roomy + kept <= this.limit ? roomy : transient;
     this.cached = 0;
     this.epoch++;
     return FRAMES_START + this.frameCapacity + kept;

@@ -4,7 +4,8 @@ import { BoundedCache } from "../cache.js";
 import { linkGeneric } from "../cpu/linker.js";
 import type { Task } from "../cpu/task.js";
 import { WasmModule } from "./encoder.js";
-import { heap } from "./heap.js";
+import { exportsOf } from "./engine.js";
+import { heap, isHeapShared } from "./heap.js";
 import type { SharedModule, TaskRunner } from "./threads.js";
 
 export interface Instance extends SharedModule {
@@ -16,19 +17,28 @@ interface Imports {
   host(task: number, addressTable: number): void;
 }
 
+const PART_BYTES = 4 * 1024 * 1024;
+
 let instanceCount = 0;
 
 export function moduleOnHeap(): WasmModule {
   const module = new WasmModule();
-  module.importMemory(heap().isShared);
+  module.importMemory(isHeapShared());
   return module;
 }
 
 export function instantiate(module: WasmModule, imports?: Imports): Instance {
   const array = module.encode();
-  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(array), {
-    env: { memory: heap().memory, ...imports },
-  });
+  const env = { memory: heap().memory, ...imports };
+  let exports: WebAssembly.Exports;
+  try {
+    exports = exportsOf(array, env);
+  } catch (error) {
+    // Chromium's main thread refuses more than 8 MiB at once.
+    if (!(error instanceof RangeError) || array.length < PART_BYTES) throw error;
+    const table = new WebAssembly.Table({ element: "anyfunc", initial: module.functionCount });
+    exports = module.encodeInParts(PART_BYTES).map((part) => exportsOf(part, { ...env, table }))[0];
+  }
   const bytes = { array, address: 0, epoch: 0, copies: 0 };
   return { id: ++instanceCount, bytes, task: exports.task as TaskRunner, main: exports.main as Instance["main"] };
 }

@@ -10,6 +10,7 @@ export enum Op {
   brTable = 0x0e,
   return = 0x0f,
   call = 0x10,
+  callIndirect = 0x11,
   select = 0x1b,
   localGet = 0x20,
   localSet = 0x21,
@@ -165,6 +166,7 @@ export enum Section {
   import = 2,
   function = 3,
   export = 7,
+  element = 9,
   code = 10,
   data = 11,
 }
@@ -172,5 +174,6 @@ export enum Section {
 /** What an import or an export is. */
 export enum External {
   function = 0,
+  table = 1,
   memory = 2,
 }

@@ -3,6 +3,7 @@ import type { Expr, ScalarType } from "../expr.js";
 import type { Type } from "../ir/code.js";
 import { vector } from "../ir/vectors.js";
 import { WasmModule } from "./encoder.js";
+import { exportsOf } from "./engine.js";
 
 export type ScalarKernel = (...args: number[]) => number;
 
@@ -23,5 +24,5 @@ export function compileScalar(body: (...args: Expr[]) => Expr, types: readonly S
       f.emit({ op: "return", results: [vector.lane("f64", result.parts[0], 0)] });
     },
   );
-  return new WebAssembly.Instance(new WebAssembly.Module(module.encode())).exports.run as ScalarKernel;
+  return exportsOf(module.encode()).run as ScalarKernel;
 }

@@ -4,7 +4,8 @@
  */
 
 import type { HostArray } from "../cpu/machine-code.js";
-import { heap, MAX_THREADS, threadScratch } from "./heap.js";
+import { heap, isHeapShared, threadScratch } from "./heap.js";
+import { coresInQuota, roomForWorkers } from "./limits.js";
 
 // Indices of i32 words on the board. The two counters have cache lines of their own.
 const UNCLAIMED = 0;
@@ -66,34 +67,57 @@ function work({ memory, thread, scratch }) {
 const nodeWorkers = (): typeof import("node:worker_threads") | undefined =>
   globalThis.process?.getBuiltinModule?.("node:worker_threads");
 
+let requested: number | undefined;
+/** The most threads that the host allows, as far as is known. */
+let allowed: number | undefined;
+let started = 1;
+
 function startWorker(thread: number): void {
   const data = { memory: heap().memory, thread, scratch: threadScratch(thread) };
+  const onFailure = (): void => {
+    allowed = Math.min(allowed ?? thread, thread);
+  };
   const node = nodeWorkers();
-  if (node) {
-    const source = `import { workerData } from "node:worker_threads";${WORKER};work(workerData)`;
-    const worker = new node.Worker(new URL(`data:text/javascript,${encodeURIComponent(source)}`), {
-      workerData: data,
-      execArgv: [],
-    });
-    worker.on("error", () => {}).unref();
-  } else {
+  try {
+    if (node) {
+      const source = `import { workerData } from "node:worker_threads";${WORKER};work(workerData)`;
+      // With no flags and no NODE_OPTIONS, a worker runs none of the program's preloads.
+      const options = { workerData: data, execArgv: [], env: {} };
+      new node.Worker(new URL(`data:text/javascript,${encodeURIComponent(source)}`), options)
+        .on("error", onFailure)
+        .unref();
+      return;
+    }
+    // A content policy's refusal is an event, which comes later. Chromium has a report of it at once.
+    const reports = globalThis.ReportingObserver && new ReportingObserver(onFailure, { types: ["csp-violation"] });
+    reports?.observe();
     const source = new Blob([`${WORKER};onmessage = (event) => work(event.data)`], { type: "text/javascript" });
-    new Worker(URL.createObjectURL(source)).postMessage(data);
+    const worker = new Worker(URL.createObjectURL(source));
+    worker.onerror = onFailure;
+    worker.postMessage(data);
+    if (reports?.takeRecords().length) onFailure();
+    reports?.disconnect();
+  } catch {
+    onFailure();
   }
 }
 
-let requested: number | undefined;
-let started = 1;
-
 export function threadCount(): number {
-  if (!heap().isShared) return 1;
-  if (requested === undefined) {
-    const cores =
-      globalThis.process?.getBuiltinModule?.("node:os").availableParallelism() ??
-      globalThis.navigator?.hardwareConcurrency;
-    requested = Math.min(cores ?? 1, 16);
+  if (!isHeapShared()) return 1;
+  requested ??= Math.min(
+    globalThis.process?.getBuiltinModule?.("node:os").availableParallelism() ??
+      globalThis.navigator?.hardwareConcurrency ??
+      1,
+    coresInQuota(),
+    16,
+  );
+  if (allowed === undefined && requested > 1) {
+    heap();
+    allowed = 1 + roomForWorkers();
+    // Only trying tells whether a page may have workers.
+    if (!nodeWorkers()) startWorker(started++);
   }
-  return requested;
+  return Math.min(requested, allowed ?? 1);
 }
 
 export function requestThreads(count: number): void {
@@ -109,6 +133,10 @@ export interface SharedModule {
 
 /** Runs every part of a task. The module's bytes must be in the heap at `bytesAt`. */
 export function runParallel(module: SharedModule, bytesAt: number, task: number, frame: number, parts: number): void {
+  if (started < threadCount()) {
+    allowed = Math.min(allowed ?? 1, started + roomForWorkers());
+    while (started < threadCount()) startWorker(started++);
+  }
   const threads = threadCount();
   if (threads === 1) {
     module.task(task, frame, 0, parts, threadScratch(0));
@@ -116,12 +144,6 @@ export function runParallel(module: SharedModule, bytesAt: number, task: number,
   }
   const board = heap().views.i32 as Int32Array;
   if (Atomics.exchange(board, THREADS, threads) !== threads) Atomics.notify(board, THREADS);
-  try {
-    while (started < threads) startWorker(started++);
-  } catch {
-    // Where workers are forbidden, this thread claims every piece.
-    started = MAX_THREADS;
-  }
 
   const pieces = Math.min(parts, threads * PIECES_PER_THREAD);
   board.set([module.id, bytesAt, module.bytes.array.length, task, frame, parts, pieces, board.length], JOB);
