@@ -67,7 +67,9 @@ function interpret(steps: readonly Step[], scope: readonly Tensor[], isWrapped: 
     // The manual says that a norm and its square count as one only if no custom rule stands between them. So there they
     // are kept apart in both readings.
     const hidesNorms = part.wrappers.some((name) => name.startsWith("custom"));
-    const crossing: Flat = (xs) => (hidesNorms ? xs.map((x) => x.add(0)) : xs);
+    // It also says that only a call is sure to keep two names of one norm together.
+    const copies = part.wrappers.some((name) => name !== "jit" && name !== "checkpoint");
+    const crossing: Flat = (xs) => xs.map((x) => (hidesNorms ? x.add(0) : copies ? x.mul(1) : x));
     const visible = [...values];
     const f: Flat = (xs) => crossing(interpret(part.steps, crossing([...visible, ...xs]), isWrapped));
     values.push(...(isWrapped ? part.wrappers.reduce((g, name) => WRAPPERS[name](g), f) : f)(operands));

@@ -17,11 +17,13 @@ import type { Nested, Program } from "../staging/program.js";
 import { memoised, subprogramsOf } from "../staging/program.js";
 import { type ForwardPass, pushThrough } from "./push-through.js";
 
-/** How to compute the square of a tensor. */
+/** How to compute the square of a tensor. Tensors that share one are the same norm, and their product is that square. */
 interface Square {
   /** 0 if the tensor is no norm. Otherwise 1 more than the moves and scalings that lie between the two. */
   readonly depth: number;
   compute(): Tensor;
+  /** At the edge of a program, stands for the square of input `sameAs`, or of output `~sameAs`. */
+  readonly sameAs?: number;
 }
 
 /** A square keeps alive what it is computed from, which must not add up over a long loop in forward mode. */
@@ -102,7 +104,8 @@ export class SmoothSquares implements Layer {
       return this.throughPrograms(primitive, inputs, params as Nested);
     const outputs = inner.process(primitive, inputs, params);
     if (primitive.squared) this.note(outputs[0], squareOfNorm(primitive, inputs.map(this.squareOf), params));
-    else if (takesNorm && primitive.squares?.(inputs)) return [this.smoothAtZero(inputs[0], outputs[0])];
+    else if (takesNorm && primitive.squares?.(inputs.map(this.squareOf)))
+      return [this.smoothAtZero(inputs[0], outputs[0])];
     else if (takesNorm && outputs.length === 1)
       this.note(outputs[0], carried(primitive, inputs, params, inputs.map(this.squareOf)));
     return outputs;
@@ -116,8 +119,14 @@ export class SmoothSquares implements Layer {
     // A counted scan is made from a loop that has been through here already, and its spans know their own carries.
     if (params.isCounted || !inputs.some(this.inner.tracks)) return this.inner.process(primitive, inputs, params);
     const given = inputs.map(this.squareOf);
-    const [outputs, squares] = withLayer(this.inner, () => pushThrough(SQUARES, primitive, inputs, params, given));
-    for (const [i, output] of outputs.entries()) this.note(output, squares[i]);
+    const { carries, slices } = params;
+    // Two carries part after a step, and a slice is not its whole.
+    const marked = given.map((each, i) =>
+      i < carries ? each : repeating(each, i, given.indexOf(each, i < carries + slices ? carries : carries + slices)),
+    );
+    const pass = squaresPass(primitive.nests === "scan" || primitive.nests === "while");
+    const [outputs, squares] = withLayer(this.inner, () => pushThrough(pass, primitive, inputs, params, marked));
+    for (const [i, output] of outputs.entries()) this.note(output, originalOf(squares[i], given, squares));
     return outputs;
   }
 }
@@ -138,18 +147,29 @@ function squareOfNorm({ squared }: AnyPrimitive, squares: readonly Square[], par
 
 const ROUGH: Square = { depth: 0, compute: () => square(0) };
 
-const SQUARES: ForwardPass<Square, boolean> = {
+const repeating = (each: Square, index: number, first: number): Square =>
+  each.depth > 0 && first !== index ? { ...each, sameAs: first } : each;
+
+const originalOf = (each: Square, inputs: readonly Square[], outputs: readonly Square[]): Square =>
+  each.sameAs === undefined ? each : each.sameAs < 0 ? outputs[~each.sameAs] : inputs[each.sameAs];
+
+/** A form says whether a tensor is a norm, or which other one it is. */
+const squaresPass = (isLoop: boolean): ForwardPass<Square, boolean | number> => ({
   key: "squares",
   none: ROUGH,
-  run(f, inputs, squares) {
+  run(f, inputs, given) {
     const layer = new SmoothSquares({ process: apply, tracks: isDifferentiable });
-    for (const [i, input] of inputs.entries()) layer.note(input, squares[i]);
+    for (const [i, input] of inputs.entries()) layer.note(input, originalOf(given[i], given, []));
     const outputs = withLayer(layer, () => f(inputs));
-    return [outputs, outputs.map(layer.squareOf)];
+    const squares = outputs.map(layer.squareOf);
+    const marked = (each: Square, i: number): Square =>
+      repeating(each, ~i, given.includes(each) ? given.indexOf(each) : ~squares.indexOf(each));
+    return [outputs, isLoop ? squares : squares.map(marked)];
   },
-  formOf: ({ depth }) => depth > 0,
-  join: (a, b) => a || b,
-  typesOf: (isSmooth, type) => (isSmooth ? [type] : []),
-  flatten: ({ compute }, isSmooth, type) => (isSmooth ? [castLike(compute(), type)] : []),
-  unflatten: ([smooth], isSmooth) => (isSmooth ? { depth: 1, compute: () => smooth } : ROUGH),
-};
+  formOf: ({ depth, sameAs }) => sameAs ?? depth > 0,
+  join: (a, b) => (a === b ? a : true),
+  typesOf: (form, type) => (form === true ? [type] : []),
+  flatten: ({ compute }, form, type) => (form === true ? [castLike(compute(), type)] : []),
+  unflatten: ([smooth], form) =>
+    form === true ? { depth: 1, compute: () => smooth } : form === false ? ROUGH : { ...ROUGH, sameAs: form },
+});

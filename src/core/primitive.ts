@@ -173,8 +173,8 @@ export interface Traits<Params> {
   readonly fills?: boolean;
   /** For a norm, which has a kink at 0: the square of its output, which has none, from the squares of its inputs. */
   squared?(squares: readonly Tensor[], params: Params): Tensor;
-  /** Whether this call gives the square of its first input. */
-  squares?(inputs: readonly Tensor[]): boolean;
+  /** Whether this call gives the square of its first input. Inputs that are the same have the same identity. */
+  squares?(identities: readonly object[]): boolean;
   /** Bools like its output: where a call is exactly at a kink or a tie, and so has a derivative only by convention. */
   kinks?(inputs: readonly Tensor[], outputs: readonly Tensor[], params: Params): Tensor;
   /** For a product: the sum of its results over a further first axis of all its inputs, as one larger product. */

@@ -39,7 +39,7 @@ export const mul: BinaryOperation = binary("Mul", {
   neutral: 1,
   complex: complex.product,
   linear: [[0], [1]],
-  squares: (inputs) => inputs[0] === inputs[1],
+  squares: ([a, b]) => a === b,
   saves: { inputs: [0, 1] },
   partials: [(t, inputs) => mul(t, inputs[1]), (t, inputs) => mul(t, inputs[0])],
 });

@@ -1,5 +1,5 @@
 import * as ct from "cotangent";
-import { grad, jacfwd, jacrev, jit, jvp, tensor, vmap } from "cotangent";
+import { checkpoint, cond, grad, jacfwd, jacrev, jit, jvp, scan, tensor, vmap } from "cotangent";
 import { describe, expect, test } from "vitest";
 import { expectClose, f32, f64 } from "../support/values.js";
 
@@ -217,4 +217,37 @@ describe("derivatives that are easy to get wrong", () => {
     expectClose(jit(grad(chain(1e5)))(1), (1 + 1e-5) ** 5e4);
     expectClose(jit(chain(1e5))(1), chain(1e5)(tensor(1)));
   });
+});
+
+describe("one norm under two names is still squared by their product", () => {
+  const product = ([a, b]) => a.mul(b);
+  const curvatures = (f) => {
+    const g = (x) => f(x.abs(), x.mul(3).abs());
+    return [grad(grad(g))(0).item(), jvp((x) => jvp(g, [x], [1])[1], [0], [1])[1].item()];
+  };
+  const scanned = (step, init) => scan((carry) => [step(carry), null], init, null, { length: 2 })[0];
+
+  test.each([
+    ["given twice", (n) => jit(jit(product))([n, n])],
+    ["given and captured", (n) => checkpoint((a) => a.mul(n))(n)],
+    ["passed through", (n) => jit(jit((a) => a))(n).mul(n)],
+    ["returned twice", (n) => product(jit((a) => Array(2).fill(a.neg()))(n))],
+    ["given twice to a branch", (n) => jit((pair) => cond(pair[0].less(1), product, product, pair))([n, n])],
+    ["a loop's constant twice", (n) => jit(([a, b]) => scanned((sum) => sum.add(a.mul(b)), 0).div(2))([n, n])],
+  ])("%s", (_, f) => expect(curvatures(f)).toEqual([2, 2]));
+
+  test.each([
+    ["after a step", (n, m) => product(scanned(([a]) => [a, m], [n, n]))],
+    [
+      "in the branch that is taken",
+      (n, m) =>
+        jit((a, b) =>
+          cond(
+            a.less(1),
+            () => b,
+            () => a,
+          ).mul(a),
+        )(n, m),
+    ],
+  ])("but not two that differ %s", (_, f) => expect(curvatures(f)).toEqual(curvatures((n, m) => n.mul(m))));
 });
