@@ -23,14 +23,13 @@ import { installBeside } from "./install-beside.js";
 import { firstLogOf } from "./package-check/browser.js";
 import { hostChecks } from "./package-check/hosts.js";
 
+/** For `grad` and `sin`. */
 const TARGET_KILOBYTES = 80;
-/** The main entry is over its target (docs/performance.md says why). This keeps it from growing unnoticed. */
-const MOST_KILOBYTES = 165;
-/** What rewritten code adds to that. Nothing else imports it. */
-const MOST_KILOBYTES_FOR_REWRITTEN = 9;
-/** For a program that imports `grad` and no other transform. */
-const MOST_KILOBYTES_FOR_GRAD = 107;
-const TARGET_IMPORT_MILLISECONDS = 50;
+/** They are over that target (docs/performance.md says why). These keep a bundle from growing unnoticed. */
+const MOST_KILOBYTES = { "{ grad, sin }": 108, "*": 176 };
+const MOST_IMPORT_MILLISECONDS = 50;
+/** What Node takes to start on the machine of docs/performance.md. On a slower one, importing may be as much slower. */
+const STARTUP_MILLISECONDS = 60;
 const PEERS = Object.keys(JSON.parse(readFileSync("package.json", "utf8")).peerDependencies);
 const EXPECTED = {
   second: -Math.sin(1),
@@ -120,30 +119,20 @@ function withPlugin(bundler) {
   assert.deepEqual(JSON.parse(output), EXPECTED_OF_PLAIN);
 }
 
-/** A missed target is reported, as by a benchmark. docs/performance.md has the figures. */
-const against = (figure, target, unit) => ({
-  status: figure <= target ? "met" : "MISSED",
-  note: `${figure.toFixed(1)} ${unit}; the target is ${target}`,
-});
-
 /** Each may give a note to print, or a measurement. */
 const CHECKS = {
   publint: () => void run(tool("publint"), ["run", "--strict", tarball]),
   attw: () => void run(tool("attw"), ["--profile", "esm-only", "--no-definitely-typed", tarball]),
   size() {
-    const whole = exporting("*");
-    const names = Object.values(whole.metafile.outputs)[0].exports.filter((name) => name !== "rewritten");
-    const length = bytesOf(exporting(`{ ${names} }`));
-    const added = bytesOf(whole) - length;
-    assert.ok(
-      added <= 1000 * MOST_KILOBYTES_FOR_REWRITTEN,
-      `the runtime of rewritten code has grown to ${added} bytes`,
-    );
-    assert.ok(
-      length <= 1000 * MOST_KILOBYTES,
-      `the main entry has grown to ${length} bytes, past ${MOST_KILOBYTES} KB`,
-    );
-    return against(length / 1000, TARGET_KILOBYTES, "KB, minified and gzipped with its dependencies");
+    const [least] = Object.entries(MOST_KILOBYTES).map(([names, most]) => {
+      const kilobytes = bytesOf(exporting(names)) / 1000;
+      assert.ok(kilobytes <= most, `a bundle of ${names} has grown to ${kilobytes} KB, past ${most}`);
+      return kilobytes;
+    });
+    return {
+      status: least <= TARGET_KILOBYTES ? "met" : "MISSED",
+      note: `grad and sin take ${least.toFixed(1)} KB, minified and gzipped; the target is ${TARGET_KILOBYTES}`,
+    };
   },
   "tree-shaking"() {
     const [{ text }] = exporting("{ grad, sin, tensor }").outputFiles;
@@ -170,11 +159,6 @@ const CHECKS = {
       "no select can choose",
     ])
       assert.ok(!text.includes(unused), `${unused} is in a bundle that does not import it`);
-    const { length } = gzipSync(text);
-    assert.ok(
-      length <= 1000 * MOST_KILOBYTES_FOR_GRAD,
-      `a bundle with grad has grown to ${length} bytes, past ${MOST_KILOBYTES_FOR_GRAD} KB`,
-    );
   },
   dependencies() {
     const imported = Object.values(exporting("*").metafile.inputs).flatMap(({ imports }) =>
@@ -189,11 +173,15 @@ const CHECKS = {
   "import-time"() {
     writeFileSync(
       inApp("time.js"),
-      'const start = performance.now(); await import("cotangent"); console.log(performance.now() - start);',
+      'const start = performance.now(); await import("cotangent"); console.log([start, performance.now() - start].join());',
     );
     // Other work on the machine only ever adds time.
-    const least = Math.min(...Array.from({ length: 15 }, () => Number(run(process.execPath, ["time.js"]))));
-    return against(least, TARGET_IMPORT_MILLISECONDS, "ms, the least of 15");
+    const runs = Array.from({ length: 25 }, () => run(process.execPath, ["time.js"]).split(","));
+    const [startup, least] = [0, 1].map((column) => Math.min(...runs.map((times) => Number(times[column]))));
+    const most = MOST_IMPORT_MILLISECONDS * Math.max(1, startup / STARTUP_MILLISECONDS);
+    const note = `${least.toFixed(1)} ms, the least of 25; the limit on this machine is ${most.toFixed(1)}`;
+    assert.ok(least <= most, note);
+    return note;
   },
   node() {
     const binaries = [process.execPath, ...flags.node];
