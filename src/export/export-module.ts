@@ -8,7 +8,6 @@ import { show, showType } from "../core/show.js";
 import { hostElements } from "../core/storage.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, type Leaf, leafToTensor } from "../core/tree.js";
-import type { ArgumentsLike } from "../core/tree-types.js";
 import { isComplex, typesOf, type ValueType } from "../core/type.js";
 import { targetOf } from "../jit/execute.js";
 import { lowerProgram } from "../jit/lower.js";
@@ -110,7 +109,7 @@ function leafSignature(type: ValueType, address: number, example?: Leaf, range?:
  */
 export function exportModule<Args extends unknown[] = Tensor[]>(
   f: (...args: Args) => unknown,
-  exampleArgs: NoInfer<Readonly<ArgumentsLike<Args>>>,
+  exampleArgs: readonly unknown[],
   options: ExportOptions = {},
 ): ExportedModule {
   checkSurplus(NAME, arguments, 3);
