@@ -1,11 +1,10 @@
 // Trains a small network on handwritten digits: node examples/digits.js [--native | --device webgpu] [--epochs 40]
-import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
-import { gunzipSync } from "node:zlib";
 import asciichart from "asciichart";
 import { SingleBar } from "cli-progress";
 import { crossEntropy, jit, random, tensor, valueAndGrad, zeros } from "cotangent";
 import { adamw, applyUpdates } from "cotangent/optim";
+import { readDigits } from "./data/digits.js";
 
 const BATCH = 64;
 const HIDDEN = 256;
@@ -26,23 +25,7 @@ const native = flags.native && (await import("cotangent/native"));
 if (native) native.useNative();
 const device = flags.device === "webgpu" ? await (await import("cotangent/webgpu")).webgpu() : undefined;
 
-const csv = gunzipSync(readFileSync(new URL("data/digits.csv.gz", import.meta.url))).toString();
-const rows = csv
-  .trim()
-  .split("\n")
-  .map((line) => line.split(",").map(Number));
-const toDataset = (examples) => ({
-  images: tensor(
-    examples.map((row) => row.slice(0, 64)),
-    { device },
-  ).div(16),
-  labels: tensor(
-    examples.map((row) => row[64]),
-    { dtype: "int32", device },
-  ),
-});
-const train = toDataset(rows.filter((_, i) => i % 5 !== 4));
-const test = toDataset(rows.filter((_, i) => i % 5 === 4));
+const { train, test } = readDigits(device);
 
 const [hiddenKey, outputKey, ...epochKeys] = random.split(random.key(0), 2 + epochs);
 const layer = (key, inputs, outputs) => ({

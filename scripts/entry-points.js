@@ -10,6 +10,7 @@ export const ENTRY_POINTS = {
   sparse: "src/entries/sparse.ts",
   ode: "src/entries/ode.ts",
   native: "src/entries/native.ts",
+  mpi: "src/entries/mpi.ts",
   export: "src/entries/export.ts",
   formula: "src/entries/formula.ts",
   plugin: "src/entries/plugin.ts",

@@ -1,5 +1,6 @@
 /** Calls a function that has rules of its own, and runs those rules. */
 
+import { boundAxes, withAxes } from "../core/axes.js";
 import type { Derivative } from "../core/derivative.js";
 import { Placeholder } from "../core/placeholder.js";
 import type { AnyPrimitive } from "../core/primitive.js";
@@ -90,13 +91,15 @@ class UserRule extends Rebinding {
  * higher orders.
  * @param resultIds Null for a result that the body did not make.
  */
-export const userRule =
-  (name: string, resultIds: readonly (number | null)[], rule: RuleFunction): RuleFunction =>
-  (...call) => {
+export function userRule(name: string, resultIds: readonly (number | null)[], rule: RuleFunction): RuleFunction {
+  // It may run after the function that named an axis has returned.
+  const axes = boundAxes;
+  return (...call) => {
     beforeUserRule();
     const [, results, operands] = call;
     // The rule may have captured a borrowed tensor, of which an operand is the snapshot.
     const values = new Map(operands.flatMap((x) => (x.storage instanceof Placeholder ? [] : [[x.id, x] as const])));
     for (const [i, id] of resultIds.entries()) if (id !== null) values.set(id, results[i]);
-    return new UserRule(name, values).run(() => rule(...call));
+    return withAxes([...axes, ...boundAxes], () => new UserRule(name, values).run(() => rule(...call)));
   };
+}

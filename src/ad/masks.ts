@@ -38,7 +38,9 @@ export const uniformMask = (type: ValueType, isLive: boolean): Tensor =>
   constantLike(type.with("bool"), isLive ? 1 : 0);
 
 const isDerivative = (state: State): boolean => state !== PRIMAL && state !== ZERO;
-const isAllDead = (state: State): boolean => (typeof state === "string" ? state === ZERO : state.storage === 0);
+/** Known without values, since what is skipped for this has no derivative of a higher order, and processes must agree on that. */
+const isAllDead = (state: State): boolean =>
+  typeof state === "string" ? state === ZERO : state.isLiteral && state.storage === 0;
 
 /** Null where all is live. */
 const maskOf = (state: State, type: ValueType): Tensor | null =>

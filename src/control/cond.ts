@@ -2,6 +2,7 @@
 
 import { plainRules } from "../ad/compound.js";
 import { pullThrough } from "../ad/pull-through.js";
+import { boundAxes } from "../core/axes.js";
 import { checkFunction } from "../core/checks.js";
 import { Placeholder } from "../core/placeholder.js";
 import { usesHostMemory } from "../core/placement.js";
@@ -9,6 +10,7 @@ import { operateOnPlanes } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
 import { guarded, ResultTree } from "../core/result-tree.js";
 import { show, showType } from "../core/show.js";
+import { hasLayers } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
 import { SCALAR, typesOf, ValueType } from "../core/type.js";
@@ -36,9 +38,14 @@ type Thunk = () => readonly Tensor[];
 
 const PREDICATE = new ValueType(SCALAR, "bool");
 
-/** Null where the value cannot be read at once. */
+/**
+ * Null where the value cannot be read at once. Nor is it read where processes differentiate together: each would record only its own
+ * path, and their backward passes would then call different collectives.
+ */
 export function truthOf(predicate: Tensor): boolean | null {
-  return predicate.storage instanceof Placeholder || !usesHostMemory(predicate.device) ? null : predicate.item() !== 0;
+  const mayDiverge = !predicate.isLiteral && hasLayers() && boundAxes.some(({ processes }) => processes);
+  const isHidden = predicate.storage instanceof Placeholder || !usesHostMemory(predicate.device);
+  return mayDiverge || isHidden ? null : predicate.item() !== 0;
 }
 
 export function toPredicate(name: string, value: unknown): Tensor {

@@ -21,14 +21,14 @@ import { sin } from "../primitives/trigonometric.js";
 import type { Registered } from "../registry/table.js";
 import { register } from "../registry/table.js";
 import { callWithRulesStaged } from "../staging/closures.js";
-import { dependenceOf, VALUES } from "../staging/dependence.js";
+import { dependenceOf } from "../staging/dependence.js";
 import { withoutEffects } from "../staging/effects.js";
 import type { Nested } from "../staging/program.js";
 import { memoised, variableFor } from "../staging/program.js";
 import { replaying } from "../staging/replay.js";
 import { stagedSample } from "../staging/samples.js";
 import { extend, freshVariable, stageOn } from "../staging/stage.js";
-import { batchThrough } from "../vmap/batch-through.js";
+import { batchThrough, variationIn } from "../vmap/batch-through.js";
 import { changedCarry, commonType, flattenCarry, leavesLike, stageBody } from "./carry.js";
 import { COUNT, reachOf, tapeCounted } from "./checkpoints.js";
 import { anyOf, condFlat, toPredicate, truthOf } from "./cond.js";
@@ -162,7 +162,7 @@ const whilePrimitive: Registered<WhileParams> = register<WhileParams>({
   vjp: tapeWhile,
   ...plainRules(() => whilePrimitive),
   batch: (inputs, params, context): Tensor[] =>
-    dependenceOf(whilePrimitive, params, context.batched, VALUES).inputs[0]
+    dependenceOf(whilePrimitive, params, context.batched, variationIn(context)).inputs[0]
       ? raggedLoop(inputs, params, context)
       : batchThrough(whilePrimitive, inputs, params, context),
   samples: [

@@ -138,3 +138,7 @@ export function synchronous<T>(name: string, result: T): T {
     `${name}: the function is async (it returned a Promise), and transforms cannot follow work past an await; await the data first`,
   );
 }
+
+export function checkAxisName(name: string, axisName: unknown): void {
+  if (typeof axisName !== "string") throw new TypeError(`${name}: axisName is ${show(axisName)}; give a string`);
+}

@@ -3,6 +3,7 @@ import type { DType } from "../kernels/dtype.js";
 import { DTYPES } from "../kernels/dtype.js";
 import { range, type Shape } from "../kernels/layout.js";
 import type { Lazy } from "../kernels/lazy.js";
+import type { NamedAxis } from "./axes.js";
 import { checkSize } from "./checks.js";
 import type { DenseDerivative, Derivative, Tangent, TapedCall } from "./derivative.js";
 import type { Lowering, Planes } from "./planes.js";
@@ -54,6 +55,8 @@ export interface BatchContext {
   readonly size: number;
   /** Which inputs have the batch as an extra first axis. At least one does. */
   readonly batched: readonly boolean[];
+  /** The batch axis, if it has a name. @internal */
+  readonly axis?: NamedAxis;
   /** Marks an output as the same for the whole batch, and so without the axis. @internal */
   unbatched(output: Tensor): Tensor;
   /**
@@ -161,8 +164,10 @@ export interface Traits<Params> {
   readonly isGenerator?: boolean;
   /** Its outputs are its first inputs. An "alias" only guides differentiation; a "barrier" is never merged with its equal. */
   readonly passes?: "alias" | "barrier";
-  /** It acts on the world, so its calls keep their order, and none is dropped, merged or repeated. */
+  /** It acts on the world, so its calls keep their order, and none is dropped or merged. One that has no outputs is never repeated. */
   readonly isEffect?: boolean;
+  /** For a collective: the axis along which its outputs do not vary, if there is one. */
+  sameAlong?(params: Params): NamedAxis | null;
   /** Its parameters are `Nested`: it runs programs. The first input of a "branch" or a "while" is a predicate. */
   readonly nests?: "call" | "branch" | "scan" | "while";
   /** It only changes the dtype. */

@@ -11,6 +11,7 @@ export { hessian, hvp, type JacobianOptions, jacfwd, jacrev } from "../ad/jacobi
 export { linearize, linearTranspose } from "../ad/linear-maps.js";
 export { type Derivatives, ForwardAccumulator, GradientTape, type UnconnectedOptions } from "../ad/recorders.js";
 export { type AuxOf, type GradOptions, grad, jvp, valueAndGrad, vjp } from "../ad/transforms.js";
+export { allGather, axisIndex, pmax, pmean, ppermute, psum } from "../collectives/collectives.js";
 export { cond } from "../control/cond.js";
 export { type ScanOptions, scan } from "../control/scan.js";
 export { type WhileOptions, whileLoop } from "../control/while.js";

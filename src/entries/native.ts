@@ -4,7 +4,6 @@
  */
 
 import "./index.js";
-import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { checkOptions, checkSurplus } from "../core/checks.js";
@@ -14,7 +13,8 @@ import { repaysCompiling } from "../kernels/native/choice.js";
 import { withCompiler } from "../kernels/native/compiler.js";
 import { DiskCache } from "../kernels/native/disk-cache.js";
 import { compileToNative } from "../kernels/native/executable.js";
-import { counts, type Koffi, Runtime } from "../kernels/native/runtime.js";
+import { loadKoffi } from "../kernels/native/koffi.js";
+import { counts, Runtime } from "../kernels/native/runtime.js";
 
 /**
  * Options of {@link useNative}.
@@ -48,15 +48,6 @@ export interface NativeStatus {
 
 let runtime: Runtime | undefined;
 let enabled = false;
-
-function loadKoffi(): Koffi {
-  try {
-    return createRequire(import.meta.url)("koffi");
-  } catch (cause) {
-    const [reason] = (cause as Error).message.split("\n");
-    throw new Error(`useNative: this needs the package "koffi"; run npm install koffi (${reason})`, { cause });
-  }
-}
 
 function openCache(directory: string): DiskCache {
   try {
@@ -105,7 +96,7 @@ export function useNative(options: NativeOptions | boolean = {}): void {
   checkPath("cacheDirectory", cacheDirectory);
   if (typeof force !== "boolean") throw new TypeError(`useNative: force is ${show(force)}; give true or false`);
   if (process.platform === "win32") throw new Error("useNative: Windows is not supported; run Node under WSL");
-  const [koffi, cache] = [loadKoffi(), openCache(cacheDirectory)];
+  const [koffi, cache] = [loadKoffi("useNative"), openCache(cacheDirectory)];
   const chosen = withCompiler(compiler, (found) =>
     runtime?.compiler.identity === found.identity && runtime.cache.directory === cache.directory
       ? runtime

@@ -37,6 +37,11 @@ export interface BatchOptions {
   readonly epochs?: number;
   /** Whether to leave out an epoch's last batch if it is short, so that all have one shape. */
   readonly dropLast?: boolean;
+  /**
+   * Gives only this process's part of each batch: pass the world of `mpi()`. The parts differ by at most one example, and may be
+   * empty. `batchSize` and the positions still count the whole batch, so a run can resume with another number of processes.
+   */
+  readonly shard?: { readonly rank: number; readonly size: number };
 }
 
 function countExamples(leaves: readonly Tensor[], paths: () => string[]): number {
@@ -83,8 +88,13 @@ export function batches<Data>(
 ): Generator<[batch: Tensors<Data>, position: BatchPosition], void> {
   const name = "batches";
   checkSurplus(name, arguments, 2);
-  checkOptions(name, options, ["batchSize", "key", "position", "epochs", "dropLast"]);
-  const { batchSize, key, epochs = 1, dropLast = false } = options;
+  checkOptions(name, options, ["batchSize", "key", "position", "epochs", "dropLast", "shard"]);
+  const { batchSize, key, epochs = 1, dropLast = false, shard = { rank: 0, size: 1 } } = options;
+  const { rank, size } = Object(shard);
+  if (!Number.isInteger(rank) || !Number.isInteger(size) || rank < 0 || rank >= size)
+    throw new RangeError(
+      `${name}: shard has rank ${show(rank)} and size ${show(size)}; give whole numbers with 0 <= rank < size, as mpi() has them`,
+    );
   checkInteger(name, "batchSize", batchSize, 1);
   if (epochs !== Infinity) checkInteger(name, "epochs", epochs, 0);
   const [leaves, structure] = flattenTensors(name, "data", data);
@@ -111,9 +121,11 @@ export function batches<Data>(
     for (let epoch = firstEpoch, index = firstIndex; epoch < epochs; epoch++, index = 0) {
       const rowsFor = orderOf(keyFor(epoch), count);
       while (count - index >= fewest) {
-        const rows = rowsFor(index, Math.min(count, index + batchSize));
+        const length = Math.min(count - index, batchSize);
+        const [start, stop] = [rank, rank + 1].map((edge) => index + Math.floor((edge * length) / size));
+        const rows = rowsFor(start, stop);
         const batch = leaves.map((leaf) => take(leaf, to(rows, leaf.device)));
-        index += rows.size;
+        index += length;
         const position = count - index >= fewest ? { epoch, index } : { epoch: epoch + 1, index: 0 };
         yield [structure.build(batch) as Tensors<Data>, position];
       }

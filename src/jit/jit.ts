@@ -1,3 +1,4 @@
+import { boundAxes } from "../core/axes.js";
 import { checkFunction, checkInteger, checkOptions, checkSurplus } from "../core/checks.js";
 import type { Compiled } from "../core/compiled.js";
 import { defaults } from "../core/default-float.js";
@@ -118,6 +119,7 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   ): Trace => {
     let key = defaults.areArraysWeak || defaults.float !== "float32" ? keyOf(defaults) + structure.key : structure.key;
     for (const input of inputs) key += input.type.key;
+    for (const { name, processes } of boundAxes) key += keyOf([name, processes]);
     const staticArgs = statics.map((index) => args[index]);
     const staticKey = statics.length > 0 ? keyOf(staticArgs) : "";
     key += staticKey;

@@ -35,6 +35,7 @@ const blank = (): Record<keyof AnyPrimitive | "apply", undefined> => ({
   isGenerator: undefined,
   passes: undefined,
   isEffect: undefined,
+  sameAlong: undefined,
   nests: undefined,
   selects: undefined,
   fills: undefined,

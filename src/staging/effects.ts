@@ -1,4 +1,7 @@
-/** Effects in programs. An effect has no outputs, and acts only where all its inputs after its own operands are true. */
+/**
+ * Effects in programs. After its own operands an effect has guards, which say whether it lies in a branch that is taken. One with
+ * outputs is a collective, which must run wherever those are computed again.
+ */
 
 import type { Variable } from "../core/primitive.js";
 import { anywhereIn, type Equation, memoised, type Nested, type Program } from "./program.js";
@@ -9,11 +12,18 @@ const pureParams = memoised((params: Nested): Nested => ({ ...params, programs: 
 
 /** The call as it is run a second time, for its values alone. */
 export const pureEquation = (equation: Equation): Equation =>
-  hasEffects(equation) ? { ...equation, params: pureParams(equation.params as Nested) } : equation;
+  equation.primitive.nests && hasEffects(equation)
+    ? { ...equation, params: pureParams(equation.params as Nested) }
+    : equation;
 
 export function withoutEffects(program: Program): Program {
   if (!program.equations.some(hasEffects)) return program;
-  return { ...program, equations: program.equations.filter(({ primitive }) => !primitive.isEffect).map(pureEquation) };
+  return {
+    ...program,
+    equations: program.equations
+      .filter(({ primitive, outputs }) => !primitive.isEffect || outputs.length > 0)
+      .map(pureEquation),
+  };
 }
 
 /** The program with one more input, a bool scalar. Its effects happen only if that is true. */

@@ -3,11 +3,17 @@ import { apply } from "../core/stack.js";
 import type { Tensor } from "../core/tensor.js";
 import { ValueType } from "../core/type.js";
 import { ensureBroadcast, moveAxis } from "../primitives/structural.js";
-import { dependenceOf, VALUES } from "../staging/dependence.js";
+import { dependenceOf, type Flow, VALUES } from "../staging/dependence.js";
 import { derived } from "../staging/derived.js";
 import { type Nested, shareCaptured } from "../staging/program.js";
 import { replaying } from "../staging/replay.js";
 import { stage } from "../staging/stage.js";
+
+/** What makes a value differ between examples. */
+export const variationIn = ({ axis }: BatchContext): Flow =>
+  axis
+    ? { name: `along ${axis.name}`, passes: (primitive, _, params) => primitive.sameAlong?.(params) !== axis }
+    : VALUES;
 
 /** The batching rule of a call, a loop or a branch in which every example takes the same path: it runs batched programs. */
 export function batchThrough(
@@ -18,8 +24,9 @@ export function batchThrough(
 ): Tensor[] {
   const { size } = context;
   const { carries, slices } = params;
-  const { inputs: batched, outputs: varies } = dependenceOf(primitive, params, context.batched, VALUES);
-  const { call, captured } = derived(params, `batch ${size} ${batched.map(Number)}`, () => {
+  const flow = variationIn(context);
+  const { inputs: batched, outputs: varies } = dependenceOf(primitive, params, context.batched, flow);
+  const { call, captured } = derived(params, `batch ${size} ${batched.map(Number)} ${flow.name}`, () => {
     const staged = params.programs.map((program) =>
       stage(
         "vmap",

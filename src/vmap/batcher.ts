@@ -1,5 +1,6 @@
 /** The layer behind `vmap`. Its tracer stands for one example, and holds the whole batch with that axis first. */
 
+import { boundAxes, type NamedAxis, withAxes } from "../core/axes.js";
 import type { Derivative } from "../core/derivative.js";
 import { escaped, Placeholder } from "../core/placeholder.js";
 import { type AnyPrimitive, type BatchContext, outputTypes } from "../core/primitive.js";
@@ -40,6 +41,7 @@ export class Batcher implements Layer {
   readonly isBoundary = true;
   /** How many runs under this layer are in progress. */
   depth = 0;
+  axis?: NamedAxis;
 
   constructor(private readonly size: number) {}
 
@@ -59,7 +61,7 @@ export class Batcher implements Layer {
   run<T>(f: () => T): T {
     this.depth++;
     try {
-      return withLayer(this, f);
+      return withAxes(this.axis ? [...boundAxes, this.axis] : boundAxes, () => withLayer(this, f));
     } finally {
       this.depth--;
     }
@@ -87,6 +89,7 @@ export class Batcher implements Layer {
     const constant = new Set<Tensor>();
     const context: BatchContext = {
       size: this.size,
+      axis: this.axis,
       batched: batches.map((each) => each !== null),
       unbatched(output) {
         constant.add(output);

@@ -1,10 +1,11 @@
-import { checkAxis, checkFunction, checkOptions, checkSurplus } from "../core/checks.js";
+import { NamedAxis } from "../core/axes.js";
+import { checkAxis, checkAxisName, checkFunction, checkOptions, checkSurplus } from "../core/checks.js";
 import { guarded } from "../core/result-tree.js";
 import { show } from "../core/show.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenLeaves, flattenTensors, leafToTensor, type TreeStructure } from "../core/tree.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
-import { identity, moveAxis, owned } from "../primitives/structural.js";
+import { identity, iota, moveAxis, owned } from "../primitives/structural.js";
 import { Batcher } from "./batcher.js";
 
 /**
@@ -23,6 +24,8 @@ export interface VmapOptions {
   readonly inAxes?: AxisTree;
   /** Where the batch axis goes in the result. The default is 0. */
   readonly outAxes?: AxisTree;
+  /** A name by which {@link psum} and the other collectives can reach across the batch. */
+  readonly axisName?: string;
 }
 
 const isAxis = (value: unknown): boolean => value === null || typeof value === "number";
@@ -53,13 +56,14 @@ export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
 ): (...args: ArgumentsLike<Args>) => Tensors<Result> {
   checkSurplus("vmap", arguments, 2);
   checkFunction("vmap", f);
-  const { inAxes = 0, outAxes = 0 } = checkOptions("vmap", options, ["inAxes", "outAxes"]);
+  const { inAxes = 0, outAxes = 0, axisName } = checkOptions("vmap", options, ["inAxes", "outAxes", "axisName"]);
+  if (axisName !== undefined) checkAxisName("vmap", axisName);
   return (...args) => {
     if (Array.isArray(inAxes) && inAxes.length !== args.length)
       throw new RangeError(
         `vmap: inAxes has ${inAxes.length} entries, but there are ${args.length} arguments; give one for each`,
       );
-    let first: { size: number; path: () => string } | undefined;
+    let first: { size: number; batch: Tensor; path: () => string } | undefined;
     const builders = args.map((arg, index): ((layer: Batcher) => unknown) => {
       const spec: AxisTree = Array.isArray(inAxes) ? inAxes[index] : inAxes;
       if (spec === null) return () => arg;
@@ -74,7 +78,7 @@ export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
               `vmap: ${path()} is a scalar, with no axis to map; give null for it in inAxes. An array is a tree here, so make a batch with tensor()`,
             );
           const batch = moveAxis(leaf, checkAxis(`vmap: ${path()}`, leaf, axis), 0);
-          first ??= { size: batch.shape[0], path };
+          first ??= { size: batch.shape[0], batch, path };
           if (batch.shape[0] === first.size) return batch;
           throw new RangeError(
             `vmap: ${path()} has a batch of ${batch.shape[0]}, but ${first.path()} has ${first.size}; give null in inAxes for what is not mapped`,
@@ -85,6 +89,8 @@ export function vmap<Args extends unknown[] = Tensor[], Result = unknown>(
     });
     if (!first) throw new RangeError("vmap: no argument is mapped; give at least one tensor an axis in inAxes");
     const layer = new Batcher(first.size);
+    if (axisName !== undefined)
+      layer.axis = new NamedAxis(axisName, first.size, layer.wrap(iota(first.batch, [first.size], [1])));
     const result = layer.run(() => guarded("vmap", () => f(...(builders.map((build) => build(layer)) as Args))));
     const [outputs, structure] = flattenTensors("vmap", "the result", result);
     const results = axesFor("outAxes", outAxes, structure).map((axis, i) => {

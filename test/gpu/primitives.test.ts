@@ -31,6 +31,7 @@ const CPU_ONLY = [
   "PackedLu",
   "SparseSolve",
   "OnHost",
+  "Collective",
   "Solve",
   "Eigh",
   "Svd",

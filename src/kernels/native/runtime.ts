@@ -10,6 +10,7 @@ import { compileScalar } from "../wasm/scalar.js";
 import { threadCount } from "../wasm/threads.js";
 import type { Compiler } from "./compiler.js";
 import { type DiskCache, sha256 } from "./disk-cache.js";
+import type { Koffi } from "./koffi.js";
 import { runtimeSource } from "./runtime-source.js";
 import { CModule } from "./source.js";
 
@@ -20,8 +21,6 @@ const processCount = (): number => Math.min(threadCount(), availableParallelism(
 
 /** Modules so far, in this thread. */
 export const counts = { compiled: 0, cacheHits: 0 };
-
-export type Koffi = typeof koffi;
 
 /** Its `entry` is 0 once it is unloaded. */
 interface Loaded {

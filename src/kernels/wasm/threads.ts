@@ -68,6 +68,7 @@ const nodeWorkers = (): typeof import("node:worker_threads") | undefined =>
   globalThis.process?.getBuiltinModule?.("node:worker_threads");
 
 let requested: number | undefined;
+let share = 0;
 /** The most threads that the host allows, as far as is known. */
 let allowed: number | undefined;
 let started = 1;
@@ -102,22 +103,30 @@ function startWorker(thread: number): void {
   }
 }
 
-export function threadCount(): number {
-  if (!isHeapShared()) return 1;
-  requested ??= Math.min(
+export const coreCount = (): number =>
+  Math.min(
     globalThis.process?.getBuiltinModule?.("node:os").availableParallelism() ??
       globalThis.navigator?.hardwareConcurrency ??
       1,
     coresInQuota(),
-    16,
   );
-  if (allowed === undefined && requested > 1) {
+
+/** Sets the default, for a process that has only a part of the cores. */
+export function shareCores(cores: number): void {
+  share = Math.min(cores, 16);
+}
+
+export function threadCount(): number {
+  if (!isHeapShared()) return 1;
+  if (!share) shareCores(coreCount());
+  const wanted = requested ?? share;
+  if (allowed === undefined && wanted > 1) {
     heap();
     allowed = 1 + roomForWorkers();
     // Only trying tells whether a page may have workers.
     if (!nodeWorkers()) startWorker(started++);
   }
-  return Math.min(requested, allowed ?? 1);
+  return Math.min(wanted, allowed ?? 1);
 }
 
 export function requestThreads(count: number): void {
