@@ -4,13 +4,13 @@ import { serve } from "../../playground/server.js";
 import { launchChromium } from "../chromium.js";
 
 /** Opens a folder's index.html in Chromium, and gives the first line that it logs. */
-export async function firstLogOf(folder, contentPolicy) {
+export async function firstLogOf(folder, contentPolicy, header = "Content-Security-Policy") {
   const names = readdirSync(folder, { recursive: true }).filter((name) => statSync(join(folder, name)).isFile());
   const browser = await launchChromium();
   const server = await serve(
     new Map(names.map((name) => [name.replaceAll("\\", "/"), readFileSync(join(folder, name))])),
     0,
-    contentPolicy && { "Content-Security-Policy": contentPolicy },
+    contentPolicy && { [header]: contentPolicy },
   );
   try {
     const page = await browser.newPage();

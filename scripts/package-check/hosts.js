@@ -54,7 +54,10 @@ export function hostChecks({ root, app, run, tool, bundle, writePage }) {
         inWorkerd(folder, imports, "call(module)", ["call.js", "model.js", "model.wasm"]),
       ])
         for (const [i, value] of expected.entries()) assert.ok(Math.abs(JSON.parse(answer)[i] - value) < 1e-5, answer);
-      assert.match(await firstLogOf(folder, "script-src 'self'"), /'wasm-unsafe-eval'/);
+      assert.match(
+        await firstLogOf(folder, "script-src 'self'"),
+        /allow WebAssembly in the page's content security policy/,
+      );
       const [js, wasm] = ["js", "wasm"].map((kind) => gzipSync(readFileSync(join(folder, `model.${kind}`))).length);
       return `${js} and ${wasm} bytes gzipped, on Node, Chromium and workerd`;
     },
@@ -69,6 +72,7 @@ export function hostChecks({ root, app, run, tool, bundle, writePage }) {
         await firstLogOf(folder, `${compiling}; worker-src blob:; require-trusted-types-for 'script'`),
         "1 1 true",
       );
+      assert.equal(await firstLogOf(folder, "worker-src 'none'", "Content-Security-Policy-Report-Only"), "2 2 true");
       assert.match(inWorkerd(folder, 'import { sum } from "./sum.js"', "sum()", ["sum.js"]), ADVICE);
     },
     async "large-module"() {

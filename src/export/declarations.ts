@@ -8,7 +8,9 @@ const LONGEST_TUPLE = 16;
 function typeOf(signature: Signature, isArgument: boolean): string {
   if ("leaf" in signature) {
     const { arrays, isScalar, isBool } = signature.leaf;
-    return isScalar ? `number${isBool && isArgument ? " | boolean" : ""}` : arrays.join(" | ");
+    if (isScalar) return `number${isBool && isArgument ? " | boolean" : ""}`;
+    // A result's memory is not shared. Before TypeScript 5.7, the class took no parameter to say so.
+    return isArgument ? arrays.join(" | ") : `${arrays[0]} & { readonly buffer: ArrayBuffer }`;
   }
   if (!("children" in signature)) return "value" in signature ? literal(signature.value) : "undefined";
   const { kind, children } = signature;

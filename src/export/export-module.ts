@@ -153,12 +153,11 @@ export function exportModule<Args extends unknown[] = Tensor[]>(
     pages: binary.pages,
     checks: binary.checks.map(messagesOf),
   };
+  const data = constants.map((x, i) => [inputs[types.length + i], hostElements(x, NAME) as ElementArray] as const);
+  const fingerprint = fingerprintOf([new TextEncoder().encode(JSON.stringify(description)), binary.encode(data)]);
   return {
-    js: loaderOf(description),
-    wasm: binary.encode([
-      [FINGERPRINT_AT, Uint32Array.of(fingerprintOf(description))],
-      ...constants.map((x, i) => [inputs[types.length + i], hostElements(x, NAME) as ElementArray] as const),
-    ]),
+    js: loaderOf(description, fingerprint),
+    wasm: binary.encode([[FINGERPRINT_AT, Uint32Array.of(fingerprint)], ...data]),
     types: declarationsOf(description.args, description.result),
   };
 }

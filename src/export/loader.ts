@@ -15,7 +15,7 @@ export interface Description {
   readonly checks: readonly Message[][];
 }
 
-/** Where the binary holds the fingerprint of its description. Only worker threads would use that word. */
+/** Where the binary holds its fingerprint. Only worker threads would use that word. */
 export const FINGERPRINT_AT = 0;
 
 /** An index that no message has otherwise. */
@@ -39,14 +39,16 @@ export function messagesOf({ run, threshold }: HostTask): Message[] {
 }
 
 /** FNV-1a. It tells a binary from one that was made for another loader. */
-export function fingerprintOf(description: Description): number {
+export function fingerprintOf(parts: readonly ArrayBufferView[]): number {
   let hash = 0x811c9dc5;
-  for (const char of literal(description)) hash = Math.imul(hash ^ char.charCodeAt(0), 0x01000193);
+  for (const { buffer, byteOffset, byteLength } of parts)
+    for (const byte of new Uint8Array(buffer, byteOffset, byteLength)) hash = Math.imul(hash ^ byte, 0x01000193);
   return hash >>> 0;
 }
 
 export const loaderOf = (
   description: Description,
+  fingerprint: number,
 ): string => `// Made by exportModule of cotangent. It goes with one .wasm file.
 const { args, result, pages, checks } = ${literal(description)};
 
@@ -114,24 +116,33 @@ function reader({ leaf, kind, children, value }, buffer) {
   return kind === "map" ? () => new Map(entries()) : () => Object.fromEntries(entries());
 }
 
-function compile(bytes) {
+function orAdvise(step, fixFor) {
   try {
-    return new WebAssembly.Module(bytes);
+    return step();
   } catch (cause) {
-    const fix = WebAssembly.validate(bytes)
-      ? "give a WebAssembly.Module, or allow 'wasm-unsafe-eval' in the page's content security policy"
-      : "give the whole .wasm file, to an engine that has its SIMD instructions";
-    throw new Error(\`instantiate: these bytes were not compiled; \${fix}\`, { cause });
+    const fix = /main thread/.test(cause.message) ? "load so large a module in a worker" : fixFor();
+    throw new Error(\`instantiate: \${cause.message}; \${fix}\`, { cause });
   }
 }
+
+const FOREIGN = "this .wasm file goes with another module; write the two from one call of exportModule";
 
 /** Gives the function, from the bytes of the .wasm file or from a WebAssembly.Module of it. */
 export function instantiate(source) {
   const isBytes = typeof source?.byteLength === "number";
   if (!isBytes && classOf(source) !== "WebAssembly.Module")
     throw new TypeError(\`instantiate: got \${show(source)}; give the bytes of the .wasm file, or a WebAssembly.Module\`);
-  const module = isBytes ? compile(source) : source;
-  const memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
+  const module = orAdvise(
+    () => (isBytes ? new WebAssembly.Module(source) : source),
+    () =>
+      WebAssembly.validate(source)
+        ? "give a WebAssembly.Module, or allow WebAssembly in the page's content security policy"
+        : "give the whole .wasm file, to an engine that has its SIMD instructions",
+  );
+  const memory = orAdvise(
+    () => new WebAssembly.Memory({ initial: pages, maximum: pages }),
+    () => "each instance may reserve 10 GiB of address space: raise ulimit -v, or run node --disable-wasm-trap-handler",
+  );
   const words = new Uint32Array(memory.buffer);
   const env = {
     memory,
@@ -142,9 +153,9 @@ export function instantiate(source) {
       throw new RangeError(after === undefined ? before : before + ((key & 1 ? ~(key >>> 1) : key >>> 1) + shift) + after);
     },
   };
-  const { exports } = new WebAssembly.Instance(module, { env });
-  if (words[${FINGERPRINT_AT}] !== ${fingerprintOf(description)})
-    throw new Error("instantiate: this .wasm file goes with another module; write the two from one call of exportModule");
+  const { exports } = orAdvise(() => new WebAssembly.Instance(module, { env }), () => FOREIGN);
+  if (words[${FINGERPRINT_AT}] !== ${fingerprint})
+    throw new Error(\`instantiate: \${FOREIGN}\`);
   const [write, read] = [writer(args, "args", memory.buffer), reader(result, memory.buffer)];
   return (...given) => {
     write(given);

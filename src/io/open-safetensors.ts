@@ -29,7 +29,7 @@ export interface SafetensorsFile {
   close(): Promise<void>;
 }
 
-const versionOf = ({ size, mtimeMs }: Stats): string => `${size} ${mtimeMs}`;
+const versionOf = ({ ino, size, mtimeMs }: Stats): string => `${ino} ${size} ${mtimeMs}`;
 
 /** A file that is open only while it is being read. Reads at one time share a descriptor. */
 class Shard {
@@ -38,13 +38,22 @@ class Shard {
   private readers = 0;
   private known: Promise<Header & { readonly version: string }> | null = null;
 
-  constructor(private readonly path: string) {
+  /**
+   * @param version What it was when its index was opened, if it was there.
+   * @param checkPlace Throws if the path has come to lead where it may not.
+   */
+  constructor(
+    private readonly path: string,
+    private readonly version?: string,
+    private readonly checkPlace?: () => Promise<unknown>,
+  ) {
     this.name = `${NAME}: ${path}`;
   }
 
   async use<T>(run: (file: FileHandle, stats: Stats) => Promise<T>): Promise<T> {
     this.readers++;
     this.opened ??= builtin(NAME, "fs/promises").then(async (fs) => {
+      await this.checkPlace?.();
       // Opening a pipe would wait for ever.
       if (!(await fs.stat(this.path)).isFile())
         throw new TypeError(`${this.name} is not a file; name a .safetensors file, or an .index.json`);
@@ -67,11 +76,11 @@ class Shard {
     }
   }
 
-  /** A failure is not remembered, since a shard may still be downloading. */
+  /** A failure is not remembered, since a shard may not have arrived yet. */
   header(): Promise<Header & { readonly version: string }> {
     this.known ??= this.use(async (file, stats) => ({
       ...(await readHeader(this.name, file, stats.size)),
-      version: versionOf(stats),
+      version: this.version ?? versionOf(stats),
     })).catch((error) => {
       this.known = null;
       throw error;
@@ -129,7 +138,12 @@ async function ofIndex(path: string): Promise<Contents> {
       `${name}: this is not a sharded index: it has no "weight_map"; name the .safetensors.index.json`,
     );
   const byFile = new Map<unknown, Shard>();
-  for (const file of new Set(Object.values(files))) byFile.set(file, new Shard(await shardPath(path, file)));
+  const fs = await builtin(NAME, "fs/promises");
+  for (const file of new Set(Object.values(files))) {
+    const place = (): Promise<string> => shardPath(path, file);
+    const shard = await place();
+    byFile.set(file, new Shard(shard, await fs.stat(shard).then(versionOf, () => undefined), place));
+  }
   const fields = Object.entries(isPlainObject(metadata) ? metadata : {});
   return {
     shards: new Map(Object.entries(files).map(([key, file]) => [key, byFile.get(file) as Shard])),

@@ -13,6 +13,7 @@ import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
 import { typesOf } from "../core/type.js";
 import { BoundedCache } from "../kernels/cache.js";
 import type { Backend } from "../kernels/device.js";
+import type { DType } from "../kernels/dtype.js";
 import { fitsIn } from "../primitives/operands.js";
 import { isSpent, withRulesStaged } from "../staging/closures.js";
 import { isReusable, takenAsConstant } from "../staging/derived.js";
@@ -47,11 +48,11 @@ interface Trace {
   direct?: WeakMap<Backend, { readonly compiled: Compiled; readonly constants: readonly Tensor[] }>;
 }
 
-/** Stands in the cache for a signature whose program depends on which of its numbers are integer-valued. */
-const DEPENDS_ON_INTEGERS = Symbol("depends on integer-valued numbers");
+/** Whether a number among the leaves fits an integer dtype. A list of these stands in the cache for a signature whose program depends on them. */
+type Question = readonly [leaf: number, dtype: DType];
 
-const integersKey = (leaves: readonly Leaf[]): string =>
-  `${leaves.map((leaf) => [fitsIn(leaf, "int32"), fitsIn(leaf, "uint32")])}`;
+const answersKey = (questions: readonly Question[], leaves: readonly Leaf[]): string =>
+  `${questions.map(([leaf, dtype]) => [leaf, dtype, fitsIn(leaves[leaf], dtype)])}`;
 
 const indicesOf = (what: string, argnums: JitOptions["staticArgnums"] = []): number[] =>
   [argnums].flat().map((index) => checkInteger("jit", `an entry of ${what}`, index, 0));
@@ -100,7 +101,7 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   const donors = indicesOf("donateArgnums", options.donateArgnums);
   if (donors.some((index) => statics.includes(index)))
     throw new RangeError("jit: an argument cannot be both static and donated");
-  const cache = new BoundedCache<string, Trace | typeof DEPENDS_ON_INTEGERS>(SIGNATURES);
+  const cache = new BoundedCache<string, Trace | Question[]>(SIGNATURES);
 
   const flatten = (args: readonly unknown[], structure: TreeStructure): [FlatFunction, ResultTree] => {
     const resultTree = new ResultTree("jit");
@@ -123,10 +124,10 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
     const staticArgs = statics.map((index) => args[index]);
     const staticKey = statics.length > 0 ? keyOf(staticArgs) : "";
     key += staticKey;
-    let cached = cache.get(key);
-    if (cached === DEPENDS_ON_INTEGERS) cached = cache.get(key + integersKey(leaves));
+    const entry = cache.get(key);
+    const cached = Array.isArray(entry) ? (cache.get(key + answersKey(entry, leaves)) as Trace | undefined) : entry;
     if (
-      typeof cached === "object" &&
+      cached &&
       !isSpent(cached.call) &&
       (!hasLayers() || isReusable(cached.captured.filter((x) => takenAsConstant.has(x)))) &&
       (staticKey === "" || keyOf(cached.staticArgs) === staticKey)
@@ -135,7 +136,7 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
 
     const [flat, resultTree] = flatten(args, structure);
     // Noted in a list that is emptied afterwards, because staged tensors may outlive the call and must not hold its arguments.
-    const asked = { leaves, any: false };
+    const asked = { leaves, questions: Array.isArray(entry) ? [...entry] : [] };
     const staged = stage(
       "jit",
       flat,
@@ -152,8 +153,9 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
       staticArgs,
     };
     if (!isReusable(closed.captured)) return trace;
-    if (asked.any) cache.set(key, DEPENDS_ON_INTEGERS);
-    cache.set(asked.any ? key + integersKey(leaves) : key, trace);
+    const questions = [...new Map(asked.questions.map((question) => [`${question}`, question])).values()];
+    cache.set(key, questions);
+    cache.set(key + answersKey(questions, leaves), trace);
     return trace;
   };
 
@@ -177,10 +179,11 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
   };
 }
 
-function integerTestOf(asked: { leaves: readonly Leaf[]; any: boolean }, index: number): IntegerTest {
+function integerTestOf(asked: { leaves: readonly Leaf[]; questions: Question[] }, index: number): IntegerTest {
   return (dtype) => {
-    asked.any = true;
-    return dtype !== "bool" && fitsIn(asked.leaves[index], dtype);
+    if (dtype === "bool") return false;
+    asked.questions.push([index, dtype]);
+    return fitsIn(asked.leaves[index], dtype);
   };
 }
 

@@ -163,9 +163,23 @@ describe("a wrong argument is named by its path", () => {
     expect(exported((x, n) => x.add(n), tensor([1]), 2)(Float32Array.of(1), 2.5)).toEqual(Float32Array.of(3.5));
   });
 
+  test("under an inner jit, only that number is limited, and only to the dtype that it meets", () => {
+    const f = exported(
+      jit((x, n, rate) => [x.mul(n), rate.mul(2)]),
+      ints([1]),
+      1,
+      1,
+    );
+    expect(f(Int32Array.of(3), -1, 0.25)).toEqual([Int32Array.of(-3), 0.5]);
+  });
+
   test("a binary from another export is refused", () => {
     const [two, three] = [2, 3].map((size) => exportModule(ct.sin, [zeros([size])]));
     expect(() => instantiatorOf(two)(three.wasm)).toThrow(/goes with another module/);
+    for (const other of [ct.exp, (x) => x.mul(tensor([1, 3]))]) {
+      const [own, stale] = [(x) => x.mul(tensor([1, 2])), other].map((g) => exportModule(g, [zeros([2])]));
+      expect(() => instantiatorOf(own)(stale.wasm)).toThrow(/goes with another module/);
+    }
     expect(() => instantiatorOf(two)("model.wasm")).toThrow(/give the bytes/);
   });
 });

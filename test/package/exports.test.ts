@@ -20,6 +20,7 @@ const EXPORTS = {
     cummin diff dot exp2 finfo flatten floorDivide fullLike iinfo interp isDType isInf kron logCumSumExp logicalXor
     maskedSelect matrixTranspose median meshgrid moveAxis nanMean nanSum nanToNum nextafter nonzero polyval quantile repeat
     resultType searchsorted shiftLeft shiftRight signbit sinc swapAxes tensordot trapezoid trunc unique unstack vecdot
+    allGather axisIndex pmax pmean ppermute psum
     derivatives jet laplacian rewritten transpose tree tril triu valueAndGrad variance vjp vmap where whileLoop xlogy zeros zerosLike`,
   registry: "definePrimitive primitives unusedGradients",
   optim: `
@@ -28,6 +29,7 @@ const EXPORTS = {
     rmsprop root sgd warmupCosineDecaySchedule ema lion masked multiSteps multiTransform setToZero
     cg customLinearSolve customRoot gmres`,
   ode: "odeint",
+  mpi: "mpi",
   export: "exportModule",
   formula: "formula",
   plugin: "esbuild rollup vite webpack",

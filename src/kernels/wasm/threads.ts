@@ -90,13 +90,14 @@ function startWorker(thread: number): void {
       return;
     }
     // A content policy's refusal is an event, which comes later. Chromium has a report of it at once.
-    const reports = globalThis.ReportingObserver && new ReportingObserver(onFailure, { types: ["csp-violation"] });
+    const reports = globalThis.ReportingObserver && new ReportingObserver(() => {}, { types: ["csp-violation"] });
     reports?.observe();
     const source = new Blob([`${WORKER};onmessage = (event) => work(event.data)`], { type: "text/javascript" });
     const worker = new Worker(URL.createObjectURL(source));
     worker.onerror = onFailure;
     worker.postMessage(data);
-    if (reports?.takeRecords().length) onFailure();
+    if (reports?.takeRecords().some(({ body }) => (body as { disposition?: string }).disposition === "enforce"))
+      onFailure();
     reports?.disconnect();
   } catch {
     onFailure();
