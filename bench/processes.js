@@ -23,13 +23,13 @@ const { values: flags } = parseArgs({
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** A fixed count, since every process must make the same calls. */
-function microseconds(count, run) {
+function microseconds(count, run, summarise = median) {
   const times = Array.from({ length: 2 * count }, () => {
     const start = performance.now();
     run();
     return 1000 * (performance.now() - start);
   });
-  return median(times.slice(count));
+  return summarise(times.slice(count));
 }
 
 async function measure() {
@@ -45,7 +45,13 @@ async function measure() {
   const step = jit(over((p, d) => pmean(valueAndGrad((q) => MODELS.cnn(q, d, sizes))(p), "i")));
   const [sum, megabyte, one] = [over((x) => psum(x, "i")), arange(2 ** 18, { dtype: "float32" }), tensor(1)];
   const figures = {
-    cnn: microseconds(40, () => step(params, data)),
+    cnn: microseconds(100, () => step(params, data)),
+    // A step waits for the slower process, so other work on the machine costs two processes more than one.
+    cnnLeast: microseconds(
+      200,
+      () => step(params, data),
+      (times) => Math.min(...times),
+    ),
     megabyte: microseconds(1001, () => sum(megabyte)),
     fresh: microseconds(1001, () => new Float32Array(2 ** 18).fill(1)),
     one: microseconds(5001, () => sum(one)),
@@ -76,6 +82,10 @@ function report() {
   };
   console.log(`| Median of ${ROUNDS} rounds | |\n|---|--:|`);
   for (const [name, figure] of Object.entries(rows)) console.log(`| ${name} | ${shown(median(rounds.map(figure)))} |`);
+  const least = (time) => Math.min(...rounds.map(time));
+  console.log(
+    `\nOf the least times, the gain is ${shown(least(({ alone }) => alone.cnnLeast) / least(({ cnnLeast }) => cnnLeast))}.`,
+  );
 }
 
 await (flags.launched ? measure : report)();

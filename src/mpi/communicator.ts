@@ -11,8 +11,10 @@ const [SPIN_MILLISECONDS, SLEEP_MILLISECONDS] = [100, 0.5];
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
 export const sleep = (milliseconds: number): void => void Atomics.wait(sleeper, 0, 0, milliseconds);
 
+/** It is not filled with zeros, since all of it is about to be written. */
 export function emptyLike<T extends ElementArray>(array: T, length = array.length): T {
-  return new (array.constructor as new (length: number) => T)(length);
+  const { buffer } = Buffer.allocUnsafeSlow(length * array.BYTES_PER_ELEMENT);
+  return new (array.constructor as new (buffer: ArrayBufferLike) => T)(buffer);
 }
 
 const FUNCTIONS = {
@@ -141,7 +143,7 @@ export class Communicator {
       peer === undefined ? () => true : this.start(call, [buffer, buffer.byteLength, byte, peer, 0, world]);
     for (const isDone of [transfer(this.mpi.Irecv, received, source), transfer(this.mpi.Isend, sent, destination)])
       this.wait(isDone);
-    return received;
+    return source === undefined ? received.fill(0) : received;
   }
 
   abort(code: number): void {

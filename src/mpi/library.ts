@@ -72,6 +72,8 @@ function foldersToSearch(): string[] {
 
 export function loadLibrary({ families }: Launcher): Library {
   const koffi = loadKoffi("mpi");
+  // UCX, which MPI may use, would patch the C library's mmap and brk while the engine's threads are calling them, and so crash now and then.
+  process.env.UCX_MEM_EVENTS ??= "no";
   const chosen = process.env.COTANGENT_MPI_LIBRARY;
   const files = families.flatMap((family) => FILES[family]);
   const installed = foldersToSearch().flatMap((folder) => files.map((file) => join(folder, file)));

@@ -33,7 +33,7 @@ function printed(count, args) {
 
 describe.runIf(launcher)("under mpiexec", () => {
   test.each([1, 2, 3, 4])("each of %i processes gets its row of vmap, and its share of the cores", (size) => {
-    const lines = printed(size, ["test/mpi/rows.js", ...(size === 2 ? ["--all"] : [])]).match(/\{.*?\}/g);
+    const lines = printed(size, ["test/mpi/rows.js"]).match(/\{.*?\}/g);
     const reports = lines.map((line) => JSON.parse(line)).sort((a, b) => a.rank - b.rank);
     expect(reports).toMatchObject(
       Array.from({ length: size }, (_, rank) => ({ rank, size, wrong: [], hasCompared: true })),

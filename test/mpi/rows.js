@@ -11,7 +11,7 @@ const [parallel, named] = [world.parallel, ct.vmap].map((over) => (f) => over(f,
 const wrong = [];
 let compared = 0;
 
-// One size tries every arrangement. The others take them in turn.
+// The arrangements are taken in turn, unless there is the flag --all.
 for (const [name, [row]] of Object.entries(PROGRAMS)) {
   const f = (x) => row(x, size);
   for (const [mode, derivative] of Object.entries(DERIVATIVES)) {
