@@ -160,6 +160,7 @@ const ONE_TENSOR = `
 const NO_OPERANDS = `
   Tensor GradientTape ForwardAccumulator checkpoint debugCallback debugPrint detectAnomalies evalShape explain grad
   associativeScan valueAndGrad hessian jacfwd jacrev intercept profile getThreads setThreads getDefaultFloat setDefaultFloat
+  allGather axisIndex pmax pmean ppermute psum
   derivatives laplacian borrow canCast finfo iinfo isDType resultType fft.fftfreq fft.rfftfreq nn.glorotUniform nn.heNormal`;
 
 test("every function of tensors is accounted for", () => {

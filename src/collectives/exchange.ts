@@ -7,7 +7,7 @@ export type Pairs = readonly (readonly [source: number, destination: number])[];
 /** A sum of bools is their "or". A row that is no destination gets zeros. */
 export type Exchange = { readonly kind: "sum" | "gather" } | { readonly kind: "permute"; readonly pairs: Pairs };
 
-export interface Processes {
+export interface Transport {
   /** How many collectives have run. It is the same in every process. */
   readonly calls: number;
   /**
@@ -18,11 +18,11 @@ export interface Processes {
 }
 
 /** One process, with no need of MPI. */
-export class Alone implements Processes {
-  calls = 0;
+export class Alone implements Transport {
+  /** With no other process to differ from, calls need no numbers. */
+  readonly calls = 0;
 
   run(exchange: Exchange, _: string, arrays: readonly ElementArray[]): ElementArray[] {
-    this.calls++;
     const receives = exchange.kind !== "permute" || exchange.pairs.length > 0;
     return arrays.map((array) => (receives ? array.slice() : array.slice().fill(0)));
   }

@@ -8,7 +8,7 @@
 
 import { plainRules } from "../ad/compound.js";
 import { uniformMask } from "../ad/masks.js";
-import { NamedAxis } from "../core/axes.js";
+import { NamedAxis, type Peers } from "../core/axes.js";
 import { checkSize } from "../core/checks.js";
 import { fromElements } from "../core/create.js";
 import {
@@ -20,6 +20,7 @@ import {
   withMask,
 } from "../core/derivative.js";
 import { cut, pick, unpick } from "../core/marks.js";
+import { escaped } from "../core/placeholder.js";
 import { usesHostMemory } from "../core/placement.js";
 import { isFilled, operateOnPlanes } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
@@ -32,7 +33,8 @@ import { take } from "../library/indexing.js";
 import { isAllLive } from "../primitives/liveness.js";
 import { batchAll, castLike, constantLike, moveAxis, widened } from "../primitives/structural.js";
 import { type Registered, register } from "../registry/table.js";
-import { Alone, type Exchange, type Processes } from "./exchange.js";
+import { anywhereIn, type Program } from "../staging/program.js";
+import { Alone, type Exchange, type Transport } from "./exchange.js";
 import { ifAllAgree, overBatch } from "./over-batch.js";
 
 export interface Collective {
@@ -45,6 +47,8 @@ export interface Collective {
   /** The derivatives that have been taken of the user's call, the last first. */
   readonly passes: readonly ("forward" | "backward")[];
 }
+
+const CHOICE = "a branch or a loop that holds a collective";
 
 export const INDEX = new ValueType(SCALAR, "int32");
 const NO_TICKET = (): Tensor => constantLike(INDEX, 0);
@@ -64,21 +68,25 @@ function resultTypes(inputs: readonly TensorType[], params: Collective): ValueTy
 /** From the elements of the inputs that are not empty to those of such outputs. */
 function amongProcesses(params: Collective, types: readonly TensorType[]): (arrays: ElementArray[]) => ElementArray[] {
   const { axis, exchange, name, paths, passes } = params;
-  const processes = axis.processes as Processes;
+  if (!(axis.processes instanceof Processes)) throw escaped(name, "vmap");
+  const { transport } = axis.processes;
   const operands = partsOf(types, params)[0].map((type, i) => `${paths[i]}: ${showType(type)}`);
-  const call = `${name}(${operands.join(", ")}${"pairs" in exchange ? `, ${JSON.stringify(exchange.pairs)}` : ""})`;
+  const call =
+    name === CHOICE
+      ? name
+      : `${name}(${operands.join(", ")}${"pairs" in exchange ? `, ${JSON.stringify(exchange.pairs)}` : ""})`;
   const [isGiven, derivative] = [types.map(isFilled), passes.map((pass) => `the ${pass} pass of `).join("")];
   return (arrays) => {
     const all = unpick(arrays, isGiven);
     const [values, guards] = partsOf(all, params);
     const origin = derivative && `${derivative}call ${all[1]?.[0] ?? 0}, `;
-    const branch = guards.some((guard) => guard?.includes(0)) ? ` for the examples [${guards.join("], [")}]` : "";
-    const results = processes.run(
+    const branch = guards.some((guard) => guard?.includes(0)) ? ` where the condition is [${guards.join("], [")}]` : "";
+    const results = transport.run(
       exchange,
       origin + call + branch,
       values.filter((array) => array !== null),
     );
-    return [Int32Array.of(processes.calls), ...results];
+    return [Int32Array.of(transport.calls), ...results];
   };
 }
 
@@ -156,7 +164,24 @@ function batchAcross(inputs: readonly Tensor[], params: Collective, { batched, u
   return [unbatched(ticket), ...results.map((result, i) => (batched[2 + i] ? rows(result) : unbatched(result)))];
 }
 
-const sampleAxis = new NamedAxis("sample", 1, NO_TICKET(), new Alone());
+const joinsProcesses = anywhereIn(
+  ({ primitive, params }) => primitive === collective && (params as Collective).axis.processes !== null,
+);
+
+export class Processes implements Peers {
+  private readonly axis = new NamedAxis(undefined, 0, NO_TICKET(), this);
+
+  constructor(readonly transport: Transport) {}
+
+  /** The check is a collective of nothing, with the predicate as its guard. */
+  agreementFor(programs: readonly Program[]): ((predicate: Tensor) => void) | undefined {
+    if (!programs.some(({ equations }) => equations.some(joinsProcesses))) return undefined;
+    const params: Collective = { axis: this.axis, exchange: { kind: "sum" }, name: CHOICE, paths: [], passes: [] };
+    return (predicate) => void collective.apply([this.axis.index, NO_TICKET(), predicate], params);
+  }
+}
+
+const sampleAxis = new NamedAxis("sample", 1, NO_TICKET(), new Processes(new Alone()));
 
 const collective: Registered<Collective> = register<Collective>({
   name: "Collective",

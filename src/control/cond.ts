@@ -2,7 +2,7 @@
 
 import { plainRules } from "../ad/compound.js";
 import { pullThrough } from "../ad/pull-through.js";
-import { boundAxes } from "../core/axes.js";
+import { boundPeers } from "../core/axes.js";
 import { checkFunction } from "../core/checks.js";
 import { Placeholder } from "../core/placeholder.js";
 import { usesHostMemory } from "../core/placement.js";
@@ -10,7 +10,6 @@ import { operateOnPlanes } from "../core/planes.js";
 import type { BatchContext } from "../core/primitive.js";
 import { guarded, ResultTree } from "../core/result-tree.js";
 import { show, showType } from "../core/show.js";
-import { hasLayers } from "../core/stack.js";
 import { Tensor } from "../core/tensor.js";
 import type { ArgumentsLike, Tensors } from "../core/tree-types.js";
 import { SCALAR, typesOf, ValueType } from "../core/type.js";
@@ -38,14 +37,10 @@ type Thunk = () => readonly Tensor[];
 
 const PREDICATE = new ValueType(SCALAR, "bool");
 
-/**
- * Null where the value cannot be read at once. Nor is it read where processes differentiate together: each would record only its own
- * path, and their backward passes would then call different collectives.
- */
+/** Null where the value cannot be read at once. Processes do not read it, so that all have one program whichever path each takes. */
 export function truthOf(predicate: Tensor): boolean | null {
-  const mayDiverge = !predicate.isLiteral && hasLayers() && boundAxes.some(({ processes }) => processes);
   const isHidden = predicate.storage instanceof Placeholder || !usesHostMemory(predicate.device);
-  return mayDiverge || isHidden ? null : predicate.item() !== 0;
+  return isHidden || (!predicate.isLiteral && boundPeers()) ? null : predicate.item() !== 0;
 }
 
 export function toPredicate(name: string, value: unknown): Tensor {
@@ -76,6 +71,7 @@ export function condFlat(predicate: Tensor, thunks: readonly Thunk[], paths: () 
   const conformed = programs.map((program) =>
     extend(program, (outputs) => outputs.map((x, i) => castLike(x, types[i]))),
   );
+  boundPeers()?.agreementFor(programs)?.(predicate);
   return condPrimitive.apply([predicate, ...captured], { programs: conformed, carries: 0, slices: 0 });
 }
 

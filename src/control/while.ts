@@ -2,6 +2,7 @@
 
 import { plainRules } from "../ad/compound.js";
 import { differentiatedAs } from "../ad/tape.js";
+import { boundPeers } from "../core/axes.js";
 import { checkFunction, checkInteger, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
 import type { TapedCall } from "../core/derivative.js";
 import { cut } from "../core/marks.js";
@@ -63,8 +64,18 @@ function loopFlat(
     equations: [...step.program.equations, ...check.program.equations],
     outputs: [...check.program.outputs, ...step.program.outputs],
   };
-  const params = { programs: [program], carries: init.length + 1, slices: 0, maxSteps };
-  return whilePrimitive.apply([goesOn, ...start, ...captured], params);
+  const agree = boundPeers()?.agreementFor([program]);
+  const agreed: FlatFunction = (values) => {
+    agree?.(values[0]);
+    return values;
+  };
+  const params = {
+    programs: [agree ? extend(program, agreed) : program],
+    carries: init.length + 1,
+    slices: 0,
+    maxSteps,
+  };
+  return whilePrimitive.apply(agreed([goesOn, ...start, ...captured]), params);
 }
 
 /** One step if the test still holds, and else nothing. */

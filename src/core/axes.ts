@@ -2,6 +2,12 @@
 
 import type { Tensor } from "./tensor.js";
 
+/** What control flow must know of rows that are processes. */
+export interface Peers {
+  /** Gives a check that all have one value of a predicate, if these programs, which it decides on, hold a collective of theirs. */
+  agreementFor(programs: readonly object[]): ((predicate: Tensor) => void) | undefined;
+}
+
 export class NamedAxis {
   /**
    * @param index This row's place. Every collective takes it, so a `vmap` meets each of its own, in a subprogram too.
@@ -11,7 +17,7 @@ export class NamedAxis {
     readonly name: string | undefined,
     readonly size: number,
     readonly index: Tensor,
-    readonly processes: object | null = null,
+    readonly processes: Peers | null = null,
   ) {}
 }
 
@@ -27,3 +33,5 @@ export function withAxes<T>(axes: readonly NamedAxis[], run: () => T): T {
     boundAxes = outer;
   }
 }
+
+export const boundPeers = (): Peers | null | undefined => boundAxes.find(({ processes }) => processes)?.processes;

@@ -6,7 +6,7 @@
 import { existsSync, readFileSync, writeSync } from "node:fs";
 import { hostname } from "node:os";
 import { inspect } from "node:util";
-import type { Exchange, Processes } from "../collectives/exchange.js";
+import type { Exchange, Transport } from "../collectives/exchange.js";
 import type { ElementArray } from "../kernels/dtype.js";
 import { coreCount, shareCores } from "../kernels/wasm/threads.js";
 import { type Communicator, sleep } from "./communicator.js";
@@ -56,8 +56,9 @@ function coresKey(): string {
   return `${hostname()} ${status.match(/Cpus_allowed:\s*(\S+)/)?.[1]}`;
 }
 
-export class Job implements Processes {
+export class Job implements Transport {
   calls = 0;
+  private hasLeft = false;
   /** What has been thrown here since the last meeting. Even if it was caught, this process may have skipped calls. */
   private thrown: { readonly error: unknown } | null = null;
 
@@ -83,6 +84,8 @@ export class Job implements Processes {
 
   run(exchange: Exchange, description: string, arrays: readonly ElementArray[]): ElementArray[] {
     const { world, thrown } = this;
+    if (this.hasLeft)
+      throw new Error(`mpi: ${description} comes after this process has left the job; call it before the exit event`);
     this.thrown = null;
     const outcome = this.meet(
       thrown
@@ -117,6 +120,7 @@ export class Job implements Processes {
       sleep(OUTPUT_MILLISECONDS);
       world.abort(code);
     }
+    this.hasLeft = true;
     world.finalize();
   }
 }

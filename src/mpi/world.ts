@@ -2,8 +2,8 @@
 
 import { isMainThread } from "node:worker_threads";
 import { Alone } from "../collectives/exchange.js";
-import { INDEX } from "../collectives/primitive.js";
-import { boundAxes, NamedAxis, withAxes } from "../core/axes.js";
+import { INDEX, Processes } from "../collectives/primitive.js";
+import { boundAxes, boundPeers, NamedAxis, withAxes } from "../core/axes.js";
 import { checkAxisName, checkFunction, checkOptions, checkSurplus } from "../core/checks.js";
 import { guarded } from "../core/result-tree.js";
 import { Tensor } from "../core/tensor.js";
@@ -40,7 +40,8 @@ export interface World {
   ): (...args: ArgumentsLike<Args>) => Tensors<Result>;
 }
 
-function worldOf(rank: number, size: number, processes: Job | Alone): World {
+function worldOf(rank: number, size: number, transport: Job | Alone): World {
+  const processes = new Processes(transport);
   const name = "world.parallel";
   // One for each name, so that equal programs are known to be equal.
   const axes = new Map<string | undefined, NamedAxis>();
@@ -52,7 +53,7 @@ function worldOf(rank: number, size: number, processes: Job | Alone): World {
     const axis = axes.get(axisName) ?? new NamedAxis(axisName, size, new Tensor(INDEX, rank), processes);
     axes.set(axisName, axis);
     return (...args) => {
-      if (boundAxes.some((each) => each.processes))
+      if (boundPeers())
         throw new Error(
           `${name}: the processes are an axis here already; call the function itself, or vmap it for another axis`,
         );
@@ -64,7 +65,7 @@ function worldOf(rank: number, size: number, processes: Job | Alone): World {
         const [outputs, resultTree] = flattenTensors(name, "the result", result);
         return resultTree.build(outputs.map(owned));
       } catch (error) {
-        if (processes instanceof Job) processes.noteThrown(error);
+        if (transport instanceof Job) transport.noteThrown(error);
         throw error;
       }
     };
@@ -135,6 +136,6 @@ export function leaveAtExit(): void {
   });
   process.on("exit", (code) => {
     const outcome = joinOnce();
-    if (!(outcome instanceof Error)) outcome[1]?.leave(code, code === 0 ? null : uncaught);
+    if (!(outcome instanceof Error)) outcome[1]?.leave(Number(code), Number(code) === 0 ? null : uncaught);
   });
 }

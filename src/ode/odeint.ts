@@ -4,6 +4,7 @@ import { plainTangent, pushForward } from "../ad/accumulator.js";
 import { withRules } from "../ad/custom-call.js";
 import type { Rules } from "../ad/rules.js";
 import { pullBack } from "../ad/tape.js";
+import { rowByRow } from "../collectives/row-by-row.js";
 import { checkChoice, checkFunction, checkInteger, checkOptions, checkSize, checkSurplus } from "../core/checks.js";
 import { withWeakArrays } from "../core/default-float.js";
 import type { FlatFunction } from "../core/primitive.js";
@@ -161,7 +162,8 @@ export function odeint<Y, F = never>(
   if (given.ndim !== 1 || given.size === 0 || isComplex(given))
     throw new TypeError(`${name}: times is ${showType(given)}; give a list of real times, with the start first`);
 
-  const map = new SelfMap(name, "f(t, y)", (y: never) => f(castLike(given.slice(0), NUMBER) as never, y), "y0", y0);
+  const rate = rowByRow(name, f);
+  const map = new SelfMap(name, "f(t, y)", (y: never) => rate(castLike(given.slice(0), NUMBER) as never, y), "y0", y0);
   const { start, unknowns, precision } = map;
   checkSize(name, { shape: [given.size, start.size], dtype: start.dtype });
   const { rtol = precision === "float64" ? 1e-8 : 1e-5, atol = precision === "float64" ? 1e-10 : 1e-7 } = options;

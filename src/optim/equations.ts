@@ -1,5 +1,6 @@
 /** Solutions of equations, as differentiable functions of what the equations capture. */
 
+import { rowByRow } from "../collectives/row-by-row.js";
 import { checkChoice, checkFunction, checkInteger, checkOptions, checkSurplus, synchronous } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
@@ -109,7 +110,7 @@ export function fixedPoint<X, F = never>(
   const name = "fixedPoint";
   checkSurplus(name, arguments, 3);
   checkOptions(name, options, ["tolerance", "maxIterations", "onFailure"]);
-  const { unknowns, precision, start, apply } = new SelfMap(name, "f(x)", f, "x0", x0);
+  const { unknowns, precision, start, apply } = new SelfMap(name, "f(x)", rowByRow(name, f), "x0", x0);
   const limits = limitsOf(name, options, precision, { float64: 1e-12, float32: 1e-6, maxIterations: 10_000 });
   const failureOf = (what: string): Failure => ({
     name,
@@ -192,7 +193,7 @@ export function root<X, F = never>(
   const name = "root";
   checkSurplus(name, arguments, 3);
   checkOptions(name, options, ["tolerance", "maxIterations", "linearSolver", "onFailure"]);
-  const { unknowns, start, residual, request } = systemOf(name, f, x0, options);
+  const { unknowns, start, residual, request } = systemOf(name, rowByRow(name, f), x0, options);
   const limits = limitsOf(name, options, request.precision, { float64: 1e-8, float32: 3e-4, maxIterations: 200 });
   const step = newtonStepFor(request, () => stage(name, ([x]) => [residual(x)], [start.type]));
   const failure: Failure = {
@@ -231,7 +232,7 @@ export function customRoot<X, Residual = Tensors<X>>(
   checkFunction(name, solve);
   const { tolerance = 1e-3 } = options;
   checkNumbers(name, "a number above 0", { tolerance });
-  const { unknowns, start, residual, request, pack } = systemOf(name, f, x0, options);
+  const { unknowns, start, residual, request, pack } = systemOf(name, rowByRow(name, f), x0, options);
   const run = (from: Tensor): Tensor[] => {
     const x = pack("solve(f, x0)", synchronous(name, solve(f, unknowns.unpack(from) as Tensors<X>)));
     const [left, irregular] = [residual(x), castLike(arange(x.size), x.type).square().cos()];

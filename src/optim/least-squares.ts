@@ -1,6 +1,7 @@
 /** Nonlinear least squares, with a dense or a sparse Jacobian. */
 
 import { jacfwd, jacrev } from "../ad/jacobians.js";
+import { rowByRow } from "../collectives/row-by-row.js";
 import { checkFlags, checkSize, checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { flattenTensors } from "../core/tree.js";
@@ -78,7 +79,7 @@ export function leastSquares<X, F = never>(
   // Known once the function has run, which is before any Jacobian is taken.
   let rows = 0;
   const vector: VectorFunction = (x) => {
-    const [leaves] = flattenTensors(name, "the residuals", search.unknowns.call(residuals, x));
+    const [leaves] = flattenTensors(name, "the residuals", search.unknowns.call(rowByRow(name, residuals), x));
     search.noteResults(leaves);
     const values = toVector(leaves.map(asWeakDouble), "float64");
     if (values.size === 0)

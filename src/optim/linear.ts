@@ -1,5 +1,6 @@
 /** Linear systems that are given by their product with a tree. */
 
+import { rowByRow } from "../collectives/row-by-row.js";
 import { checkFlags, checkFunction, checkInteger, checkOptions, checkSurplus } from "../core/checks.js";
 import { cut } from "../core/marks.js";
 import { hasLayers } from "../core/stack.js";
@@ -63,10 +64,10 @@ function solveByKrylov<X>(kind: KrylovName, matvec: (x: never) => unknown, b: X,
   const [failure, ofDerivative] = ["the solve", "the solve for a derivative"].map((what) =>
     krylovFailure(kind, what, givesNaN(kind, options), fix),
   );
-  const map = new SelfMap(kind, "matvec(x)", matvec, "b", b);
+  const map = new SelfMap(kind, "matvec(x)", rowByRow(kind, matvec), "b", b);
   const { start: side, apply, precision } = map;
   const settings = { kind, precision, tolerance, maxIterations, restart };
-  const precondition = preconditioner && map.onVectors("preconditioner(r)", preconditioner);
+  const precondition = preconditioner && map.onVectors("preconditioner(r)", rowByRow(kind, preconditioner));
   const guess = x0 === undefined ? undefined : map.pack("x0", x0);
   const solution = krylov(kind, settings, apply, side, precondition, guess);
 

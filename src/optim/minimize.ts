@@ -1,6 +1,7 @@
 /** The minimum of a smooth function. */
 
 import { valueAndGrad } from "../ad/transforms.js";
+import { rowByRow } from "../collectives/row-by-row.js";
 import { checkInteger, checkSurplus } from "../core/checks.js";
 import { show } from "../core/show.js";
 import { Tensor } from "../core/tensor.js";
@@ -58,7 +59,7 @@ export function minimize<X, F = never>(
   const search = new Search("minimize", f, x0, options, "memory");
   const memory = checkInteger("minimize", "memory", options.memory ?? 10, 1);
   const objective: VectorFunction = (x) => {
-    const value = search.unknowns.call(f, x);
+    const value = search.unknowns.call(rowByRow("minimize", f), x);
     if (!(value instanceof Tensor) || value.ndim > 0 || DTYPES[value.dtype].kind !== "float")
       throw new TypeError(
         `minimize: f returned ${show(value)}; return a real scalar tensor, computed from x by tensor operations`,

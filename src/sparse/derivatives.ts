@@ -2,6 +2,7 @@
 
 import { selectArguments } from "../ad/arguments.js";
 import { flattened, gradientNamed } from "../ad/transforms.js";
+import { rowByRow } from "../collectives/row-by-row.js";
 import { checkFunction, checkOptions, checkSurplus } from "../core/checks.js";
 import type { FlatFunction } from "../core/primitive.js";
 import { MissingRule } from "../core/rule-checks.js";
@@ -224,7 +225,7 @@ function detecting(name: string, isHessian: boolean): (f: FlatFunction, leaves: 
 function sparseDerivative(name: string, f: Untyped, options: SparseOptions, isHessian: boolean): Untyped {
   checkFunction(name, f);
   const { pattern: given } = checkOptions(name, options, ["pattern"]);
-  const g = isHessian ? gradientNamed(name, f) : f;
+  const g: Untyped = (...args) => rowByRow(name, isHessian ? gradientNamed(name, f) : f)(...args);
   if (given === undefined) {
     const run = detecting(name, isHessian);
     return (...args) => run(...flatten(name, g, args));

@@ -2,6 +2,9 @@ import * as ct from "cotangent";
 import { allGather, axisIndex, cond, jit, pmax, pmean, ppermute, psum, tensor, vmap } from "cotangent";
 import { batches } from "cotangent/io";
 import { mpi } from "cotangent/mpi";
+import { odeint } from "cotangent/ode";
+import * as optim from "cotangent/optim";
+import { sparseJacobian } from "cotangent/sparse";
 import { describe, expect, test } from "vitest";
 import { launcherOf } from "../../src/mpi/launcher.js";
 import { sendTogether } from "../../src/mpi/packing.js";
@@ -115,6 +118,30 @@ test.each([
   [(x) => vmap(ct.sin, { axisName: 1 })(x), /vmap: axisName is 1/],
   [(x) => mpi().parallel(mpi().parallel(ct.sin))(x), /the processes are an axis here already/],
 ])("bad input: %#", (f, message) => expect(() => named(f)(f64([1, 2]))).toThrow(message));
+
+describe("a solver takes each row on its own", () => {
+  const SOLVERS = {
+    root: (f, x) => optim.root((y) => f(y).sub(x), x),
+    fixedPoint: (f, x) => optim.fixedPoint((y) => f(y).div(9).add(x), x),
+    cg: (f, x) => optim.cg(f, x),
+    minimize: (f, x) => optim.minimize((y) => f(y).sub(x).square().sum(), x).x,
+    leastSquares: (f, x) => optim.leastSquares((y) => f(y).sub(x), x).x,
+    odeint: (f, x) => odeint((_, y) => f(y).neg(), x, [0, 1]),
+    sparseJacobian: (f, x) => sparseJacobian(f)(x).values,
+  };
+  const x = f64([[1], [3]]);
+
+  test.each(Object.entries(SOLVERS))("%s", (name, solve) => {
+    const coupled = (y) => y.add(pmean(y, "i"));
+    for (const f of [coupled, jit(coupled)])
+      expect(() => named((row) => solve(f, row))(x)).toThrow(`${name}: its function calls a collective`);
+    const scaled = (scale) => (y) => y.mul(scale);
+    const expected = vmap((row) => solve(scaled(2), row))(x);
+    expect(agree(named((row) => solve(scaled(pmean(row, "i")), row))(x), expected)).toBe(true);
+    const alone = mpi().parallel((row) => solve(scaled(psum(2, "i")), row), { axisName: "i" })(x.slice(0));
+    expect(agree(alone, expected.slice(0))).toBe(true);
+  });
+});
 
 test.each([
   [{}, null],

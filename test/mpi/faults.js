@@ -26,6 +26,24 @@ const FAULTS = {
   derivative: () => parallel(grad((y) => [psum(y, "i"), psum(y.mul(2), "i")][Number(isOdd)].sum()))(x),
   examples: () =>
     parallel(ct.vmap((y) => ct.cond(y.equal(Number(isOdd)), (z) => psum(z, "i"), ct.neg, y)))(ct.arange(2)),
+  branch: () =>
+    parallel(() =>
+      ct.cond(
+        ct.axisIndex("i").equal(0),
+        (y) => psum(y, "i"),
+        (y) => psum(y.neg(), "i"),
+        x,
+      ),
+    )(),
+  steps() {
+    const loop = (count) =>
+      ct.whileLoop(
+        ([i]) => i.less(count),
+        ([i, y]) => [i.add(1), psum(y, "i")],
+        [0, x],
+      );
+    jit(parallel((counts) => counts.map(loop)))(isOdd ? [1, 2] : [2, 1]);
+  },
   exception: () => parallel(() => (isOdd ? fail() : psum(x, "i")))(),
   rejection: () =>
     isOdd ? new Promise(() => setTimeout(() => Promise.reject(new Error("the disk is full")))) : sum(x),

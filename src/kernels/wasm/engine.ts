@@ -4,7 +4,7 @@ export const EMPTY_MODULE = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
 
 export const unavailable = (cause: unknown): Error =>
   new Error(
-    "cotangent: this host does not let the library compile WebAssembly. On a page, add 'wasm-unsafe-eval' to script-src in the content security policy. In an edge worker, ship a module made by exportModule, from cotangent/export",
+    "cotangent: this host does not compile WebAssembly; on a page, allow 'wasm-unsafe-eval' in script-src, and in an edge worker, use exportModule",
     { cause },
   );
 
