@@ -19,6 +19,11 @@ export class NamedAxis {
     readonly index: Tensor,
     readonly processes: Peers | null = null,
   ) {}
+
+  /** For `explain`, which shows parameters as JSON. */
+  toJSON(): string | undefined {
+    return this.name;
+  }
 }
 
 /** The innermost is last. */

@@ -58,6 +58,15 @@ test("a compiled function follows the axis that is bound at each call", () => {
   expect(() => f(f64(5))).toThrow(/psum: no axis is named "i" here; give/);
 });
 
+test("the tools that look inside see a collective", () => {
+  const f = mpi().parallel(
+    ct.grad((x) => psum(x.square(), "i")),
+    { axisName: "i" },
+  );
+  expect(ct.explain(f, [f64(3)]).program).toMatch(/Collective.*"axis":"i"/);
+  expect(ct.detectAnomalies(() => f(f64(3))).item()).toBe(6);
+});
+
 test("dtypes are those of sum and mean, and nothing overflows on the way", () => {
   const half = tensor([60000, 60000], { dtype: "float16" });
   const results = [
