@@ -41,7 +41,12 @@ export interface BatchOptions {
    * Gives only this process's part of each batch: pass the world of `mpi()`. The parts differ by at most one example, and may be
    * empty. `batchSize` and the positions still count the whole batch, so a run can resume with another number of processes.
    */
-  readonly shard?: { readonly rank: number; readonly size: number };
+  readonly shard?: {
+    /** This process's place, from 0. */
+    readonly rank: number;
+    /** The number of processes. */
+    readonly size: number;
+  };
 }
 
 function countExamples(leaves: readonly Tensor[], paths: () => string[]): number {

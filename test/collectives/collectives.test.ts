@@ -63,7 +63,7 @@ test("the tools that look inside see a collective", () => {
     ct.grad((x) => psum(x.square(), "i")),
     { axisName: "i" },
   );
-  expect(ct.explain(f, [f64(3)]).program).toMatch(/Collective.*"axis":"i"/);
+  expect(ct.explain(f, f64(3)).program).toMatch(/Collective.*"axis":"i"/);
   expect(ct.detectAnomalies(() => f(f64(3))).item()).toBe(6);
 });
 
