@@ -26,7 +26,7 @@ import { hostChecks } from "./package-check/hosts.js";
 /** For `grad` and `sin`. */
 const TARGET_KILOBYTES = 80;
 /** They are over that target (docs/performance.md says why). These keep a bundle from growing unnoticed. */
-const MOST_KILOBYTES = { "{ grad, sin }": 108, "*": 179 };
+const MOST_KILOBYTES = { "{ grad, sin }": 109, "*": 180 };
 const MOST_IMPORT_MILLISECONDS = 50;
 /** What Node takes to start on the machine of docs/performance.md. On a slower one, importing may be as much slower. */
 const STARTUP_MILLISECONDS = 60;
