@@ -7,6 +7,7 @@ import { tasksOf } from "../kernels/cpu/tasks.js";
 import type { ElementArray } from "../kernels/dtype.js";
 import { add } from "../kernels/ir/code.js";
 import { type Plan, plansIn, type Slot } from "../kernels/plan.js";
+import { joined, lengthOf } from "../kernels/runs.js";
 import { WASM, WasmModule } from "../kernels/wasm/encoder.js";
 import { checkFrame, PAGE, threadScratch } from "../kernels/wasm/heap.js";
 import { encode, unsigned } from "../kernels/wasm/instructions.js";
@@ -19,8 +20,8 @@ export interface Binary {
   addressOf(slot: Slot): number;
   /** All that the module asks of JavaScript. */
   readonly checks: readonly HostTask[];
-  /** @param data What to place in memory, by address. */
-  encode(data: readonly (readonly [number, ElementArray])[]): Uint8Array<ArrayBuffer>;
+  /** The module, without data. */
+  readonly code: Uint8Array;
 }
 
 function refuseJavaScript({ steps }: Plan): void {
@@ -39,23 +40,18 @@ function refuseJavaScript({ steps }: Plan): void {
   }
 }
 
-/** The data section is a module's last. */
-function withData(code: Uint8Array, data: readonly (readonly [number, ElementArray])[]): Uint8Array<ArrayBuffer> {
+/** `code` with `data` to place in memory, by address. The data section is a module's last. */
+export function withData(
+  code: Uint8Array,
+  data: readonly (readonly [number, ElementArray])[],
+): Uint8Array<ArrayBuffer> {
   const segments = data.flatMap(([address, { buffer, byteOffset, byteLength }]) => {
     const head = [0];
     encode(head, address, false);
     return [unsigned([...head, Op.end], byteLength), new Uint8Array(buffer, byteOffset, byteLength)];
   });
-  const lengthOf = (runs: readonly ArrayLike<number>[]): number => runs.reduce((total, run) => total + run.length, 0);
   const section = [unsigned([], data.length), ...segments];
-  const runs = [code, unsigned([Section.data], lengthOf(section)), ...section];
-  const bytes = new Uint8Array(lengthOf(runs));
-  let at = 0;
-  for (const run of runs) {
-    bytes.set(run, at);
-    at += run.length;
-  }
-  return bytes;
+  return joined([code, unsigned([Section.data], lengthOf(section)), ...section]);
 }
 
 export function binaryOf(plan: Plan, relaxedSimd: boolean): Binary {
@@ -85,6 +81,6 @@ export function binaryOf(plan: Plan, relaxedSimd: boolean): Binary {
     pages: Math.ceil((FRAME + end) / PAGE) + 1,
     addressOf: (slot) => FRAME + (offsets.get(slot) ?? 0),
     checks: hostTasks,
-    encode: (data) => withData(module.encode(), data),
+    code: module.encode(),
   };
 }

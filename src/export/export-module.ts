@@ -19,7 +19,7 @@ import { castAlways } from "../primitives/structural.js";
 import type { Program } from "../staging/program.js";
 import { simplify } from "../staging/simplify.js";
 import { type IntegerTest, stage } from "../staging/stage.js";
-import { binaryOf } from "./binary.js";
+import { binaryOf, withData } from "./binary.js";
 import { declarationsOf } from "./declarations.js";
 import { FINGERPRINT_AT, fingerprintOf, loaderOf, messagesOf } from "./loader.js";
 import { type LeafSignature, signatureOf } from "./signature.js";
@@ -154,10 +154,14 @@ export function exportModule<Args extends unknown[] = Tensor[]>(
     checks: binary.checks.map(messagesOf),
   };
   const data = constants.map((x, i) => [inputs[types.length + i], hostElements(x, NAME) as ElementArray] as const);
-  const fingerprint = fingerprintOf([new TextEncoder().encode(JSON.stringify(description)), binary.encode(data)]);
+  const fingerprint = fingerprintOf([
+    new TextEncoder().encode(JSON.stringify(description)),
+    binary.code,
+    ...data.map(([, array]) => array),
+  ]);
   return {
     js: loaderOf(description, fingerprint),
-    wasm: binary.encode([[FINGERPRINT_AT, Uint32Array.of(fingerprint)], ...data]),
+    wasm: withData(binary.code, [[FINGERPRINT_AT, Uint32Array.of(fingerprint)], ...data]),
     types: declarationsOf(description.args, description.result),
   };
 }

@@ -4,7 +4,8 @@ import { Inflate, type UnzipFileInfo, unzipSync, ZipPassThrough, zipSync } from 
 import { checkOptions, checkSurplus } from "../core/checks.js";
 import type { Tensor } from "../core/tensor.js";
 import { DTYPES } from "../kernels/dtype.js";
-import { type Bytes, joined, toBytes, viewOf } from "./bytes.js";
+import { joined } from "../kernels/runs.js";
+import { type Bytes, toBytes, viewOf } from "./bytes.js";
 import { entriesOf, type NamedTensors } from "./elements.js";
 import { showStart, within } from "./errors.js";
 import { asMember, chosenMembers, type DecodeOptions } from "./members.js";

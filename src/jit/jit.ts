@@ -154,7 +154,7 @@ export function jit<Args extends unknown[] = Tensor[], Result = unknown>(
     };
     if (!isReusable(closed.captured)) return trace;
     const questions = [...new Map(asked.questions.map((question) => [`${question}`, question])).values()];
-    cache.set(key, questions);
+    if (questions.length > 0) cache.set(key, questions);
     cache.set(key + answersKey(questions, leaves), trace);
     return trace;
   };

@@ -3,11 +3,12 @@
  * about to do. That is always the same call of MPI, so processes that disagree neither hang nor mix their data.
  */
 
-import { existsSync, readFileSync, writeSync } from "node:fs";
+import { writeSync } from "node:fs";
 import { hostname } from "node:os";
 import { inspect } from "node:util";
 import type { Exchange, Transport } from "../collectives/exchange.js";
 import type { ElementArray } from "../kernels/dtype.js";
+import { readSystemFile } from "../kernels/wasm/limits.js";
 import { coreCount, shareCores } from "../kernels/wasm/threads.js";
 import { type Communicator, sleep } from "./communicator.js";
 import { sendTogether } from "./packing.js";
@@ -52,7 +53,7 @@ const messageOf = (error: unknown): string => (error instanceof Error ? error.me
 
 /** Equal for processes that may run on the same cores. A launcher may have bound each to its own. */
 function coresKey(): string {
-  const status = existsSync("/proc/self/status") ? readFileSync("/proc/self/status", "utf8") : "";
+  const status = readSystemFile("/proc/self/status");
   return `${hostname()} ${status.match(/Cpus_allowed:\s*(\S+)/)?.[1]}`;
 }
 

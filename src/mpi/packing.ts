@@ -1,6 +1,7 @@
 /** The leaves of a tree travel together: those of one element type as one message. */
 
 import type { ElementArray } from "../kernels/dtype.js";
+import { joinInto, lengthOf } from "../kernels/runs.js";
 import { emptyLike } from "./communicator.js";
 
 /** MPI counts in ints, which one tensor never passes. */
@@ -24,18 +25,7 @@ function messagesOf(arrays: readonly ElementArray[], copies: number): number[][]
   return messages;
 }
 
-function joined(parts: readonly ElementArray[]): ElementArray {
-  const whole = emptyLike(
-    parts[0],
-    parts.reduce((length, part) => length + part.length, 0),
-  );
-  let at = 0;
-  for (const part of parts) {
-    whole.set(part, at);
-    at += part.length;
-  }
-  return whole;
-}
+const joined = (parts: readonly ElementArray[]): ElementArray => joinInto(emptyLike(parts[0], lengthOf(parts)), parts);
 
 /** @param send Gives `copies` messages like the one that it is given, end to end. */
 export function sendTogether(

@@ -5,6 +5,7 @@ import type { Type } from "../ir/code.js";
 import type { Target } from "../ir/target.js";
 import { vector, vectorOf } from "../ir/vectors.js";
 import { range } from "../layout.js";
+import { joined, lengthOf } from "../runs.js";
 import { EMPTY_MODULE } from "./engine.js";
 import { MAX_PAGES } from "./heap.js";
 import { encode, unsigned } from "./instructions.js";
@@ -25,7 +26,6 @@ const FUNCTION_REFERENCE = 0x70;
 /** Bytes in runs. Only their lengths are read until the module is joined. */
 type Runs = readonly (readonly number[])[];
 
-const lengthOf = (runs: Runs): number => runs.reduce((total, run) => total + run.length, 0);
 const sized = (runs: Runs): Runs => [unsigned([], lengthOf(runs)), ...runs];
 const section = (id: Section, entries: Runs): Runs => [[id], ...sized([unsigned([], entries.length), ...entries])];
 const list = (items: readonly number[]): number[] => [...unsigned([], items.length), ...items];
@@ -158,7 +158,7 @@ export class WasmModule extends Module {
 
   encode(bodies = this.bodies, tables: Runs = [], elements: Runs = []): Uint8Array<ArrayBuffer> {
     const defined = Object.keys(bodies).map((index) => unsigned([], Number(index)));
-    const runs = [
+    return joined([
       EMPTY_MODULE,
       ...section(Section.type, this.types),
       ...section(Section.import, [...this.imports, ...tables]),
@@ -166,14 +166,7 @@ export class WasmModule extends Module {
       ...section(Section.export, this.exports),
       ...section(Section.element, elements),
       ...section(Section.code, Object.values(bodies)),
-    ];
-    const bytes = new Uint8Array(lengthOf(runs));
-    let at = 0;
-    for (const run of runs) {
-      bytes.set(run, at);
-      at += run.length;
-    }
-    return bytes;
+    ]);
   }
 }
 

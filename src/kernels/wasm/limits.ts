@@ -4,7 +4,7 @@
 const WORKER_BYTES = 2 ** 30;
 
 /** Empty where there is no such file. Deno would ask the user for permission. */
-function read(path: string): string {
+export function readSystemFile(path: string): string {
   try {
     return "Deno" in globalThis ? "" : process.getBuiltinModule("node:fs").readFileSync(path, "utf8");
   } catch {
@@ -13,7 +13,7 @@ function read(path: string): string {
 }
 
 /** The whole cores that the process's control group, and each above it, may keep busy. */
-export function coresInQuota(readFile = read): number {
+export function coresInQuota(readFile = readSystemFile): number {
   let cores = Infinity;
   // Version 2 lists no controllers. A container may see its own group at the root, whatever the path says.
   for (const [, isVersion1, path] of readFile("/proc/self/cgroup").matchAll(/^\d+:(.*\bcpu\b.*)?:(.*)$/gm)) {
@@ -31,8 +31,10 @@ export function coresInQuota(readFile = read): number {
 
 /** The bytes of address space that `ulimit -v` leaves. */
 export function freeAddressSpace(): number {
-  const limit = read("/proc/self/limits").match(/address space +(\d+)/);
-  return limit ? +limit[1] - 1024 * +(read("/proc/self/status").match(/VmSize:\s*(\d+)/)?.[1] ?? 0) : Infinity;
+  const limit = readSystemFile("/proc/self/limits").match(/address space +(\d+)/);
+  return limit
+    ? +limit[1] - 1024 * +(readSystemFile("/proc/self/status").match(/VmSize:\s*(\d+)/)?.[1] ?? 0)
+    : Infinity;
 }
 
 /** How many workers can start, with the share of one more left for the program itself. */
